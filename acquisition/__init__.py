@@ -1,0 +1,1 @@
+"""Settings, plans, the run, and under `files` everything that is stored."""

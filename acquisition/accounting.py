@@ -1,0 +1,128 @@
+"""Which blocks arrived, which were lost, and how a run ended."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import reduce
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from acquisition.plan import Stream
+
+
+class Status(StrEnum):
+    COMPLETE = "complete"
+    INCOMPLETE = "incomplete"  # ran to the end, with gaps
+    STOPPED = "stopped"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"  # what a file says until its run ends, so also after a crash
+    RECORDING = "recording"  # never stored: reported while a writer holds the file
+
+
+@dataclass(frozen=True)
+class Account:
+    """Numbers count blocks, which for cameras are triggers."""
+
+    clocked: int = 0  # asked of each stream
+    delivered: int = 0  # by the stream that delivered fewest
+    lost: int = 0
+    surplus: int = 0
+    uncertain_from: int | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    reason: str = ""
+    account: Account = Account()
+
+
+@dataclass
+class _Tally:
+    counts_triggers: bool
+    received: int = 0
+    next_number: int = 0
+    surplus: int = 0
+    verified: int = 0  # blocks whose numbers are known to be their triggers'
+
+
+class Ledger:
+    """Compares what the streams deliver with what the clock asked for. Thread-safe."""
+
+    def __init__(self, streams: Iterable[Stream], planned: int | None) -> None:
+        self._tallies = {stream.name: _Tally(stream.counts_triggers) for stream in streams}
+        self._planned = planned
+        self._clocked = 0
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def admit(self, stream: str, number: int) -> bool:
+        """Count a block that arrived, and say whether it belongs in the recording."""
+        with self._lock:
+            tally = self._tallies[stream]
+            unplanned = self._planned is not None and number >= self._planned
+            if unplanned or number < tally.next_number:
+                tally.surplus += 1
+                return False
+            if self._closed and number >= self._clocked:
+                return False  # still being exposed when the light went off
+            tally.received += 1
+            tally.next_number = number + 1
+            return True
+
+    def received(self) -> dict[str, int]:
+        with self._lock:
+            return {name: tally.received for name, tally in self._tallies.items()}
+
+    def note_clock(self, clocked: int, received_before: dict[str, int]) -> None:
+        """Take a reading of the clock, and what `received` said just before it was read."""
+        with self._lock:
+            self._clocked = clocked
+            for name, tally in self._tallies.items():
+                if received_before[name] > clocked:
+                    # Nothing can arrive before its exposure ends: a stray edge made a frame.
+                    tally.surplus = max(tally.surplus, received_before[name] - clocked)
+                elif received_before[name] == clocked and not tally.surplus:
+                    tally.verified = clocked
+
+    def close(self) -> None:
+        """Expect no blocks beyond those whose exposure is known to have ended."""
+        with self._lock:
+            self._closed = True
+            self._clocked = max(self._clocked, *(t.next_number for t in self._tallies.values()))
+
+    def awaits(self, stream: str) -> bool:
+        return not self._closed or self._tallies[stream].next_number < self._clocked
+
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
+    def account(self, *, final: bool = False) -> Account:
+        """Until `final`, blocks after a stream's newest are late, not lost."""
+        with self._lock:
+            tallies = self._tallies.values()
+            doubts = [self._doubt(tally, final) for tally in tallies]
+            return Account(
+                clocked=self._clocked,
+                delivered=min(tally.received for tally in tallies),
+                lost=sum((self._clocked if final else t.next_number) - t.received for t in tallies),
+                surplus=sum(tally.surplus for tally in tallies),
+                uncertain_from=min((first for first in doubts if first is not None), default=None),
+            )
+
+    def _doubt(self, tally: _Tally, final: bool) -> int | None:
+        """The first number that may not be its block's trigger."""
+        if tally.surplus:
+            # A stray frame can also have made the counts agree, so nothing vouches for any.
+            return 0
+        if tally.counts_triggers or (final and tally.received == self._clocked):
+            return None
+        return tally.verified if tally.verified < tally.received else None
+
+
+def paired_triggers(triggers_by_camera: Iterable[ArrayLike]) -> NDArray[np.int64]:
+    """The triggers for which every camera has a frame, in order."""
+    return reduce(np.intersect1d, (np.asarray(t, np.int64) for t in triggers_by_camera))

@@ -1,0 +1,1 @@
+"""Recordings, BrightEyes files and TIFF."""

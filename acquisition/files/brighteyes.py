@@ -1,0 +1,124 @@
+"""Reading the files of BrightEyes-MCS: layouts 0.0.1 and 0.0.6, and raw mode."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.accounting import Status
+from acquisition.errors import FileError
+from acquisition.files.brighteyes_raw import RAW_GROUP, RawStream
+from acquisition.files.series import Series, element_names
+
+_DETECTORS = {25: "spad5x5", 49: "spad7x7"}
+_SLAB_BYTES = 32_000_000
+
+
+def is_brighteyes(file: h5py.File) -> bool:
+    counts = _counts(file)
+    return RAW_GROUP in file or (counts is not None and counts.ndim in (6, 8))
+
+
+def open_brighteyes(file: h5py.File, path: Path) -> Series:
+    gui = _configuration(file, "configurationGUI_beforeStart") or _configuration(
+        file, "configurationGUI"
+    )
+    metadata = dict(file["raw/metadata"].attrs) if "raw/metadata" in file else {}
+    counts = _counts(file)
+    if counts is None:
+        counts = RawStream(path, dict(file[RAW_GROUP].attrs), gui)
+    if counts.dtype.kind not in "uif" or 0 in counts.shape[1:]:
+        raise FileError(f"{path} holds no photon counts")
+    repetitions, planes, lines, pixels = counts.shape[:4]
+    elements = counts.shape[-1]
+    read_back = _configuration(file, "configurationSpadFCSmanager") or _configuration(
+        file, "configurationMcsManager"
+    )
+    y_um, x_um, z_um = (
+        _step_um(axis, count, gui, metadata, read_back)
+        for axis, count in (("y", lines), ("x", pixels), ("z", planes))
+    )
+    fpga = _configuration(file, "configurationFPGA")
+    series = Series(
+        path=path,
+        format=f"BrightEyes {_text(file.attrs.get('data_format_version', '0.0.1'))}",
+        shape=(repetitions, planes, elements, lines, pixels),
+        dtype=np.dtype(np.uint32),
+        read=lambda repetition, z: sum_time_bins(counts, repetition, z),
+        # BrightEyes writes its metadata only when a scan runs to its end.
+        status=Status.COMPLETE if gui or metadata else Status.STOPPED,
+        pixel_size_um=(y_um, x_um) if y_um and x_um else None,
+        z_step_um=z_um if planes > 1 else None,
+        channel_names=element_names(elements),
+        detector=_DETECTORS.get(elements),
+        details={
+            "microscope": "ism",
+            "time_bins": counts.shape[-2],
+            "dwell_us": _dwell_us(gui, metadata),
+            "dfd": bool(metadata.get("dfd_active", fpga.get("DFD_Activate", False))),
+        },
+    )
+    if isinstance(counts, RawStream):
+        status = Status.COMPLETE if counts.complete else Status.STOPPED
+        return replace(series, format="BrightEyes raw mode", status=status)
+    return series
+
+
+def sum_time_bins(counts: h5py.Dataset | RawStream, repetition: int, z: int) -> NDArray[np.uint32]:
+    """One plane as (channel, y, x), read a few lines at a time: with its bins it can be GB."""
+    lines, pixels, elements = counts.shape[2], counts.shape[3], counts.shape[-1]
+    step = max(1, _SLAB_BYTES // (2 * math.prod(counts.shape[3:])))
+    if chunks := getattr(counts, "chunks", None):
+        step = max(step // chunks[2] * chunks[2], min(step, chunks[2]))
+    plane = np.empty((lines, pixels, elements), np.uint32)
+    for first in range(0, lines, step):
+        slab = counts[repetition, z, first : first + step]
+        slab.reshape(len(slab), pixels, -1, elements).sum(2, np.uint32, plane[first : first + step])
+    return np.moveaxis(plane, -1, 0)
+
+
+def _counts(file: h5py.File) -> h5py.Dataset | None:
+    found = (file.get(name) for name in ("raw/spad", "data"))
+    return next((item for item in found if isinstance(item, h5py.Dataset)), None)
+
+
+def _configuration(file: h5py.File, name: str) -> dict[str, Any]:
+    group = file.get(name, file.get(f"raw/legacy/{name}"))
+    return {} if group is None else dict(group.attrs)
+
+
+def _step_um(
+    axis: str,
+    count: int,
+    gui: Mapping[str, Any],
+    metadata: Mapping[str, Any],
+    read_back: Mapping[str, Any],
+) -> float | None:
+    """The step really applied if the file has it, else the nearest thing to it that it has."""
+    steps_v = dict(zip("xyz", read_back.get("CalibrationFactors(V/step)", ()), strict=False))
+    return _first_known(
+        abs(steps_v.get(axis, math.nan) * gui.get(f"calib_{axis}", math.nan)),
+        metadata.get(f"pixel_size_{axis}_um", math.nan),
+        gui.get(f"range_{axis}", math.nan) / count,
+        metadata.get(f"range_{axis}_um", math.nan) / count,
+    )
+
+
+def _dwell_us(gui: Mapping[str, Any], metadata: Mapping[str, Any]) -> float | None:
+    return _first_known(
+        metadata.get("pixel_dwell_time_us", math.nan),
+        gui.get("time_resolution", math.nan) * gui.get("timebin_per_pixel", math.nan),
+    )
+
+
+def _first_known(*candidates: float) -> float | None:
+    return next((float(value) for value in candidates if 0 < value < math.inf), None)
+
+
+def _text(value: str | bytes) -> str:
+    return value.decode() if isinstance(value, bytes) else value

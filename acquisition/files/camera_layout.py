@@ -1,0 +1,57 @@
+"""How TranSIM frames lie in a recording: one group for each camera."""
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.accounting import paired_triggers
+from acquisition.files.hdf5 import FrameLog, create_blocks, gzip_options, write_chunk
+from acquisition.plan import Plan, PlaneGeometry
+from acquisition.ring import Stamp
+
+
+class CameraLayout:
+    def __init__(self, plan: Plan, geometry: PlaneGeometry) -> None:
+        self._plan, self._geometry = plan, geometry
+        self._frames: dict[str, h5py.Dataset] = {}
+        self._logs: dict[str, FrameLog] = {}
+
+    def create(self, file: h5py.File) -> None:
+        shape = self._geometry.frame_shape
+        options = gzip_options(self._plan.compress)
+        for camera in self._geometry.cameras:
+            group = file.create_group(f"cameras/{camera.name}")
+            group.attrs["planes"] = camera.planes
+            frames = create_blocks(group, "frames", (1, *shape), shape, dtype="u2", **options)
+            frames.attrs["axes"] = "frame,y,x"
+            frames.attrs["pixel_size_um"] = self._geometry.pixel_size_um
+            FrameLog.create(group)
+
+    def attach(self, file: h5py.File) -> None:
+        self._frames = {name: group["frames"] for name, group in file["cameras"].items()}
+        self._logs = {name: FrameLog(group) for name, group in file["cameras"].items()}
+
+    def append(self, stream: str, stamp: Stamp, block: NDArray[np.uint16], compress: bool) -> None:
+        frames = self._frames[stream]
+        index = len(frames)
+        frames.resize(index + 1, axis=0)
+        write_chunk(frames, (index, 0, 0), block, compress=compress)
+        time_s = stamp.number * self._plan.frame_period_s
+        segment = self._plan.segment_of(stamp.number)
+        self._logs[stream].add(stamp.number, time_s, stamp.arrival_s, segment)
+
+    def flush(self) -> None:
+        for log in self._logs.values():
+            log.flush()
+
+    def make_whole(self) -> bool:
+        """End every camera at the last trigger they all have. Returns whether any was cut."""
+        triggers = {name: frames.parent["trigger"][:] for name, frames in self._frames.items()}
+        last = paired_triggers(triggers.values()).max(initial=-1)
+        changed = False
+        for name, frames in self._frames.items():
+            keep = int(np.searchsorted(triggers[name], last, side="right"))
+            changed |= keep < len(frames)
+            frames.resize(keep, axis=0)
+            self._logs[name].cut(keep)
+        return changed

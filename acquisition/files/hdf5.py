@@ -1,0 +1,127 @@
+"""HDF5 on a journaled file, and the few dataset operations that recordings share."""
+
+import io
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.errors import FileError
+from acquisition.files.journal import JournaledFile
+
+# The oldest structures: every reader knows them, and they carry no "open for writing" mark.
+_LIBVER = ("earliest", "v108")
+_END_ADDRESS = struct.Struct("<40xQ")  # in a version 0 superblock
+_COLUMN_CHUNK = 1024
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[h5py.File]:
+    with JournaledFile(path, writable=False) as storage:
+        try:
+            file = h5py.File(storage, "r")
+        except OSError as error:
+            cause = "is cut short" if "truncated" in str(error) else "is damaged"
+            raise FileError(f"{path} {cause} and cannot be read as HDF5") from None
+        with file:
+            yield file
+
+
+def create(path: Path, lay_out: Callable[[h5py.File], None]) -> None:
+    """Make a new file in one write, so that it is never seen without its metadata."""
+    image = io.BytesIO()
+    with h5py.File(image, "w", libver=_LIBVER) as file:
+        lay_out(file)
+    with path.open("xb", buffering=0) as target:
+        try:
+            remaining = image.getbuffer()
+            while remaining:
+                remaining = remaining[target.write(remaining) :]
+        except OSError:
+            target.close()
+            path.unlink()
+            raise
+
+
+class Transaction:
+    """An HDF5 file open for writing. Changes reach it at `commit`, wholly or not at all."""
+
+    def __init__(self, path: Path) -> None:
+        self._storage = JournaledFile(path, writable=True)
+        try:
+            self._storage.end_at(_END_ADDRESS.unpack(self._storage.read(_END_ADDRESS.size))[0])
+            self.file = h5py.File(self._storage, "r+", libver=_LIBVER)
+        except BaseException:
+            self._storage.close()
+            raise
+
+    @property
+    def error(self) -> OSError | None:
+        """The write that failed. Nothing can be committed after one."""
+        return self._storage.error
+
+    def commit(self) -> None:
+        self.file.flush()
+        self._storage.commit()
+
+    def close(self) -> None:
+        self.file.close()
+        self._storage.close()
+
+
+def create_blocks(
+    group: h5py.Group, name: str, chunk: tuple[int, ...], shape: tuple[int, ...], **options: Any
+) -> h5py.Dataset:
+    """An empty dataset of items of this shape, which grows along a new first axis."""
+    return group.create_dataset(name, (0, *shape), maxshape=(None, *shape), chunks=chunk, **options)
+
+
+def gzip_options(compress: bool) -> dict[str, Any]:
+    """Deflate is the one filter that every HDF5 reader has."""
+    return {"compression": "gzip", "compression_opts": 1} if compress else {}
+
+
+def write_chunk(
+    dataset: h5py.Dataset, corner: tuple[int, ...], block: NDArray[Any], *, compress: bool
+) -> None:
+    """Write one whole chunk as it is, or deflated. HDF5 marks each chunk that skips the filter."""
+    if compress:
+        packer = zlib.compressobj(1)
+        dataset.id.write_direct_chunk(corner, packer.compress(block.data) + packer.flush())
+    else:
+        skipped_filters = dataset.id.get_create_plist().get_nfilters()
+        dataset.id.write_direct_chunk(corner, block, filter_mask=skipped_filters)
+
+
+class FrameLog:
+    """Per stored frame: its trigger number, times and place in the plan."""
+
+    COLUMNS = (("trigger", "i8"), ("time_s", "f8"), ("arrival_s", "f8"), ("segment", "i4"))
+
+    @classmethod
+    def create(cls, group: h5py.Group) -> None:
+        for name, dtype in cls.COLUMNS:
+            create_blocks(group, name, (_COLUMN_CHUNK,), (), dtype=dtype)
+
+    def __init__(self, group: h5py.Group) -> None:
+        self._columns = [group[name] for name, _ in self.COLUMNS]
+        self._waiting: list[tuple[int, float, float, int]] = []
+
+    def add(self, trigger: int, time_s: float, arrival_s: float, segment: int) -> None:
+        self._waiting.append((trigger, time_s, arrival_s, segment))
+
+    def flush(self) -> None:
+        for column, values in zip(self._columns, zip(*self._waiting, strict=True), strict=False):
+            column.resize(len(column) + len(values), axis=0)
+            column[-len(values) :] = np.array(values, column.dtype)
+        self._waiting.clear()
+
+    def cut(self, frames: int) -> None:
+        for column in self._columns:
+            column.resize(frames, axis=0)

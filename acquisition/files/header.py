@@ -1,0 +1,75 @@
+"""The `/photonloom` group that both kinds of recording carry: the plan, and how the run ended."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import h5py
+
+from acquisition.accounting import Outcome, Status
+from acquisition.errors import FileError
+from acquisition.plan import Plan
+
+GROUP = "photonloom"
+FORMAT_VERSION = 1
+_CERTAIN = -1
+
+
+@dataclass(frozen=True)
+class Header:
+    plan: Plan
+    started: str
+    status: Status
+    reason: str
+    triggers: int  # frames that the clock asked for
+    surplus: int
+    uncertain_from: int | None
+
+
+def software() -> str:
+    return f"Photonloom {version('photonloom')}"
+
+
+def create_header(file: h5py.File, plan: Plan) -> None:
+    group = file.create_group(GROUP)
+    group.attrs["format_version"] = FORMAT_VERSION
+    group.attrs["software"] = software()
+    group.attrs["microscope"] = plan.geometry.microscope
+    group.attrs["simulated"] = plan.simulated
+    group.attrs["started"] = datetime.now().astimezone().isoformat(timespec="seconds")
+    group["plan"] = plan.model_dump_json(indent=1)
+    store_outcome(file, plan, Outcome(Status.INTERRUPTED))
+
+
+def store_outcome(file: h5py.File, plan: Plan, outcome: Outcome) -> None:
+    attrs, account = file[GROUP].attrs, outcome.account
+    per_frame = plan.geometry.blocks_per_frame
+    uncertain = _CERTAIN if account.uncertain_from is None else account.uncertain_from // per_frame
+    attrs.modify("triggers", account.clocked // per_frame)
+    attrs.modify("surplus", account.surplus)
+    attrs.modify("pairing_uncertain_from", uncertain)
+    for name, text in (("status", str(outcome.status)), ("reason", outcome.reason)):
+        if attrs.get(name) != text:  # each rewrite of a string takes new space
+            attrs[name] = text.encode(errors="backslashreplace").decode()
+
+
+def read_header(file: h5py.File, path: Path) -> Header:
+    group = file[GROUP]
+    attrs = group.attrs
+    if attrs["format_version"] > FORMAT_VERSION:
+        raise FileError(
+            f"{path} has recording format {attrs['format_version']}, and this Photonloom reads "
+            f"up to {FORMAT_VERSION}: please upgrade"
+        )
+    uncertain = int(attrs["pairing_uncertain_from"])
+    return Header(
+        plan=Plan.model_validate(json.loads(group["plan"][()])),
+        started=attrs["started"],
+        status=Status(attrs["status"]),
+        reason=attrs["reason"],
+        triggers=int(attrs["triggers"]),
+        surplus=int(attrs["surplus"]),
+        uncertain_from=None if uncertain == _CERTAIN else uncertain,
+    )

@@ -1,0 +1,34 @@
+"""Telling a file that is being written from one whose writer died. Locks die with a process."""
+
+import sys
+from io import FileIO
+from pathlib import Path
+
+if sys.platform == "win32":
+    import msvcrt
+
+    # Windows locks block reads, so lock one byte far beyond the end of any recording.
+    _LOCKED_BYTE = 2**62
+
+    def try_lock(file: FileIO, *, exclusive: bool) -> bool:
+        file.seek(_LOCKED_BYTE)
+        try:
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        except PermissionError:
+            return False
+        return True
+
+else:
+    import fcntl
+
+    def try_lock(file: FileIO, *, exclusive: bool) -> bool:
+        try:
+            fcntl.flock(file, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+
+def is_being_written(path: Path) -> bool:
+    with FileIO(path) as file:
+        return not try_lock(file, exclusive=False)

@@ -1,0 +1,180 @@
+"""Writing results as OME-TIFF or HDF5: streamed, calibrated, and named only once they are whole."""
+
+import itertools
+import json
+import math
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+
+from acquisition.errors import FileError
+from acquisition.files import hdf5
+from acquisition.files.header import software
+from acquisition.files.series import Series
+from acquisition.files.writer import size_text
+
+RESULT_GROUP = "photonloom_result"
+FORMAT_VERSION = 1
+_TIFF_SUFFIXES = (".tif", ".tiff")
+_HDF5_SUFFIXES = (".h5", ".hdf5")
+
+
+def check_destination(path: Path, source: Path, *, overwrite: bool) -> None:
+    """Refuse now what would otherwise fail after the work is done."""
+    if path.suffix.lower() not in _TIFF_SUFFIXES + _HDF5_SUFFIXES:
+        raise FileError(f"cannot tell the format of {path}: end its name in .ome.tif or .h5")
+    if not path.parent.is_dir():
+        raise FileError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if not path.exists():
+        return
+    if path.is_dir():
+        raise FileError(f"cannot write {path}: it is a folder")
+    if source.exists() and path.samefile(source):
+        raise FileError(f"{path} is the input; choose another name for the result")
+    if not overwrite:
+        raise FileError(f"{path} already exists; choose another name, or add --overwrite")
+
+
+def write_result(
+    series: Series, path: Path, provenance: dict[str, Any], *, overwrite: bool
+) -> None:
+    """Read every image of `series`, in order, into a new file."""
+    size = math.prod(series.shape) * series.dtype.itemsize
+    if size > (free := shutil.disk_usage(path.parent).free):
+        raise FileError(
+            f"{path} would need {size_text(size)}, but its disk has {size_text(free)} free"
+        )
+    described = {
+        "software": software(),
+        "format_version": FORMAT_VERSION,
+        "source": series.path.name,
+        "source_status": str(series.status),
+        "simulated": series.simulated,
+        "lost": series.lost,
+        "pairing_uncertain_from": series.details.get("pairing_uncertain_from"),
+        "optics": series.optics,
+        "detector": series.detector,
+        **provenance,
+    }
+    partial = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        if path.suffix.lower() in _TIFF_SUFFIXES:
+            _write_ome_tiff(series, partial, described, bigtiff=size > 3.5e9)
+        else:
+            _write_hdf5(series, partial, described)
+        check_destination(path, series.path, overwrite=overwrite)
+        partial.replace(path)
+    except OSError as error:
+        raise FileError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def open_result(file: h5py.File, path: Path) -> Series:
+    image, about = file["image"], file[RESULT_GROUP]
+    described = json.loads(about.attrs["provenance"])
+    if described["format_version"] > FORMAT_VERSION:
+        raise FileError(f"{path} was written by a newer Photonloom: please upgrade")
+    axes = image.attrs["axes"]
+    t, z, c, y, x = (dict(zip(axes, image.shape, strict=True)).get(axis, 1) for axis in "TZCYX")
+    pixel_um = image.attrs.get("pixel_size_um")
+    return Series(
+        path=path,
+        format="Photonloom result",
+        shape=(t, z, c, y, x),
+        dtype=image.dtype,
+        read=lambda time, plane: image[_index(axes, time, plane)].reshape(c, y, x),
+        simulated=described["simulated"],
+        pixel_size_um=None if pixel_um is None else (float(pixel_um[0]), float(pixel_um[1])),
+        z_step_um=image.attrs.get("z_step_um"),
+        times_s=about["time_s"][:] if "time_s" in about else None,
+        triggers=about["trigger"][:] if "trigger" in about else None,
+        channel_names=list(image.attrs.get("channel_names", [])) or None,
+        optics=described["optics"],
+        detector=described["detector"] if described["method"] == "export" else None,
+        details={"provenance": described},
+    )
+
+
+def _write_ome_tiff(series: Series, path: Path, described: dict[str, Any], bigtiff: bool) -> None:
+    times, planes, channels = series.shape[:3]
+    metadata: dict[str, Any] = {"axes": "TZCYX", "Description": json.dumps(described)}
+    options: dict[str, Any] = {}
+    if series.pixel_size_um:
+        y_um, x_um = series.pixel_size_um
+        metadata.update(PhysicalSizeY=y_um, PhysicalSizeX=x_um)
+        metadata.update(PhysicalSizeYUnit="µm", PhysicalSizeXUnit="µm")
+        # For ImageJ without Bio-Formats, which reads only the plain tags.
+        options.update(resolution=(1e4 / x_um, 1e4 / y_um), resolutionunit="CENTIMETER")
+    if series.z_step_um:
+        metadata.update(PhysicalSizeZ=series.z_step_um, PhysicalSizeZUnit="µm")
+    if series.channel_names:
+        metadata["Channel"] = {"Name": series.channel_names}
+    if series.times_s is not None:
+        metadata["Plane"] = {
+            "DeltaT": np.repeat(series.times_s.round(9), planes * channels).tolist()
+        }
+        steps_s = np.diff(series.times_s)
+        if times > 1 and np.allclose(steps_s, steps_s[0]):
+            metadata.update(TimeIncrement=float(steps_s[0]), TimeIncrementUnit="s")
+
+    def pages() -> Iterator[NDArray[Any]]:
+        for time, z in itertools.product(range(times), range(planes)):
+            yield from series.read(time, z)
+
+    with path.open("xb") as file:
+        tifffile.imwrite(
+            file,
+            pages(),
+            shape=series.shape,
+            dtype=series.dtype,
+            photometric="minisblack",
+            ome=True,
+            bigtiff=bigtiff,
+            metadata=metadata,
+            **options,
+        )
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _write_hdf5(series: Series, path: Path, described: dict[str, Any]) -> None:
+    kept = {a: size for a, size in zip("TZCYX", series.shape, strict=True) if size > 1 or a in "YX"}
+    axes = "".join(kept)
+    hdf5.create(path, lambda file: file.create_group(RESULT_GROUP))
+    with closing(hdf5.Transaction(path)) as transaction:
+        about = transaction.file[RESULT_GROUP]
+        about.attrs["provenance"] = json.dumps(described)
+        image = transaction.file.create_dataset("image", tuple(kept.values()), series.dtype)
+        known = {
+            "axes": axes,
+            "pixel_size_um": series.pixel_size_um,
+            "z_step_um": series.z_step_um,
+            "channel_names": series.channel_names,
+            # What Fiji's HDF5 plugins read.
+            "element_size_um": series.pixel_size_um
+            and (series.z_step_um or 1, *series.pixel_size_um),
+        }
+        image.attrs.update({name: value for name, value in known.items() if value is not None})
+        for name, values in (("time_s", series.times_s), ("trigger", series.triggers)):
+            if values is not None:
+                about[name] = values
+        for time, z in itertools.product(*map(range, series.shape[:2])):
+            images = series.read(time, z)
+            image[_index(axes, time, z)] = images if "C" in axes else images[0]
+            if transaction.error:
+                raise transaction.error
+        transaction.commit()
+
+
+def _index(axes: str, time: int, z: int) -> tuple[int, ...]:
+    return tuple(at for axis, at in (("T", time), ("Z", z)) if axis in axes)

@@ -1,0 +1,126 @@
+"""How ISM scans lie in a recording: the hybrid layout that every BrightEyes reader opens."""
+
+import math
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.files import header
+from acquisition.files.hdf5 import FrameLog, create_blocks, gzip_options, write_chunk
+from acquisition.plan import Plan, ScanGeometry
+from acquisition.ring import Stamp
+from drivers.scanner import EXTRA_CHANNELS
+
+FRAME_LOG = f"{header.GROUP}/frames"
+UNFINISHED_FRAME = f"{header.GROUP}/unfinished_frame"
+_AXIS_ORDER = "repetition,z,y,x,time_bin,detector_channel"
+
+
+class ScanLayout:
+    def __init__(self, plan: Plan, geometry: ScanGeometry) -> None:
+        self._plan, self._geometry = plan, geometry
+
+    def create(self, file: h5py.File) -> None:
+        geometry, options = self._geometry, gzip_options(self._plan.compress)
+        lines, pixels = geometry.shape
+        for name, link, channels, dtype in (
+            ("data", "raw/spad", geometry.elements, "u2"),
+            ("data_channels_extra", "raw/aux", EXTRA_CHANNELS, "u1"),
+        ):
+            line = (pixels, geometry.time_bins, channels)
+            chunk = (1, 1, geometry.block_lines, *line)
+            file[link] = create_blocks(file, name, chunk, (1, lines, *line), dtype=dtype, **options)
+            file[link].attrs.update(axis_order=_AXIS_ORDER, units="counts")
+        line = (pixels, geometry.time_bins, geometry.elements)
+        create_blocks(file, UNFINISHED_FRAME, (1, *line), line, dtype="u2", **options)
+        FrameLog.create(file.create_group(FRAME_LOG))
+        file[header.GROUP].attrs["unfinished_lines"] = 0
+        self._describe(file)
+
+    def attach(self, file: h5py.File) -> None:
+        self._file = file
+        self._counts, self._extra = file["data"], file["data_channels_extra"]
+        self._log = FrameLog(file[FRAME_LOG])
+        self._unfinished_lines = int(file[header.GROUP].attrs["unfinished_lines"])
+
+    def append(self, stream: str, stamp: Stamp, block: NDArray[np.uint16], compress: bool) -> None:
+        geometry = self._geometry
+        frame = stamp.number // geometry.blocks_per_frame
+        lines = geometry.lines_of(stamp.number)
+        counts = np.ascontiguousarray(block[..., : geometry.elements])
+        extra = np.minimum(block[..., geometry.elements :], 255).astype(np.uint8, order="C")
+        for dataset, values in ((self._counts, counts), (self._extra, extra)):
+            if lines.start == 0:
+                dataset.resize(frame + 1, axis=0)
+            write_chunk(dataset, (frame, 0, lines.start, 0, 0, 0), values, compress=compress)
+        self._unfinished_lines = lines.stop % geometry.shape[0]
+        if not self._unfinished_lines:
+            time_s = frame * self._plan.frame_period_s
+            self._log.add(frame, time_s, stamp.arrival_s, self._plan.segment_of(frame))
+
+    def flush(self) -> None:
+        self._log.flush()
+        self._file[header.GROUP].attrs.modify("unfinished_lines", self._unfinished_lines)
+        for group in ("configurationGUI", "raw/metadata"):
+            self._file[group].attrs.modify("nrep", len(self._file[FRAME_LOG]["trigger"]))
+
+    def make_whole(self) -> bool:
+        """Move a half-scanned frame's lines out of `/data`. Returns whether there was one."""
+        whole = len(self._file[FRAME_LOG]["trigger"])
+        if whole == len(self._counts):
+            return False
+        unfinished = self._file[UNFINISHED_FRAME]
+        unfinished.resize(self._unfinished_lines, axis=0)
+        for first in range(0, self._unfinished_lines, self._geometry.block_lines):
+            lines = slice(first, first + self._geometry.block_lines)
+            unfinished[lines] = self._counts[whole, 0, lines]
+        self._counts.resize(whole, axis=0)
+        self._extra.resize(whole, axis=0)
+        return True
+
+    def _describe(self, file: h5py.File) -> None:
+        plan, geometry = self._plan, self._geometry
+        file.attrs.update(
+            data_format_version="0.0.6",
+            schema_name="brighteyes_mcs_file",
+            default="data",
+            comment=f"{'SIMULATED data. ' * plan.simulated}Recorded by {header.software()}.",
+        )
+        counts = {"nx": geometry.shape[1], "ny": geometry.shape[0], "nrep": 0}
+        old = {
+            **counts,
+            "nframe": 1,
+            "time_resolution": geometry.bin_us,
+            "timebin_per_pixel": geometry.time_bins,
+            "spad_number_of_channels": str(geometry.elements),
+        }
+        new = {
+            **counts,
+            "nz": 1,
+            "time_bins": geometry.time_bins,
+            "time_resolution_us": geometry.bin_us,
+            "time_bin_ns": geometry.bin_us * 1e3,
+            "pixel_dwell_time_us": geometry.bin_us * geometry.time_bins,
+            "laser_frequency_mhz": math.nan,
+            "dfd_active": False,
+            "acquisition_mode": "normal",
+        }
+        for axis, count, step_um, centre_um, um_per_volt in zip(
+            "zyx",
+            (1, *geometry.shape),
+            (0.0, *geometry.pixel_size_um),
+            (plan.segments[0].z_um, *geometry.centre_um),
+            (1.0, *geometry.um_per_volt),
+            strict=True,
+        ):
+            old[f"range_{axis}"] = new[f"range_{axis}_um"] = count * step_um
+            old[f"offset_{axis}_um"] = new[f"offset_{axis}_um"] = centre_um
+            old[f"calib_{axis}"] = um_per_volt
+            new[f"pixel_size_{axis}_um"] = step_um
+            file[f"raw/axes/{axis}_um"] = centre_um + step_um * (np.arange(count) - (count - 1) / 2)
+        file["raw/axes/digital_time_ns"] = np.arange(geometry.time_bins) * geometry.bin_us * 1e3
+        file["raw/spad"].attrs["time_axis_path"] = "/raw/axes/digital_time_ns"
+        file.create_group("raw/metadata").attrs.update(new)
+        file.create_group("configurationGUI").attrs.update(old)
+        file.create_group("configurationFPGA").attrs["DFD_Activate"] = False

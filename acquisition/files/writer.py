@@ -1,0 +1,133 @@
+"""Writing a recording as it arrives, and making one whole after a crash."""
+
+import shutil
+import time
+from contextlib import closing
+from pathlib import Path
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.accounting import Account, Outcome, Status
+from acquisition.errors import FileError
+from acquisition.files import hdf5
+from acquisition.files.camera_layout import CameraLayout
+from acquisition.files.header import create_header, read_header, store_outcome
+from acquisition.files.scan_layout import ScanLayout
+from acquisition.plan import Plan, ScanGeometry
+from acquisition.ring import Stamp
+
+COMMIT_PERIOD_S = 0.4
+_RESERVE_BYTES = 2_000_000  # for the indexes, journal and status that close a file
+
+
+class RecordingWriter:
+    """Use from one thread at a time."""
+
+    def __init__(self, path: Path, plan: Plan) -> None:
+        self._path, self._plan = path, plan
+        self._layout = _layout_for(plan)
+        if not path.parent.is_dir():
+            raise FileError(f"cannot write {path}: the folder {path.parent} does not exist")
+        needed = (plan.frames or 1) * plan.bytes_per_frame + _RESERVE_BYTES
+        if needed > (free := self._free_bytes()):
+            raise FileError(
+                f"{path} would need {size_text(needed)}, but its disk has {size_text(free)} free"
+            )
+        try:
+            hdf5.create(path, self._lay_out)
+        except FileExistsError:
+            raise FileError(
+                f"{path} already exists, and a recording never replaces a file"
+            ) from None
+        except OSError as error:
+            raise self._write_error(error) from None
+        self._transaction = hdf5.Transaction(path)
+        self._layout.attach(self._transaction.file)
+        self._blocks = self._committed_blocks = 0
+        self._committed_s = time.monotonic()
+
+    def append(self, stream: str, stamp: Stamp, block: NDArray[np.uint16], *, hurry: bool) -> None:
+        """`hurry` skips compression, which therefore can never cost a frame."""
+        if self._free_bytes() < block.nbytes + _RESERVE_BYTES:
+            raise FileError(f"the disk of {self._path} is full")
+        self._layout.append(stream, stamp, block, self._plan.compress and not hurry)
+        if self._transaction.error:
+            raise self._write_error(self._transaction.error)
+        self._blocks += 1
+
+    @property
+    def commit_due(self) -> bool:
+        if self._blocks == self._committed_blocks:
+            return False
+        # Sooner at the start, so that even a run that fails at once keeps most of what it had.
+        doubled = self._blocks >= 2 * self._committed_blocks
+        return doubled or time.monotonic() - self._committed_s > COMMIT_PERIOD_S
+
+    def commit(self, account: Account) -> None:
+        """Make all that was appended survive a crash."""
+        self._committed_s = time.monotonic()
+        self._commit(Outcome(Status.INTERRUPTED, account=account))
+        self._committed_blocks = self._blocks
+
+    def finish(self, outcome: Outcome) -> None:
+        try:
+            with closing(self._transaction):
+                self._commit(outcome)
+                if outcome.status is Status.STOPPED and isinstance(self._layout, ScanLayout):
+                    self._layout.make_whole()
+                    self._commit(outcome)
+        except FileError as error:
+            # The file is as of its last commit. Changing its status takes almost no room.
+            reason = outcome.reason if outcome.status is Status.FAILED else str(error)
+            with closing(hdf5.Transaction(self._path)) as retry:
+                store_outcome(
+                    retry.file, self._plan, Outcome(Status.FAILED, reason, outcome.account)
+                )
+                retry.commit()
+            raise
+
+    def _commit(self, outcome: Outcome) -> None:
+        self._layout.flush()
+        store_outcome(self._transaction.file, self._plan, outcome)
+        try:
+            self._transaction.commit()
+        except OSError as error:
+            raise self._write_error(error) from None
+
+    def _lay_out(self, file: h5py.File) -> None:
+        create_header(file, self._plan)
+        self._layout.create(file)
+
+    def _free_bytes(self) -> int:
+        return shutil.disk_usage(self._path.parent).free
+
+    def _write_error(self, error: OSError) -> FileError:
+        return FileError(f"cannot write {self._path}: {error.strerror}")
+
+
+def make_whole(path: Path) -> bool:
+    """Settle an interrupted or failed recording in one commit. Returns whether frames changed."""
+    try:
+        with closing(hdf5.Transaction(path)) as transaction:
+            layout = _layout_for(read_header(transaction.file, path).plan)
+            layout.attach(transaction.file)
+            changed = layout.make_whole()
+            transaction.commit()
+    except OSError as error:
+        raise FileError(f"cannot recover {path}: {error.strerror or error}") from None
+    return changed
+
+
+def size_text(count_bytes: float) -> str:
+    for unit, size in (("TB", 1e12), ("GB", 1e9)):
+        if count_bytes >= size:
+            return f"{count_bytes / size:,.1f} {unit}"
+    return f"{count_bytes / 1e6:.1f} MB"
+
+
+def _layout_for(plan: Plan) -> ScanLayout | CameraLayout:
+    if isinstance(plan.geometry, ScanGeometry):
+        return ScanLayout(plan, plan.geometry)
+    return CameraLayout(plan, plan.geometry)

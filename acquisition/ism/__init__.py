@@ -1,0 +1,1 @@
+"""The point-scanning microscope: its rig, settings, plan and sequencing."""

@@ -1,0 +1,59 @@
+"""The ISM instrument as its rig file describes it, and the settings of a scan."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from acquisition.rig import Device, LaserDevice, OpticsDescription, any_simulated
+from acquisition.validation import AnyCase, Checked
+
+
+class IsmSettings(Checked):
+    """A field's title and description are its label and tooltip in the window."""
+
+    laser_mw: float = Field(
+        0.0, ge=0, le=1e4, title="Laser power", description="At 0 the scan runs in the dark."
+    )
+    focus_um: float = Field(
+        0.0, ge=-1e4, le=1e4, title="Focus", description="Position of the focus stage."
+    )
+    pan_x_um: float = Field(
+        0.0, ge=-1e4, le=1e4, title="Pan x", description="Centre of the field, to the right."
+    )
+    pan_y_um: float = Field(
+        0.0, ge=-1e4, le=1e4, title="Pan y", description="Centre of the field, downwards."
+    )
+    pixel_nm: float = Field(
+        40.0, ge=10, le=5000, title="Pixel size", description="The zoom: smaller is closer."
+    )
+    pixels_x: int = Field(256, ge=8, le=4096, title="Pixels", description="Pixels in each line.")
+    pixels_y: int = Field(256, ge=8, le=4096, title="Lines", description="Lines in each frame.")
+    dwell_us: float = Field(
+        12.0, ge=0.25, le=1e4, title="Dwell", description="Time spent on each pixel."
+    )
+    time_bins: int = Field(
+        4, ge=1, le=256, title="Time bins", description="Parts of the dwell, counted separately."
+    )
+    compress: bool = Field(
+        True, title="Compress", description="Lossless gzip, skipped whenever it would fall behind."
+    )
+
+
+class ScannerDevice(Device):
+    detector: Annotated[Literal["spad5x5", "spad7x7"], AnyCase]
+    y_um_per_volt: float = Field(gt=0)
+    x_um_per_volt: float = Field(gt=0)
+    limit_v: float = Field(gt=0, le=10)
+
+
+class IsmRig(Checked):
+    name: str
+    optics: OpticsDescription
+    scanner: ScannerDevice
+    laser: LaserDevice
+    focus: Device
+    settings: IsmSettings = IsmSettings()
+
+    @property
+    def simulated(self) -> bool:
+        return any_simulated([self.scanner, self.laser, self.focus])

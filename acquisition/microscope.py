@@ -1,0 +1,59 @@
+"""What the run needs from a microscope. ISM and TranSIM each implement these."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.plan import Plan
+from drivers.laser import Laser
+
+# Lends the slot that a stream's next block is to be read into.
+Lend = Callable[[str], NDArray[np.uint16]]
+
+
+class Source(Protocol):
+    """Yields one or more named streams, from one thread."""
+
+    @property
+    def streams(self) -> tuple[str, ...]: ...
+
+    def arm(self) -> None: ...
+
+    def read(self, lend: Lend, timeout_s: float) -> tuple[str, int] | None:
+        """Fill a lent slot; return its stream and block number, or None if nothing came."""
+
+    def disarm(self) -> None:
+        """Safe to repeat."""
+
+
+class Sequencer(Protocol):
+    """A microscope configured for one plan. Nothing has moved or lit yet."""
+
+    @property
+    def plan(self) -> Plan: ...
+
+    @property
+    def laser(self) -> Laser: ...
+
+    @property
+    def sources(self) -> Sequence[Source]: ...
+
+    def approach(self) -> None:
+        """Bring scanners and focus to their starting positions, in the dark."""
+
+    def start_clock(self) -> None: ...
+
+    def blocks_clocked(self) -> int:
+        """How many blocks each stream should have produced by now. Raises the clock's errors."""
+
+    def stop_clock(self) -> None:
+        """Also closes the laser gate. Safe to repeat."""
+
+    def park(self) -> None: ...
+
+
+class Microscope(Protocol):
+    def prepare(self, changes: Mapping[str, Any], frames: int | None) -> Sequencer:
+        """Check the rig's settings with these changes, and configure the devices for them."""

@@ -1,0 +1,158 @@
+"""What a run will do, in the values the devices accepted. Recordings store it as JSON."""
+
+import bisect
+import itertools
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from drivers.scanner import EXTRA_CHANNELS
+
+SCAN_STREAM = "detector"
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Segment(_Stored):
+    """Consecutive frames taken under the same conditions."""
+
+    frames: int | None  # None lasts until Stop
+    time_point: int = 0
+    colour: int = 0
+    z_um: float
+    light: bool
+
+
+class Stream(_Stored):
+    """A sequence of equal uint16 blocks: camera frames, or groups of scan lines."""
+
+    name: str
+    block_shape: tuple[int, ...]
+    counts_triggers: bool = True
+
+    @property
+    def block_bytes(self) -> int:
+        return 2 * math.prod(self.block_shape)
+
+
+class ScanGeometry(_Stored):
+    """Pairs are (y, x)."""
+
+    microscope: Literal["ism"] = "ism"
+    shape: tuple[int, int]
+    pixel_size_um: tuple[float, float]
+    centre_um: tuple[float, float]
+    um_per_volt: tuple[float, float]
+    time_bins: int
+    bin_us: float
+    detector: str
+    elements: int
+    block_lines: int
+
+    @property
+    def blocks_per_frame(self) -> int:
+        return math.ceil(self.shape[0] / self.block_lines)
+
+    @property
+    def streams(self) -> tuple[Stream, ...]:
+        shape = (self.block_lines, self.shape[1], self.time_bins, self.elements + EXTRA_CHANNELS)
+        return (Stream(name=SCAN_STREAM, block_shape=shape),)
+
+    def lines_of(self, block: int) -> slice:
+        """The lines of its frame that a block holds. A frame's last block may be short."""
+        first = block % self.blocks_per_frame * self.block_lines
+        return slice(first, min(first + self.block_lines, self.shape[0]))
+
+
+class CameraView(_Stored):
+    name: str
+    planes: tuple[int, ...]  # the depth rank of each plane on the sensor, left to right
+    exposure_ms: float
+    line_interval_us: float
+    counts_triggers: bool
+
+
+class PlaneGeometry(_Stored):
+    """Pairs are (y, x)."""
+
+    microscope: Literal["transim"] = "transim"
+    frame_shape: tuple[int, int]
+    binning: int
+    pixel_size_um: tuple[float, float]
+    spacing_um: float
+    stagger_um: tuple[float, float]  # of each plane from the one before
+    cameras: tuple[CameraView, ...]
+
+    @property
+    def blocks_per_frame(self) -> int:
+        return 1
+
+    @property
+    def streams(self) -> tuple[Stream, ...]:
+        return tuple(
+            Stream(name=c.name, block_shape=self.frame_shape, counts_triggers=c.counts_triggers)
+            for c in self.cameras
+        )
+
+    @property
+    def volume_shape(self) -> tuple[int, int, int]:
+        per_camera = len(self.cameras[0].planes)
+        rows, columns = self.frame_shape
+        return per_camera * len(self.cameras), rows, columns // per_camera
+
+    @property
+    def stagger_px(self) -> tuple[float, float]:
+        y_px, x_px = np.divide(self.stagger_um, self.pixel_size_um)
+        return float(y_px), float(x_px)
+
+    def split(self, frames: Mapping[str, NDArray[np.uint16]]) -> list[NDArray[np.uint16]]:
+        """Views of the planes in one frame from each camera, in depth order."""
+        width = self.volume_shape[2]
+        by_rank = {
+            rank: frames[camera.name][:, place * width : (place + 1) * width]
+            for camera in self.cameras
+            for place, rank in enumerate(camera.planes)
+        }
+        return [by_rank[rank] for rank in sorted(by_rank)]
+
+
+class Plan(_Stored):
+    rig_name: str
+    simulated: bool
+    geometry: Annotated[ScanGeometry | PlaneGeometry, Field(discriminator="microscope")]
+    segments: tuple[Segment, ...]
+    frame_period_s: float
+    laser_mw: float
+    optics: dict[str, float]
+    compress: bool
+    # As they were asked for. Kept as plain data, so a recording outlives changes to their models.
+    settings: dict[str, Any]
+    rig: dict[str, Any]
+
+    @property
+    def frames(self) -> int | None:
+        lengths = [segment.frames for segment in self.segments]
+        return None if None in lengths else sum(length or 0 for length in lengths)
+
+    @property
+    def blocks(self) -> int | None:
+        return None if self.frames is None else self.frames * self.geometry.blocks_per_frame
+
+    @property
+    def block_period_s(self) -> float:
+        return self.frame_period_s / self.geometry.blocks_per_frame
+
+    @property
+    def bytes_per_frame(self) -> int:
+        per_block = sum(stream.block_bytes for stream in self.geometry.streams)
+        return per_block * self.geometry.blocks_per_frame
+
+    def segment_of(self, frame: int) -> int:
+        ends = itertools.accumulate(segment.frames or 0 for segment in self.segments[:-1])
+        return bisect.bisect_right(list(ends), frame)

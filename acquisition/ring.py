@@ -1,0 +1,81 @@
+"""A preallocated ring of blocks: one producer, one consumer, any number of onlookers."""
+
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class RingFull(Exception):
+    """The consumer still holds every slot."""
+
+
+@dataclass(frozen=True)
+class Stamp:
+    position: int  # how many blocks entered the ring before this one
+    number: int  # the trigger, or the block's place in the scan
+    arrival_s: float
+
+
+class Ring:
+    """With `keep_all`, a block stays until the consumer releases it; without, it is overwritten.
+
+    Onlookers copy without holding anything, and learn afterwards whether the copy is whole, so
+    they can never hold up the producer or the consumer.
+    """
+
+    def __init__(self, block_shape: tuple[int, ...], capacity: int, *, keep_all: bool) -> None:
+        self.capacity = capacity
+        self._keep_all = keep_all
+        # One slot more than the capacity, so a device always has one to wait on.
+        self._slots = np.empty((capacity + 1, *block_shape), np.uint16)
+        self._slots.fill(0)  # the system hands out pages on first use, which must not be mid-run
+        self._stamps: dict[int, Stamp] = {}
+        self._published = 0
+        self._released = 0
+        self._lock = threading.Lock()
+
+    @property
+    def fill(self) -> float:
+        """The share of the ring that waits for the consumer."""
+        return (self._published - self._released) / self.capacity
+
+    def lend(self) -> NDArray[np.uint16]:
+        """The slot to fill next; the same one until it is published."""
+        return self._slot(self._published)
+
+    def publish(self, number: int, arrival_s: float) -> None:
+        with self._lock:
+            if self._published - self._released == self.capacity:
+                raise RingFull
+            self._stamps[self._published] = Stamp(self._published, number, arrival_s)
+            self._stamps.pop(self._published - self.capacity, None)
+            self._published += 1
+            if not self._keep_all:
+                self._released = self._published
+
+    def oldest(self) -> tuple[Stamp, NDArray[np.uint16]] | None:
+        """The consumer's next block, valid until `release`."""
+        with self._lock:
+            if self._released == self._published:
+                return None
+            return self._stamps[self._released], self._slot(self._released)
+
+    def release(self) -> None:
+        with self._lock:
+            self._released += 1
+
+    def stamps(self) -> list[Stamp]:
+        """The blocks that an onlooker can still copy, oldest first."""
+        with self._lock:
+            return list(self._stamps.values())
+
+    def copy(self, stamp: Stamp) -> NDArray[np.uint16] | None:
+        """That block, or None if the producer has come round to its slot."""
+        block = self._slot(stamp.position).copy()
+        with self._lock:
+            return block if stamp.position in self._stamps else None
+
+    def _slot(self, position: int) -> NDArray[np.uint16]:
+        return self._slots[position % len(self._slots)]

@@ -1,0 +1,286 @@
+"""One run of a microscope: its states, its threads and its single way of ending."""
+
+import math
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from acquisition.accounting import Account, Ledger, Outcome, Status
+from acquisition.errors import AcquisitionError, SettingsError
+from acquisition.files.writer import RecordingWriter
+from acquisition.microscope import Sequencer, Source
+from acquisition.plan import Plan
+from acquisition.preview import PreviewSink, make_preview
+from acquisition.ring import Ring, RingFull
+
+STALL_S = 3.0  # silence, beyond two block periods, after which a source is given up
+_POLL_S = 0.01
+_READ_TIMEOUT_S = 0.05
+_PREVIEW_PERIOD_S = 0.04
+_JOIN_TIMEOUT_S = 60.0
+_RECORDING_RING_S = 2.5
+_LIVE_RING_S = 0.5
+
+
+class State(StrEnum):
+    READY = "ready"
+    STARTING = "starting"
+    RUNNING = "running"
+    ENDING = "ending"
+    ENDED = "ended"
+
+
+class Light(StrEnum):
+    OFF = "off"
+    ON = "on"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Progress:
+    state: State
+    light: Light
+    frames: int
+    planned_frames: int | None
+    lost: int
+    ring_fill: float
+
+    @property
+    def falling_behind(self) -> bool:
+        return self.ring_fill > 0.5
+
+    @property
+    def warning(self) -> str:
+        if self.falling_behind:
+            return f"the disk is falling behind: the buffer is {self.ring_fill:.0%} full"
+        return f"{self.lost} frames lost" if self.lost else ""
+
+
+class Run:
+    """Plays a plan, records it if given a path, and offers the newest data to a preview.
+
+    Creating a run makes its file, so a name in use or a full disk is refused before any light.
+    """
+
+    def __init__(
+        self, sequencer: Sequencer, path: Path | None = None, preview: PreviewSink | None = None
+    ) -> None:
+        self.plan = plan = sequencer.plan
+        self._sequencer = sequencer
+        self._preview_sink = preview
+        self._ledger = Ledger(plan.geometry.streams, plan.blocks)
+        self._rings = _make_rings(plan, keep_all=path is not None)
+        self._writer = None if path is None else RecordingWriter(path, plan)
+        self._state = State.READY
+        self._light = Light.OFF
+        self._errors: list[str] = []
+        self._outcome: Outcome | None = None
+        self._started_s = 0.0
+        self._end_requested = threading.Event()
+        self._sources_done = threading.Event()
+        self._readers: list[threading.Thread] = []
+        self._consumers: list[threading.Thread] = []
+        self._ended = threading.Event()
+
+    def start(self) -> None:
+        # At the default 5 ms, one busy Python thread starves the readers.
+        sys.setswitchinterval(0.0005)
+        self._state = State.STARTING
+        threading.Thread(target=self._supervise, name="run", daemon=False).start()
+
+    def stop(self) -> None:
+        """Ask the run to end. Returns at once; safe from any thread, a signal handler too."""
+        self._end_requested.set()
+
+    def wait(self, timeout_s: float) -> Outcome | None:
+        """The outcome, once the light is off and the file is closed."""
+        return self._outcome if self._ended.wait(timeout_s) else None
+
+    def finish(self) -> Outcome:
+        """Stop a started run if it is still going, and wait. Each step of ending has a timeout."""
+        self.stop()
+        self._ended.wait()
+        assert self._outcome is not None
+        return self._outcome
+
+    @property
+    def active(self) -> bool:
+        """Whether it is under way and has not been asked to end."""
+        return self._state in (State.STARTING, State.RUNNING) and not self._end_requested.is_set()
+
+    def progress(self) -> Progress:
+        account = self._ledger.account()
+        return Progress(
+            state=self._state,
+            light=self._light,
+            frames=account.delivered // self.plan.geometry.blocks_per_frame,
+            planned_frames=self.plan.frames,
+            lost=account.lost,
+            ring_fill=max((ring.fill for ring in self._rings.values()), default=0.0),
+        )
+
+    def _supervise(self) -> None:
+        self._attempt(self._play)
+        self._end()
+
+    def _play(self) -> None:
+        sequencer = self._sequencer
+        sequencer.approach()
+        for source in sequencer.sources:
+            source.arm()
+        if self._end_requested.is_set():
+            return
+        if self._writer:
+            self._consumers.append(self._spawn("writer", partial(self._write, self._writer)))
+        if self._preview_sink:
+            self._consumers.append(self._spawn("preview", partial(self._show, self._preview_sink)))
+        if self.plan.segments[0].light:
+            self._switch_light(on=True)
+        self._started_s = time.perf_counter()
+        sequencer.start_clock()
+        for source in sequencer.sources:
+            self._readers.append(self._spawn(source.streams[0], partial(self._read, source)))
+        self._state = State.RUNNING
+        # A script that ends, or dies, without stopping its run must not leave the laser on.
+        while not self._end_requested.wait(_POLL_S) and threading.main_thread().is_alive():
+            received = self._ledger.received()
+            clocked = sequencer.blocks_clocked()
+            self._ledger.note_clock(clocked, received)
+            if clocked == self.plan.blocks:
+                return
+
+    def _end(self) -> None:
+        """Every ending comes here. A step that fails is reported, and the rest still run."""
+        self._state = State.ENDING
+        self._ledger.close()
+        # There are two ways to go dark, the laser and its gate, and neither waits for the other.
+        laser_off = self._spawn("laser", partial(self._switch_light, on=False))
+        self._attempt(self._sequencer.stop_clock)
+        self._join([laser_off])
+        self._attempt(self._sequencer.park)
+        self._join(self._readers)
+        for source in self._sequencer.sources:
+            self._attempt(source.disarm)
+        self._sources_done.set()
+        self._join(self._consumers)
+        if writer := self._writer:
+            self._attempt(lambda: writer.finish(self._judge()))
+        self._outcome = self._judge()
+        self._rings = {}
+        self._state = State.ENDED
+        self._ended.set()
+
+    def _judge(self) -> Outcome:
+        account = self._ledger.account(final=True)
+        if self._errors:
+            return Outcome(Status.FAILED, self._errors[0], account)
+        gaps = _describe_gaps(account)
+        if account.clocked != self.plan.blocks:
+            return Outcome(Status.STOPPED, gaps, account)
+        return Outcome(Status.INCOMPLETE if gaps else Status.COMPLETE, gaps, account)
+
+    def _switch_light(self, *, on: bool) -> None:
+        self._light = Light.UNKNOWN
+        self._sequencer.laser.set_emission(on)
+        self._light = Light.ON if on else Light.OFF
+
+    def _read(self, source: Source) -> None:
+        rings, ledger = self._rings, self._ledger
+        patience_s = STALL_S + 2 * self.plan.block_period_s
+        heard_s = dict.fromkeys(source.streams, time.perf_counter())
+        while True:
+            arrival = source.read(lambda stream: rings[stream].lend(), _READ_TIMEOUT_S)
+            now_s = time.perf_counter()
+            if arrival:
+                stream, number = arrival
+                if ledger.admit(stream, number):
+                    heard_s[stream] = now_s
+                    self._publish(stream, number, now_s - self._started_s)
+            silent = [name for name in source.streams if now_s - heard_s[name] > patience_s]
+            if not ledger.closed:
+                if silent:
+                    raise AcquisitionError(f"{silent[0]} sent no data for {patience_s:.0f} s")
+            # Reading on until a pause is what reveals frames beyond the last trigger.
+            elif all(name in silent or not (arrival or ledger.awaits(name)) for name in heard_s):
+                return
+
+    def _publish(self, stream: str, number: int, arrival_s: float) -> None:
+        try:
+            self._rings[stream].publish(number, arrival_s)
+        except RingFull:
+            rate_mb_s = self.plan.bytes_per_frame / self.plan.frame_period_s / 1e6
+            raise AcquisitionError(
+                f"the disk did not keep up with {rate_mb_s:.0f} MB/s: "
+                f"the buffer of {stream} overflowed"
+            ) from None
+
+    def _write(self, writer: RecordingWriter) -> None:
+        while True:
+            last_round = self._sources_done.is_set()
+            idle = True
+            for stream, ring in self._rings.items():
+                if waiting := ring.oldest():
+                    writer.append(stream, *waiting, hurry=ring.fill > 0.2)
+                    ring.release()
+                    idle = False
+            if writer.commit_due:
+                writer.commit(self._ledger.account())
+            if idle and last_round:
+                return
+            if idle:
+                self._sources_done.wait(_POLL_S)
+
+    def _show(self, sink: PreviewSink) -> None:
+        preview = make_preview(self.plan, self._rings, sink)
+        while not self._sources_done.wait(_PREVIEW_PERIOD_S):
+            preview.update()
+        preview.update()
+
+    def _spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
+        # Daemons: a driver stuck in a vendor's library must not keep the process alive.
+        thread = threading.Thread(target=self._attempt, args=(work,), name=name, daemon=True)
+        thread.start()
+        return thread
+
+    def _join(self, threads: list[threading.Thread]) -> None:
+        for thread in threads:
+            thread.join(_JOIN_TIMEOUT_S)
+            if thread.is_alive():
+                self._errors.append(f"{thread.name} did not stop within {_JOIN_TIMEOUT_S:.0f} s")
+
+    def _attempt(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except Exception as error:
+            self._errors.append(str(error) or type(error).__name__)
+            self._end_requested.set()
+
+
+def _describe_gaps(account: Account) -> str:
+    parts = []
+    if account.lost:
+        parts.append(f"{account.lost} frame{'s' * (account.lost > 1)} lost")
+    if account.surplus:
+        parts.append(f"{account.surplus} more frame{'s' * (account.surplus > 1)} than triggers")
+    if account.uncertain_from is not None:
+        parts.append(f"pairing is uncertain from trigger {account.uncertain_from}")
+    return "; ".join(parts)
+
+
+def _make_rings(plan: Plan, *, keep_all: bool) -> dict[str, Ring]:
+    streams = plan.geometry.streams
+    wanted = math.ceil((_RECORDING_RING_S if keep_all else _LIVE_RING_S) / plan.block_period_s)
+    slot_bytes = sum(stream.block_bytes for stream in streams)
+    affordable = psutil.virtual_memory().available // 3 // slot_bytes
+    if affordable < 4:
+        raise SettingsError(f"too little free memory to buffer blocks of {slot_bytes / 1e6:.0f} MB")
+    # A ring that holds the whole run twice over needs no more, and never looks nearly full.
+    capacity = max(4, min(wanted, affordable, 2 * (plan.blocks or wanted)))
+    return {s.name: Ring(s.block_shape, capacity, keep_all=keep_all) for s in streams}

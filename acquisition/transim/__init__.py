@@ -1,0 +1,1 @@
+"""The multi-plane microscope: its rig, settings, waveforms and sequencing."""

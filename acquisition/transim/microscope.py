@@ -1,0 +1,143 @@
+"""Planning and sequencing TranSIM: the DAQ is the clock and each camera is a source."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from acquisition.errors import AcquisitionError, SettingsError
+from acquisition.microscope import Lend
+from acquisition.plan import CameraView, Plan, PlaneGeometry, Segment
+from acquisition.rig import set_laser_power
+from acquisition.transim.rig import TransimRig, TransimSettings
+from acquisition.transim.waveforms import exposure_ends_s, ramp_waveforms, volume_waveforms
+from acquisition.validation import validated
+from drivers.camera import Camera, CameraRequest, CameraSetup
+from drivers.daq import WaveformOutput, Waveforms
+from drivers.laser import Laser
+
+_RAMP_GRACE_S = 2.0
+
+
+class CameraSource:
+    def __init__(self, name: str, camera: Camera) -> None:
+        self.streams = (name,)
+        self._camera = camera
+
+    def arm(self) -> None:
+        self._camera.arm()
+
+    def read(self, lend: Lend, timeout_s: float) -> tuple[str, int] | None:
+        number = self._camera.read_into(lend(self.streams[0]), timeout_s)
+        return None if number is None else (self.streams[0], number)
+
+    def disarm(self) -> None:
+        self._camera.disarm()
+
+
+@dataclass(frozen=True)
+class TransimSequencer:
+    plan: Plan
+    laser: Laser
+    sources: tuple[CameraSource, ...]
+    rig: TransimRig
+    daq: WaveformOutput
+    waveforms: Waveforms
+    exposure_samples: int  # from a trigger until the first camera has finished exposing
+
+    def approach(self) -> None:
+        self._ramp_to({name: volts[0] for name, volts in self.waveforms.analog_v.items()})
+        self.daq.load(self.waveforms, self.plan.frames)
+
+    def start_clock(self) -> None:
+        self.daq.start()
+
+    def blocks_clocked(self) -> int:
+        return (self.daq.samples_played() - self.exposure_samples) // self.waveforms.samples + 1
+
+    def stop_clock(self) -> None:
+        self.daq.stop()
+
+    def park(self) -> None:
+        """The piezo stays, so that the next run finds the same focus without settling again."""
+        parked_v = {actuator.channel: actuator.offset_v for actuator in self.rig.actuators.values()}
+        piezo = self.rig.piezo.channel
+        self._ramp_to({**parked_v, piezo: self.daq.held_v(piezo)})
+
+    def _ramp_to(self, end_v: Mapping[str, float]) -> None:
+        start_v = {channel: self.daq.held_v(channel) for channel in end_v}
+        ramp = ramp_waveforms(self.rig, start_v, end_v, self.waveforms.sample_rate_hz)
+        self.daq.load(ramp, repeats=1)
+        deadline_s = time.monotonic() + ramp.samples / ramp.sample_rate_hz + _RAMP_GRACE_S
+        self.daq.start()
+        try:
+            while self.daq.samples_played() < ramp.samples:
+                if time.monotonic() > deadline_s:
+                    raise AcquisitionError("the DAQ did not finish moving the scanners in time")
+                time.sleep(0.005)
+        finally:
+            self.daq.stop()
+
+
+@dataclass(frozen=True)
+class TransimMicroscope:
+    rig: TransimRig
+    daq: WaveformOutput
+    cameras: Mapping[str, Camera]
+    laser: Laser
+
+    def prepare(self, changes: Mapping[str, Any], frames: int | None) -> TransimSequencer:
+        rig = self.rig
+        settings = validated(TransimSettings, {**rig.settings.model_dump(), **changes}, "settings")
+        request = CameraRequest(
+            rows=settings.rows,
+            columns=rig.planes.columns,
+            binning=settings.binning,
+            exposure_s=settings.exposure_ms * 1e-3,
+            line_interval_s=settings.line_interval_us * 1e-6,
+        )
+        setups = {name: camera.configure(request) for name, camera in self.cameras.items()}
+        geometry = _geometry(rig, setups)
+        sample_rate_hz = self.daq.accepted_rate_hz(rig.daq.sample_rate_hz)
+        waveforms = volume_waveforms(rig, settings, setups, sample_rate_hz)
+        plan = Plan(
+            rig_name=rig.name,
+            simulated=rig.simulated,
+            geometry=geometry,
+            segments=(Segment(frames=frames, z_um=settings.focus_um, light=settings.laser_mw > 0),),
+            frame_period_s=waveforms.samples / sample_rate_hz,
+            laser_mw=set_laser_power(self.laser, rig.laser, settings.laser_mw),
+            optics=rig.optics.model_dump(),
+            compress=settings.compress,
+            settings=settings.model_dump(),
+            rig=rig.model_dump(),
+        )
+        sources = tuple(CameraSource(name, camera) for name, camera in self.cameras.items())
+        exposed = int(min(map(exposure_ends_s, setups.values())) * sample_rate_hz)
+        return TransimSequencer(plan, self.laser, sources, rig, self.daq, waveforms, exposed)
+
+
+def _geometry(rig: TransimRig, setups: Mapping[str, CameraSetup]) -> PlaneGeometry:
+    regions = {(setup.frame_shape, setup.binning) for setup in setups.values()}
+    if len(regions) > 1:
+        found = ", ".join(f"{name} {setup.frame_shape}" for name, setup in setups.items())
+        raise SettingsError(f"the cameras accepted different regions or binning: {found}")
+    frame_shape, binning = regions.pop()
+    pixel_um = rig.planes.pixel_um * binning
+    return PlaneGeometry(
+        frame_shape=frame_shape,
+        binning=binning,
+        pixel_size_um=(pixel_um, pixel_um),
+        spacing_um=rig.planes.spacing_um,
+        stagger_um=(rig.planes.stagger_y_um, rig.planes.stagger_x_um),
+        cameras=tuple(
+            CameraView(
+                name=camera.name,
+                planes=camera.planes,
+                exposure_ms=setups[camera.name].exposure_s * 1e3,
+                line_interval_us=setups[camera.name].line_interval_s * 1e6,
+                counts_triggers=setups[camera.name].counts_triggers,
+            )
+            for camera in rig.cameras
+        ),
+    )

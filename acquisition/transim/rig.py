@@ -1,0 +1,134 @@
+"""The TranSIM instrument as its rig file describes it, and the settings of an acquisition."""
+
+from collections import Counter
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from acquisition.rig import Device, LaserDevice, OpticsDescription, any_simulated
+from acquisition.validation import Checked, Keyword
+
+
+class TransimSettings(Checked):
+    """A field's title and description are its label and tooltip in the window."""
+
+    laser_mw: float = Field(
+        0.0, ge=0, le=1e4, title="Laser power", description="At 0 the cameras run in the dark."
+    )
+    focus_um: float = Field(
+        0.0, ge=-1e4, le=1e4, title="Focus", description="Depth of the first plane."
+    )
+    pan_y_um: float = Field(
+        0.0, ge=-1e4, le=1e4, title="Pan y", description="Centre of the sweep, downwards."
+    )
+    rate_hz: float = Field(100.0, ge=0.5, le=2000, title="Rate", description="Volumes a second.")
+    rows: int = Field(
+        920, ge=8, le=8192, title="Rows", description="Sensor rows. Fewer allow a higher rate."
+    )
+    binning: int = Field(
+        1, ge=1, le=4, title="Binning", description="Sensor pixels summed along each side."
+    )
+    exposure_ms: float = Field(
+        0.25, gt=0, le=1000, title="Exposure", description="Of each row; it sets the slit's height."
+    )
+    line_interval_us: float = Field(
+        9.8, gt=0, le=1e5, title="Line interval", description="The shutter's time from row to row."
+    )
+    compress: bool = Field(
+        False, title="Compress", description="Lossless gzip, skipped whenever it would fall behind."
+    )
+
+
+class Actuator(Checked):
+    """A galvo or piezo on an analog output. Micrometres are in the sample."""
+
+    channel: Keyword
+    um_per_volt: float
+    offset_v: float = 0.0  # at position 0, where a galvo also parks
+    min_v: float = Field(ge=-10)
+    max_v: float = Field(le=10)
+    max_slew_v_per_ms: float = Field(ge=0.01)
+    lag_us: float = Field(0.0, ge=0, le=1e5)  # how far the movement trails the command
+
+    @field_validator("um_per_volt")
+    @classmethod
+    def _moves(cls, gain: float) -> float:
+        if gain == 0:
+            raise ValueError("must not be 0")
+        return gain
+
+    @model_validator(mode="after")
+    def _parks_in_range(self) -> Self:
+        if not self.min_v <= self.offset_v <= self.max_v:
+            raise ValueError("offset_v must lie between min_v and max_v")
+        return self
+
+
+class DaqDevice(Device):
+    sample_rate_hz: float = Field(200e3, ge=1e3, le=3e6)
+
+
+class GatedLaser(LaserDevice):
+    gate_line: Keyword
+
+
+class CameraDevice(Device):
+    name: str = Field(pattern=r"^\w[\w .-]{0,63}$")  # it names a group in recordings
+    trigger_line: Keyword
+    planes: tuple[int, ...] = Field(min_length=1)  # depth ranks from 0, left to right
+    rescan_galvo: Actuator
+
+
+class PlaneLayout(Checked):
+    sensor_pixel_um: float = Field(gt=0)
+    magnification: float = Field(gt=0)
+    columns: int = Field(ge=8, le=8192)  # of each sensor, shared evenly by its planes
+    spacing_um: float = Field(gt=0)
+    stagger_y_um: float = Field(0.0, ge=-500, le=500)
+    stagger_x_um: float = Field(0.0, ge=-500, le=500)
+
+    @property
+    def pixel_um(self) -> float:
+        """Of one unbinned pixel, in the sample."""
+        return self.sensor_pixel_um / self.magnification
+
+
+class TransimRig(Checked):
+    name: str
+    optics: OpticsDescription
+    planes: PlaneLayout
+    daq: DaqDevice
+    laser: GatedLaser
+    scan_galvo: Actuator
+    piezo: Actuator
+    cameras: tuple[CameraDevice, ...] = Field(min_length=1)
+    settings: TransimSettings = TransimSettings()
+
+    @property
+    def simulated(self) -> bool:
+        return any_simulated([self.daq, self.laser, *self.cameras])
+
+    @property
+    def actuators(self) -> dict[str, Actuator]:
+        """By the name that messages call them."""
+        rescans = {f"rescan galvo of {c.name}": c.rescan_galvo for c in self.cameras}
+        return {"scan galvo": self.scan_galvo, **rescans, "piezo": self.piezo}
+
+    @model_validator(mode="after")
+    def _wired_consistently(self) -> Self:
+        ranks = sorted(rank for camera in self.cameras for rank in camera.planes)
+        if ranks != list(range(len(ranks))):
+            raise ValueError(f"the cameras' planes must be 0 to {len(ranks) - 1}, each once")
+        if len({len(camera.planes) for camera in self.cameras}) > 1:
+            raise ValueError("every camera must hold the same number of planes")
+        # Cameras may share a trigger line, but nothing else may be shared.
+        lines = [self.laser.gate_line, *{camera.trigger_line for camera in self.cameras}]
+        for kind, names in (
+            ("camera name", [camera.name for camera in self.cameras]),
+            ("analog channel", [actuator.channel for actuator in self.actuators.values()]),
+            ("digital line", lines),
+        ):
+            name, uses = Counter(names).most_common(1)[0]
+            if uses > 1:
+                raise ValueError(f"the {kind} '{name}' is used twice")
+        return self

@@ -1,0 +1,1 @@
+"""The application: rigs, jobs, the live view, the command line and the window."""

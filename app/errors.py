@@ -1,0 +1,21 @@
+"""Turning any failure into the one line that a user sees."""
+
+from acquisition.errors import AcquisitionError
+from drivers.errors import DeviceError
+from reconstruction.errors import ReconstructionError
+
+
+class Cancelled(Exception):
+    """Raised from a progress callback to abandon a job."""
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, AcquisitionError | DeviceError | ReconstructionError):
+        return str(error)
+    if isinstance(error, Cancelled):
+        return "cancelled; nothing was written"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, MemoryError):
+        return "this needs more memory than the computer has free"
+    return f"unexpected {type(error).__name__}: {' '.join(str(error).split())}"

@@ -1,0 +1,1 @@
+"""Whole tasks, which the command line, the window and scripts all call."""

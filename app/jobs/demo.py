@@ -1,0 +1,42 @@
+"""The demo for a computer with no display: both microscopes, from recording to picture."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+
+from acquisition.accounting import Status
+from acquisition.errors import AcquisitionError
+from app.jobs.pictures import save_picture
+from app.jobs.progress import OnProgress
+from app.jobs.reconstruct import reconstruct
+from app.jobs.record import record
+
+
+def run_demo(parent: Path, begin_step: Callable[[str], OnProgress]) -> Path:
+    """Fill a new folder under `parent`, and return it."""
+    names = itertools.chain(
+        ["photonloom-demo"], (f"photonloom-demo-{n}" for n in itertools.count(2))
+    )
+    folder = next(parent / name for name in names if not (parent / name).exists())
+    folder.mkdir()
+
+    def take(rig: str, name: str, frames: int) -> None:
+        report = begin_step(f"Recording on {rig}")
+        outcome = record(
+            rig, folder / name, frames=frames, on_progress=lambda run: report(run.frames / frames)
+        )
+        if outcome.status is not Status.COMPLETE:
+            raise AcquisitionError(f"the recording on {rig} is {outcome.status}: {outcome.reason}")
+
+    take("sim-ism", "ism.h5", 1)
+    take("sim-transim", "transim.h5", 25)
+    for source, name, method in (
+        ("ism.h5", "ism-detector-sum", "sum"),
+        ("ism.h5", "ism-s2ism", "s2ism"),
+        ("transim.h5", "transim-volume", None),
+    ):
+        result = folder / f"{name}.ome.tif"
+        report = begin_step(f"Reconstructing {name}")
+        reconstruct(folder / source, result, method=method, on_progress=report)
+        save_picture(result, folder / f"{name}.png")
+    return folder

@@ -1,0 +1,1 @@
+"""The processes behind the live view, and what passes between them."""

@@ -1,0 +1,139 @@
+"""The child process that owns the devices and the run, so the window can never hold them up."""
+
+import contextlib
+from multiprocessing.connection import Connection
+
+from acquisition.errors import AcquisitionError
+from acquisition.microscope import Microscope
+from acquisition.preview import PreviewSink
+from acquisition.run import Run
+from app.errors import describe
+from app.live.messages import (
+    Command,
+    Ended,
+    Event,
+    OpenRig,
+    Refused,
+    RigOpened,
+    Start,
+    Started,
+    Stop,
+)
+from app.live.processes import CONTEXT, start_child
+from app.signals import stop_requests
+
+_REPORT_PERIOD_S = 0.05
+_CLOSING_TIMEOUT_S = 120
+
+
+class Host:
+    """The window's end. No call waits for the child, except `close`."""
+
+    def __init__(self, preview: PreviewSink) -> None:
+        self._pipe, childs_end = CONTEXT.Pipe()
+        self._process = start_child("microscope", _serve, childs_end, preview)
+        childs_end.close()
+
+    def send(self, command: Command) -> None:
+        with contextlib.suppress(OSError):  # a dead child shows in `is_alive`
+            self._pipe.send(command)
+
+    def events(self) -> list[Event]:
+        events = []
+        with contextlib.suppress(EOFError, OSError):
+            while self._pipe.poll():
+                events.append(self._pipe.recv())
+        return events
+
+    def is_alive(self) -> bool:
+        return self._process.is_alive()
+
+    def close(self) -> None:
+        """Return once the light is off and any recording is closed."""
+        self._pipe.close()  # the same signal that a crashed window gives
+        self._process.join(_CLOSING_TIMEOUT_S)
+        self._process.close()
+
+
+class _Server:
+    def __init__(self, pipe: Connection, preview: PreviewSink) -> None:
+        self._pipe, self._preview = pipe, preview
+        self._devices = contextlib.ExitStack()
+        self._microscope: Microscope | None = None
+        self._current: tuple[Run, Start] | None = None
+
+    def step(self) -> None:
+        commands: list[Command] = []
+        while self._pipe.poll(0 if commands else _REPORT_PERIOD_S):
+            # Of many quick changes to the live view, only the last is worth starting.
+            if commands and isinstance(commands[-1], Start) and not commands[-1].path:
+                commands.pop()
+            commands.append(self._pipe.recv())
+        for command in commands:
+            self._obey(command)
+        if self._current:
+            run = self._current[0]
+            if run.wait(0):
+                self._end_run()
+            else:
+                self._pipe.send(run.progress())
+
+    def close(self) -> None:
+        with self._devices:
+            if self._current:
+                self._current[0].finish()
+
+    def _obey(self, command: Command) -> None:
+        if isinstance(command, Stop):
+            if self._current:
+                self._current[0].stop()
+            return
+        was_live = self._current and self._current[0].active and self._current[1]
+        if was_live and was_live.path:
+            self._pipe.send(Refused(command, "stop the recording first"))
+            return
+        self._end_run()
+        try:
+            if isinstance(command, OpenRig):
+                self._open(command)
+            else:
+                self._start(command)
+        except Exception as error:
+            self._pipe.send(Refused(command, describe(error)))
+            if was_live and isinstance(command, Start):
+                self._obey(was_live)
+
+    def _open(self, command: OpenRig) -> None:
+        from app.rigs.devices import open_microscope
+        from app.rigs.files import load_rig
+
+        self._microscope = None
+        self._devices.close()
+        file = load_rig(command.rig)
+        self._microscope = self._devices.enter_context(open_microscope(file, command.faults))
+        self._pipe.send(RigOpened(file.rig))
+
+    def _start(self, command: Start) -> None:
+        if self._microscope is None:
+            raise AcquisitionError("no rig is open")
+        sequencer = self._microscope.prepare(command.settings, command.frames)
+        run = Run(sequencer, command.path, self._preview)
+        run.start()
+        self._current = run, command
+        self._pipe.send(Started(run.plan, command.path))
+
+    def _end_run(self) -> None:
+        if self._current:
+            (run, command), self._current = self._current, None
+            outcome = run.finish()
+            self._pipe.send(Ended(outcome, run.progress(), command.path))
+
+
+def _serve(pipe: Connection, preview: PreviewSink) -> None:
+    with (
+        stop_requests() as stop,
+        contextlib.closing(_Server(pipe, preview)) as server,
+        contextlib.suppress(EOFError, ConnectionError),  # the window has gone
+    ):
+        while not stop.requested:
+            server.step()

@@ -1,0 +1,59 @@
+"""What the window and the process that hosts the microscope say to each other."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from acquisition.accounting import Outcome
+from acquisition.ism.rig import IsmRig
+from acquisition.plan import Plan
+from acquisition.run import Progress
+from acquisition.transim.rig import TransimRig
+
+
+@dataclass(frozen=True)
+class OpenRig:
+    rig: str
+    faults: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Start:
+    """Live if it has no path. A live run that is under way gives way to it."""
+
+    settings: dict[str, Any]
+    path: Path | None = None
+    frames: int | None = None
+
+
+@dataclass(frozen=True)
+class Stop:
+    pass
+
+
+@dataclass(frozen=True)
+class RigOpened:
+    rig: IsmRig | TransimRig
+
+
+@dataclass(frozen=True)
+class Started:
+    plan: Plan
+    path: Path | None
+
+
+@dataclass(frozen=True)
+class Ended:
+    outcome: Outcome
+    progress: Progress
+    path: Path | None
+
+
+@dataclass(frozen=True)
+class Refused:
+    command: OpenRig | Start
+    message: str
+
+
+Command = OpenRig | Start | Stop
+Event = RigOpened | Started | Progress | Ended | Refused

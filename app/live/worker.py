@@ -1,0 +1,79 @@
+"""The process that reconstructs the newest frame, away from both the writer and the window."""
+
+import sys
+import time
+from dataclasses import dataclass
+
+import psutil
+
+from acquisition.preview import CameraFrames, RawScan, ScanFrame
+from app.errors import describe
+from app.live.mailbox import Mailbox
+from app.live.processes import parent_is_alive, start_child
+
+_POLL_S = 0.01
+
+
+@dataclass(frozen=True)
+class WorkerReady:
+    device: str
+
+
+@dataclass(frozen=True)
+class PreviewFailed:
+    message: str
+
+
+@dataclass(frozen=True)
+class LiveMail:
+    """The mailboxes of a live view. Called with a run's newest data, it posts them on."""
+
+    raw: Mailbox  # run to window
+    frames: Mailbox  # run to worker
+    pictures: Mailbox  # worker to window
+    ready: Mailbox  # worker to window
+
+    def __call__(self, newest: RawScan | ScanFrame | CameraFrames) -> None:
+        (self.raw if isinstance(newest, RawScan) else self.frames).put(newest)
+
+
+class Worker:
+    def __init__(self, *, load_pytorch: bool) -> None:
+        """Loading PyTorch ahead saves the first s²ISM picture some seconds."""
+        self.mail = LiveMail(*map(Mailbox, (8_000_000, 128_000_000, 32_000_000, 4096)))
+        self._process = start_child("reconstruction", _serve, self.mail, load_pytorch)
+
+    def is_alive(self) -> bool:
+        return self._process.is_alive()
+
+    def close(self) -> None:
+        self._process.kill()  # it holds nothing that needs closing
+        self._process.join()
+        self._process.close()
+        for mailbox in vars(self.mail).values():
+            mailbox.remove()
+
+
+def _serve(mail: LiveMail, load_pytorch: bool) -> None:
+    from app.live.pictures import LiveS2ism, volume_picture
+
+    # When cores are short, the recording and the window come first.
+    psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 5)
+    device = "CPU"
+    if load_pytorch:
+        from reconstruction.compute import describe_device
+
+        device = describe_device()
+    mail.ready.put(WorkerReady(device))
+    s2ism = LiveS2ism()
+    while parent_is_alive():
+        frame = mail.frames.take()
+        if frame is None:
+            time.sleep(_POLL_S)
+            continue
+        try:
+            mail.pictures.put(
+                s2ism(frame) if isinstance(frame, ScanFrame) else volume_picture(frame)
+            )
+        except Exception as error:
+            mail.pictures.put(PreviewFailed(describe(error)))

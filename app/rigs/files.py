@@ -1,0 +1,109 @@
+"""Reading rig files, built-in or the user's."""
+
+import tomllib
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from acquisition.errors import FileError, SettingsError
+from acquisition.ism.rig import IsmRig
+from acquisition.transim.rig import TransimRig
+from acquisition.validation import AnyCase, Checked, suggestion, validated
+
+_BUILT_IN = resources.files("app.rigs") / "builtin"
+_LARGEST_BYTES = 1_000_000
+
+
+class Simulation(Checked):
+    """The truth that simulated devices act out. Recordings never store it."""
+
+    seed: int = Field(0, ge=0)
+    beads_um: tuple[tuple[float, float, float], ...] = ()  # (z, y, x); they replace the tissue
+    magnification: float = Field(450.0, ge=100, le=2000)
+    detector_rotation_rad: float = 0.0
+    detector_mirrored: bool = False
+    replay: bool = False
+    cameras_count_triggers: bool = True
+
+
+class _Preamble(Checked):
+    format_version: Literal[1]
+    microscope: Annotated[Literal["ism", "transim"], AnyCase]
+    simulation: Simulation = Simulation()
+
+
+class _IsmFile(_Preamble, IsmRig):
+    pass
+
+
+class _TransimFile(_Preamble, TransimRig):
+    pass
+
+
+@dataclass(frozen=True)
+class RigFile:
+    origin: str
+    rig: IsmRig | TransimRig
+    simulation: Simulation
+
+
+def built_in_rigs() -> list[str]:
+    return sorted(file.name.removesuffix(".toml") for file in _BUILT_IN.iterdir())
+
+
+def rig_text(rig: str) -> str:
+    """The text of a built-in rig, or of the file at that path."""
+    if rig.lower() in built_in_rigs():
+        return (_BUILT_IN / f"{rig.lower()}.toml").read_text(encoding="utf-8")
+    path = Path(rig)
+    if not path.is_file():
+        raise FileError(f"no built-in rig or rig file '{rig}'; {suggestion(rig, built_in_rigs())}")
+    if path.stat().st_size > _LARGEST_BYTES:
+        raise FileError(f"{path} is too large to be a rig file")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise FileError(f"{path} is not UTF-8 text: save the rig file as UTF-8") from None
+
+
+def load_rig(rig: str) -> RigFile:
+    try:
+        values = _with_plain_keys(tomllib.loads(rig_text(rig)), rig)
+    except tomllib.TOMLDecodeError as error:
+        raise FileError(f"{rig} is not valid TOML: {error}") from None
+    if not values:
+        raise FileError(f"{rig} is empty; `photonloom init` writes a rig file to start from")
+    values.setdefault("name", Path(rig).stem)
+    is_ism = str(values.get("microscope", "ism")).strip().lower() == "ism"
+    whole = validated(_IsmFile if is_ism else _TransimFile, values, rig)
+    instrument = {key: value for key, value in whole if key not in _Preamble.model_fields}
+    return RigFile(rig, (IsmRig if is_ism else TransimRig)(**instrument), whole.simulation)
+
+
+def write_rig(rig: str, path: Path) -> None:
+    text = rig_text(rig)
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise FileError(f"{path} already exists; choose another name") from None
+
+
+def plain_key(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
+def _with_plain_keys(value: Any, origin: str) -> Any:
+    if isinstance(value, list):
+        return [_with_plain_keys(item, origin) for item in value]
+    if not isinstance(value, dict):
+        return value
+    plain: dict[str, Any] = {}
+    for key, item in value.items():
+        if plain_key(key) in plain:
+            raise SettingsError(f"{origin}: the key '{plain_key(key)}' is given twice")
+        plain[plain_key(key)] = _with_plain_keys(item, origin)
+    return plain

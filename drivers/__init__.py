@@ -1,0 +1,1 @@
+"""One small protocol per kind of device, and the drivers that implement them."""

@@ -1,0 +1,44 @@
+"""A card that plays analog and digital waveforms on one clock."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Waveforms:
+    """Equally long sample arrays, by the name of the output that plays each."""
+
+    sample_rate_hz: float
+    analog_v: Mapping[str, NDArray[np.float64]]
+    digital: Mapping[str, NDArray[np.bool_]]
+
+    @property
+    def samples(self) -> int:
+        return len(next(iter(self.analog_v.values())))
+
+
+class WaveformOutput(Protocol):
+    """Outputs keep their last value after a stop, an error or the end of the process."""
+
+    def accepted_rate_hz(self, requested_hz: float) -> float:
+        """The sample rate that the card's clock would really run at."""
+
+    def load(self, waveforms: Waveforms, repeats: int | None) -> None:
+        """Make ready to play them that many times, or until stopped. No output changes."""
+
+    def start(self) -> None: ...
+
+    def samples_played(self) -> int:
+        """Since the start. A running task's errors surface only here, so poll it."""
+
+    def stop(self) -> None:
+        """Stop the clock, then drive every digital line low. Safe to repeat."""
+
+    def held_v(self, channel: str) -> float:
+        """The voltage at which an analog output rests while the clock is stopped."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,13 @@
+"""A stage that moves the objective along its axis on command."""
+
+from typing import Protocol
+
+
+class Focus(Protocol):
+    @property
+    def travel_um(self) -> tuple[float, float]: ...
+
+    def move_to(self, z_um: float) -> None:
+        """Return once the stage has settled there."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,39 @@
+"""The bit packing of the SPAD array's FPGA stream."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Per detector size: for each word of a sample, (channel, width in bits) from the lowest bit up.
+# fmt: off
+_FIELDS = {
+    25: (
+        ((25, 5), (0, 4), (1, 4), (2, 4), (3, 4), (4, 4), (5, 4), (17, 6), (18, 5), (19, 4),
+         (20, 4), (21, 4), (22, 4), (23, 4), (24, 4)),
+        ((26, 5), (6, 5), (7, 6), (8, 5), (9, 4), (10, 4), (11, 6), (12, 10), (13, 6), (14, 4),
+         (15, 4), (16, 5)),
+    ),
+    49: (
+        ((16, 16), (17, 16), (18, 16), (23, 16)),
+        ((25, 16), (30, 16), (31, 16), (32, 16)),
+        ((24, 16), (2, 8), (3, 8), (4, 8), (8, 8), (9, 8), (11, 8)),
+        ((14, 8), (15, 8), (19, 8), (20, 8), (21, 8), (27, 8), (28, 8), (29, 8)),
+        ((33, 8), (34, 8), (36, 8), (37, 8), (39, 8), (40, 8), (44, 8), (45, 8)),
+        ((0, 7), (1, 7), (5, 7), (6, 7), (7, 7), (13, 7), (35, 7), (41, 7), (46, 8)),
+        ((10, 14), (22, 14), (42, 7), (43, 7), (47, 7), (48, 7), (12, 8)),
+        ((26, 14), (38, 14), (49, 16), (50, 16)),
+    ),
+}
+# fmt: on
+WORDS_PER_SAMPLE = {elements: len(words) for elements, words in _FIELDS.items()}
+
+
+def unpack_samples(words: NDArray[np.uint64], elements: int) -> NDArray[np.uint16]:
+    """Whole samples' words as counts (sample, channel); the last two channels are extra inputs."""
+    columns = words.reshape(-1, WORDS_PER_SAMPLE[elements]).T
+    counts = np.empty((elements + 2, columns.shape[1]), np.uint16)
+    for column, fields in zip(columns, _FIELDS[elements], strict=True):
+        remaining = column.copy()
+        for channel, width in fields:
+            np.bitwise_and(remaining, 2**width - 1, out=counts[channel], casting="unsafe")
+            remaining >>= width
+    return counts.T

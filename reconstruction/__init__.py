@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. No devices, threads, recordings or Qt."""

@@ -1,0 +1,1 @@
+"""Image scanning microscopy: PSFs, self-calibration and reconstruction."""

@@ -1,0 +1,1 @@
+"""TranSIM: from staggered planes to volumes."""

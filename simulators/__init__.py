@@ -1,0 +1,1 @@
+"""A specimen, and devices that image it through the drivers' protocols."""

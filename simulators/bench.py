@@ -1,0 +1,70 @@
+"""The optical table: what one simulated device does, the others see here."""
+
+import time
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from drivers.daq import Waveforms
+from simulators.specimen import Specimen
+
+FAULTS = {
+    "lose-frame": "the last camera loses trigger N",
+    "late-camera": "the last camera delivers its frames late, in bursts of N",
+    "camera-error": "the last camera fails at frame N",
+    "stray-frame": "a stray edge gives the last camera an extra frame before trigger N",
+    "fifo-overflow": "the scanner's FIFO overflows in scan N",
+}
+
+now_s = time.perf_counter
+
+
+@dataclass
+class Playback:
+    """One start-to-stop of the DAQ."""
+
+    waveforms: Waveforms
+    repeats: int | None
+    started_s: float = np.inf
+    stopped_s: float = np.inf
+
+    def samples_played(self) -> int:
+        elapsed_s = max(min(now_s(), self.stopped_s) - self.started_s, 0)
+        played = int(elapsed_s * self.waveforms.sample_rate_hz)
+        return (
+            played if self.repeats is None else min(played, self.repeats * self.waveforms.samples)
+        )
+
+
+@dataclass
+class Bench:
+    specimen: Specimen
+    seed: int = 0
+    faults: Mapping[str, int] = field(default_factory=dict)
+    focus_um: float = 0.0
+    playbacks: deque[Playback] = field(default_factory=lambda: deque(maxlen=128))
+    # Devices may render later than they exposed, so the light's recent past is kept.
+    light_changes: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=64))
+    _generators: int = 0
+
+    def set_light_mw(self, power_mw: float) -> None:
+        self.light_changes.append((now_s(), power_mw))
+
+    def light_mw(self, at_s: float) -> float:
+        changes = reversed(self.light_changes.copy())
+        return next((power_mw for since_s, power_mw in changes if since_s <= at_s), 0.0)
+
+    def new_noise(self) -> np.random.Generator:
+        """Independent of every earlier one, and the same for the same seed and order of calls."""
+        self._generators += 1
+        return np.random.default_rng([self.seed, 2, self._generators])
+
+
+def wait_until(ready_s: float, timeout_s: float) -> bool:
+    """Sleep until then, as a driver blocks on its device, unless the timeout comes first."""
+    remaining_s = ready_s - now_s()
+    if remaining_s > 0:
+        time.sleep(min(remaining_s, timeout_s))
+    return now_s() >= ready_s
