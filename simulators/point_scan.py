@@ -16,7 +16,7 @@ from simulators.specimen import Emitters
 # Each emitter is imaged at the nearest of these distances from focus; farther ones are too dim.
 _DEFOCUS_NM = (0, 150, 300, 450, 600, 750, 900, 1100, 1400, 1800)
 _FARTHEST_NM = 2000
-_COUNTS_PER_MW_US = 1.6  # over the array, from an emitter of brightness 1 under the beam's centre
+_COUNTS_PER_MW_US = 2.0  # over the array, from an emitter of brightness 1 under the beam's centre
 _GRID_NM = 45.0  # finer scans are rendered about this coarse and interpolated, which is exact
 TILE_PX = 256
 

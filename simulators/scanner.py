@@ -30,7 +30,7 @@ class SimulatedScanner:
         ticks = round(raster.bin_s / _TICK_S)
         if ticks < _SHORTEST_BIN_TICKS:
             raise DeviceError(
-                f"the scanner's time bins last at least {_SHORTEST_BIN_TICKS * _TICK_S * 1e6:g} µs: "
+                f"a time bin lasts at least {_SHORTEST_BIN_TICKS * _TICK_S * 1e6:g} µs: "
                 "raise dwell_us or lower time_bins"
             )
         self._raster = replace(

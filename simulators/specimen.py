@@ -66,7 +66,7 @@ class Tissue:
         away_um = rng.choice([-1, 1], (filaments, 1)) * rng.uniform(0.55, 1.1, (filaments, 1))
         z = np.where(in_focus, 0, away_um) + rng.normal(0, 0.08, (filaments, 1))
         z = z + rng.normal(0, 0.1, (filaments, 1)) * np.linspace(-1, 1, points)
-        brightness = rng.uniform(0.6, 1.4, (filaments, 1)) * np.where(in_focus, 1, 3)
+        brightness = rng.uniform(0.6, 1.4, (filaments, 1)) * np.where(in_focus, 1, 5)
         position = np.stack([z, y, x], axis=-1).reshape(-1, 3)
         return Emitters(position, np.repeat(brightness, points))
 

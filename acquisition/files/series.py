@@ -26,7 +26,7 @@ class Series:
     simulated: bool = False
     pixel_size_um: tuple[float, float] | None = None
     z_step_um: float | None = None
-    times_s: NDArray[np.float64] | None = None
+    times_s: NDArray[np.floating] | None = None
     triggers: NDArray[np.int64] | None = None
     lost: list[int] = field(default_factory=list)
     channel_names: list[str] | None = None

@@ -86,11 +86,11 @@ def _name_axes(
         return axes
     axes = stack.axes.replace("S", "C") if "C" not in stack.axes else stack.axes
     likely = [place for place, size in enumerate(shape) if size in channel_counts]
-    if "C" not in axes and len(shape) == 3 and len(likely) == 1:
-        # A lone stack of as many images as the detector has elements, whatever it is called.
-        # Only in a plain file can the image's own axes be out of place.
-        if likely[0] == 0 or axes[0] not in "TZ":
-            return "YX"[: likely[0]] + "C" + "YX"[likely[0] :]
+    # A lone stack of as many images as a detector has elements is that, whatever it is called.
+    # Only in a plain file can the image's own axes be out of place.
+    lone = "C" not in axes and len(shape) == 3 and len(likely) == 1
+    if lone and (likely[0] == 0 or axes[0] not in "TZ"):
+        return "YX"[: likely[0]] + "C" + "YX"[likely[0] :]
     if not {*axes} <= {*_AXES}:
         example = _AXES[-len(shape) :]
         raise FileError(
@@ -162,7 +162,7 @@ def _tag_calibration(file: tifffile.TiffFile, frames: int) -> dict[str, Any]:
     return _known(y_um, x_um, imagej.get("spacing", math.nan) * unit_um, np.arange(frames) * tick_s)
 
 
-def _known(y_um: float, x_um: float, z_um: float, times_s: NDArray[np.float64]) -> dict[str, Any]:
+def _known(y_um: float, x_um: float, z_um: float, times_s: NDArray[np.floating]) -> dict[str, Any]:
     return {
         "pixel_size_um": (y_um, x_um) if 0 < y_um < math.inf and 0 < x_um < math.inf else None,
         "z_step_um": z_um if 0 < z_um < math.inf else None,

@@ -15,6 +15,7 @@ from app.live.messages import (
     OpenRig,
     Refused,
     RigOpened,
+    Standing,
     Start,
     Started,
     Stop,
@@ -60,6 +61,7 @@ class _Server:
         self._pipe, self._preview = pipe, preview
         self._devices = contextlib.ExitStack()
         self._microscope: Microscope | None = None
+        self._commands = 0
         self._current: tuple[Run, Start] | None = None
 
     def step(self) -> None:
@@ -69,14 +71,22 @@ class _Server:
             if commands and isinstance(commands[-1], Start) and not commands[-1].path:
                 commands.pop()
             commands.append(self._pipe.recv())
+            self._commands += 1
         for command in commands:
             self._obey(command)
+        ended = self._current and self._current[0].wait(0)
+        if ended:
+            self._end_run()
         if self._current:
-            run = self._current[0]
-            if run.wait(0):
-                self._end_run()
-            else:
-                self._pipe.send(run.progress())
+            self._pipe.send(self._current[0].progress())
+        if commands or ended:
+            self._pipe.send(Standing(self._commands, bool(self._microscope), self._under_way()))
+
+    def _under_way(self) -> Start | None:
+        """A recording counts until its file is closed, a live view until it is told to stop."""
+        if self._current and (self._current[0].active or self._current[1].path):
+            return self._current[1]
+        return None
 
     def close(self) -> None:
         with self._devices:
@@ -88,9 +98,9 @@ class _Server:
             if self._current:
                 self._current[0].stop()
             return
-        was_live = self._current and self._current[0].active and self._current[1]
-        if was_live and was_live.path:
-            self._pipe.send(Refused(command, "stop the recording first"))
+        under_way = self._under_way()
+        if under_way and under_way.path:
+            self._pipe.send(Refused("stop the recording first"))
             return
         self._end_run()
         try:
@@ -99,9 +109,9 @@ class _Server:
             else:
                 self._start(command)
         except Exception as error:
-            self._pipe.send(Refused(command, describe(error)))
-            if was_live and isinstance(command, Start):
-                self._obey(was_live)
+            self._pipe.send(Refused(describe(error)))
+            if under_way and isinstance(command, Start):
+                self._obey(under_way)
 
     def _open(self, command: OpenRig) -> None:
         from app.rigs.devices import open_microscope

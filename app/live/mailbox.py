@@ -23,7 +23,8 @@ class Mailbox:
     def put(self, message: object) -> None:
         buffers: list[pickle.PickleBuffer] = []
         skeleton = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
-        parts = [np.frombuffer(p, np.uint8) for p in (skeleton, *(b.raw() for b in buffers))]
+        parts = [np.frombuffer(skeleton, np.uint8)]
+        parts += [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
         header, body = self._views()
         if sum(map(len, parts)) > len(body) or len(parts) > _HEADER_WORDS - 2:
             return  # a picture too large to show must not end the recording it belongs to

@@ -51,9 +51,17 @@ class Ended:
 
 @dataclass(frozen=True)
 class Refused:
-    command: OpenRig | Start
     message: str
 
 
+@dataclass(frozen=True)
+class Standing:
+    """Where things stand once that many commands have been dealt with."""
+
+    commands: int
+    rig_open: bool
+    running: Start | None
+
+
 Command = OpenRig | Start | Stop
-Event = RigOpened | Started | Progress | Ended | Refused
+Event = RigOpened | Started | Progress | Ended | Refused | Standing

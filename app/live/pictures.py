@@ -12,7 +12,7 @@ from acquisition.plan import PlaneGeometry, ScanGeometry
 from acquisition.preview import CameraFrames, ScanFrame
 from app.jobs.pictures import display_levels
 from app.wording import describe_calibration
-from reconstruction.ism.calibration import calibrate
+from reconstruction.ism.calibration import Calibration, calibrate
 from reconstruction.ism.detectors import detector_named
 from reconstruction.ism.methods import S2ism
 from reconstruction.ism.optics import Optics
@@ -48,6 +48,8 @@ class LiveS2ism:
     def __init__(self) -> None:
         self._method: S2ism | None = None
         self._made_for: object = None
+        self._instrument: object = None
+        self._calibration: Calibration | None = None
 
     def __call__(self, frame: ScanFrame) -> ScanPicture:
         geometry = frame.plan.geometry
@@ -57,9 +59,9 @@ class LiveS2ism:
         shape = (frame.counts.shape[0], frame.counts.shape[1])
         instrument = (frame.plan.rig_name, optics, detector)
         made_for = (instrument, pixel_nm, shape)
-        if self._method is None or self._instrument != instrument or not self._calibration.trusted:
+        if not (self._calibration and self._calibration.trusted and self._instrument == instrument):
             self._calibration = calibrate(frame.counts, optics, detector, pixel_nm)
-            self._instrument: object = instrument
+            self._instrument = instrument
             self._method = None
         if self._method is None or self._made_for != made_for:
             self._method = S2ism(
@@ -85,7 +87,7 @@ def volume_picture(frames: CameraFrames) -> VolumePicture:
             )
             for p in geometry.split(frames.frames)
         ]
-    )
+    ).astype(np.uint16, copy=False)
     # Whole pixels are enough for the eye.
     y_px, x_px = geometry.stagger_px
     matrices = stagger_matrices(depth, (y_px / step, x_px / step)).round()
