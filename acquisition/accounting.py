@@ -44,8 +44,13 @@ class _Tally:
     counts_triggers: bool
     received: int = 0
     next_number: int = 0
-    surplus: int = 0
+    refused: int = 0  # numbered twice, or past the end of the plan
+    ahead: int = 0  # the most it was ever ahead of the clock
     verified: int = 0  # blocks whose numbers are known to be their triggers'
+
+    @property
+    def surplus(self) -> int:
+        return max(self.refused, self.ahead)  # one stray frame can show both ways
 
 
 class Ledger:
@@ -64,7 +69,7 @@ class Ledger:
             tally = self._tallies[stream]
             unplanned = self._planned is not None and number >= self._planned
             if unplanned or number < tally.next_number:
-                tally.surplus += 1
+                tally.refused += 1
                 return False
             if self._closed and number >= self._clocked:
                 return False  # still being exposed when the light went off
@@ -83,7 +88,7 @@ class Ledger:
             for name, tally in self._tallies.items():
                 if received_before[name] > clocked:
                     # Nothing can arrive before its exposure ends: a stray edge made a frame.
-                    tally.surplus = max(tally.surplus, received_before[name] - clocked)
+                    tally.ahead = max(tally.ahead, received_before[name] - clocked)
                 elif received_before[name] == clocked and not tally.surplus:
                     tally.verified = clocked
 

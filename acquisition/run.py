@@ -14,7 +14,7 @@ import psutil
 
 from acquisition.accounting import Account, Ledger, Outcome, Status
 from acquisition.errors import AcquisitionError, SettingsError
-from acquisition.files.writer import RecordingWriter
+from acquisition.files.writer import RecordingWriter, check_recordable
 from acquisition.microscope import Sequencer, Source
 from acquisition.plan import Plan
 from acquisition.preview import PreviewSink, make_preview
@@ -73,6 +73,8 @@ class Run:
         self, sequencer: Sequencer, path: Path | None = None, preview: PreviewSink | None = None
     ) -> None:
         self.plan = plan = sequencer.plan
+        if path is not None:
+            check_recordable(path, plan)
         self._sequencer = sequencer
         self._preview_sink = preview
         self._ledger = Ledger(plan.geometry.streams, plan.blocks)

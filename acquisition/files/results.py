@@ -4,7 +4,6 @@ import itertools
 import json
 import math
 import os
-import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import closing
@@ -18,9 +17,9 @@ from numpy.typing import NDArray
 
 from acquisition.errors import FileError
 from acquisition.files import hdf5
+from acquisition.files.disk import check_room
 from acquisition.files.header import software
 from acquisition.files.series import Series
-from acquisition.files.writer import size_text
 
 RESULT_GROUP = "photonloom_result"
 FORMAT_VERSION = 1
@@ -32,8 +31,7 @@ def check_destination(path: Path, source: Path, *, overwrite: bool) -> None:
     """Refuse now what would otherwise fail after the work is done."""
     if path.suffix.lower() not in _TIFF_SUFFIXES + _HDF5_SUFFIXES:
         raise FileError(f"cannot tell the format of {path}: end its name in .ome.tif or .h5")
-    if not path.parent.is_dir():
-        raise FileError(f"cannot write {path}: the folder {path.parent} does not exist")
+    check_room(path, 0)
     if not path.exists():
         return
     if path.is_dir():
@@ -49,10 +47,7 @@ def write_result(
 ) -> None:
     """Read every image of `series`, in order, into a new file."""
     size = math.prod(series.shape) * series.dtype.itemsize
-    if size > (free := shutil.disk_usage(path.parent).free):
-        raise FileError(
-            f"{path} would need {size_text(size)}, but its disk has {size_text(free)} free"
-        )
+    check_room(path, size)
     described = {
         "software": software(),
         "format_version": FORMAT_VERSION,

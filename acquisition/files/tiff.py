@@ -45,6 +45,10 @@ def open_tiff(
 
 
 def _only_stack(file: tifffile.TiffFile, path: Path) -> tifffile.TiffPageSeries:
+    # tifffile ends the list of pages quietly where a link to the next leads past the file's end.
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    if file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
+        raise FileError(f"{path} is cut short: some of its images are missing")
     stacks = file.series
     if len(stacks) > 1 and len({stack.shape for stack in stacks}) == 1 and not file.is_ome:
         # Pages saved one call at a time each claim to be a series of their own.

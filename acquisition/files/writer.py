@@ -1,6 +1,5 @@
 """Writing a recording as it arrives, and making one whole after a crash."""
 
-import shutil
 import time
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +12,7 @@ from acquisition.accounting import Account, Outcome, Status
 from acquisition.errors import FileError
 from acquisition.files import hdf5
 from acquisition.files.camera_layout import CameraLayout
+from acquisition.files.disk import check_room, free_bytes
 from acquisition.files.header import create_header, read_header, store_outcome
 from acquisition.files.scan_layout import ScanLayout
 from acquisition.plan import Plan, ScanGeometry
@@ -28,19 +28,9 @@ class RecordingWriter:
     def __init__(self, path: Path, plan: Plan) -> None:
         self._path, self._plan = path, plan
         self._layout = _layout_for(plan)
-        if not path.parent.is_dir():
-            raise FileError(f"cannot write {path}: the folder {path.parent} does not exist")
-        needed = (plan.frames or 1) * plan.bytes_per_frame + _RESERVE_BYTES
-        if needed > (free := self._free_bytes()):
-            raise FileError(
-                f"{path} would need {size_text(needed)}, but its disk has {size_text(free)} free"
-            )
         try:
             hdf5.create(path, self._lay_out)
-        except FileExistsError:
-            raise FileError(
-                f"{path} already exists, and a recording never replaces a file"
-            ) from None
+
         except OSError as error:
             raise self._write_error(error) from None
         self._transaction = hdf5.Transaction(path)
@@ -50,7 +40,7 @@ class RecordingWriter:
 
     def append(self, stream: str, stamp: Stamp, block: NDArray[np.uint16], *, hurry: bool) -> None:
         """`hurry` skips compression, which therefore can never cost a frame."""
-        if self._free_bytes() < block.nbytes + _RESERVE_BYTES:
+        if free_bytes(self._path) < block.nbytes + _RESERVE_BYTES:
             raise FileError(f"the disk of {self._path} is full")
         self._layout.append(stream, stamp, block, self._plan.compress and not hurry)
         if self._transaction.error:
@@ -100,11 +90,16 @@ class RecordingWriter:
         create_header(file, self._plan)
         self._layout.create(file)
 
-    def _free_bytes(self) -> int:
-        return shutil.disk_usage(self._path.parent).free
-
     def _write_error(self, error: OSError) -> FileError:
         return FileError(f"cannot write {self._path}: {error.strerror}")
+
+
+def check_recordable(path: Path, plan: Plan) -> None:
+    if path.suffix.lower() not in (".h5", ".hdf5"):
+        raise FileError(f"cannot record to {path}: recordings are HDF5, so end the name in .h5")
+    if path.exists():
+        raise FileError(f"{path} already exists, and a recording never replaces a file")
+    check_room(path, (plan.frames or 1) * plan.bytes_per_frame + _RESERVE_BYTES)
 
 
 def make_whole(path: Path) -> bool:
@@ -118,13 +113,6 @@ def make_whole(path: Path) -> bool:
     except OSError as error:
         raise FileError(f"cannot recover {path}: {error.strerror or error}") from None
     return changed
-
-
-def size_text(count_bytes: float) -> str:
-    for unit, size in (("TB", 1e12), ("GB", 1e9)):
-        if count_bytes >= size:
-            return f"{count_bytes / size:,.1f} {unit}"
-    return f"{count_bytes / 1e6:.1f} MB"
 
 
 def _layout_for(plan: Plan) -> ScanLayout | CameraLayout:

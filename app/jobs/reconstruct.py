@@ -11,10 +11,10 @@ import psutil
 from numpy.typing import NDArray
 
 from acquisition.errors import FileError, SettingsError
+from acquisition.files.disk import size_text
 from acquisition.files.opening import open_series
 from acquisition.files.results import check_destination, write_result
 from acquisition.files.series import Series
-from acquisition.files.writer import size_text
 from acquisition.plan import PlaneGeometry
 from acquisition.validation import suggestion
 from app.jobs.convert import ELEMENT_COUNTS, AnyPath, require_frames

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from acquisition.accounting import Outcome
-from acquisition.errors import FileError, SettingsError
+from acquisition.errors import SettingsError
 from acquisition.preview import PreviewSink
 from acquisition.run import Progress, Run
 from app.rigs.devices import open_microscope
@@ -28,7 +28,8 @@ def record(
 
     A run that is refused raises. Once it has begun, its ending is in the outcome and the file.
     """
-    check_recording(Path(out), frames)
+    if frames is not None and not 1 <= frames <= 10**12:
+        raise SettingsError(f"frames must be from 1 to 10^12, not {frames}")
     with open_microscope(load_rig(str(rig)), faults) as microscope:
         run = Run(microscope.prepare(settings or {}, frames), Path(out), preview)
         run.start()
@@ -41,10 +42,3 @@ def record(
             run.finish()
         on_progress(run.progress())
         return outcome
-
-
-def check_recording(path: Path, frames: int | None) -> None:
-    if path.suffix.lower() not in (".h5", ".hdf5"):
-        raise FileError(f"cannot record to {path}: recordings are HDF5, so end the name in .h5")
-    if frames is not None and not 1 <= frames <= 10**12:
-        raise SettingsError(f"frames must be from 1 to 10^12, not {frames}")

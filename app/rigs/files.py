@@ -77,7 +77,8 @@ def load_rig(rig: str) -> RigFile:
     if not values:
         raise FileError(f"{rig} is empty; `photonloom init` writes a rig file to start from")
     values.setdefault("name", Path(rig).stem)
-    is_ism = str(values.get("microscope", "ism")).strip().lower() == "ism"
+    preamble = {key: values[key] for key in _Preamble.model_fields if key in values}
+    is_ism = validated(_Preamble, preamble, rig).microscope == "ism"
     whole = validated(_IsmFile if is_ism else _TransimFile, values, rig)
     instrument = {key: value for key, value in whole if key not in _Preamble.model_fields}
     return RigFile(rig, (IsmRig if is_ism else TransimRig)(**instrument), whole.simulation)

@@ -24,8 +24,7 @@ def measure_shifts(counts: NDArray[np.float32], reference: int) -> Shifts:
     """Phase correlation (Eq. 2.24) of counts (y, x, channel), muted where noise dominates."""
     patch = np.moveaxis(_brightest_patch(counts), -1, 0)
     shape = patch.shape[1:]
-    taper = np.outer(_taper(shape[0]), _taper(shape[1])).astype(np.float32)
-    spectra = fft.rfft2((patch - patch.mean(axis=(1, 2), keepdims=True)) * taper)
+    spectra = _tapered_spectra(patch, np.zeros((len(patch), 2)))
     ring = _ring_index(shape)
     power = _ring_means(abs(spectra[reference]) ** 2, ring)
     noise = float(np.median(abs(spectra[reference][ring >= 0.7 * ring.max()]) ** 2)) / np.log(2)
@@ -37,6 +36,9 @@ def measure_shifts(counts: NDArray[np.float32], reference: int) -> Shifts:
     # The maximum-likelihood weight: whitens strong frequencies and mutes those lost in noise.
     whitening = signal / (noise + 2 * signal) / noise
     weighted_reference = spectra[reference].conj() * whitening[ring].astype(np.float32)
+    rough_px = _correlation_peaks(spectra * weighted_reference, shape)
+    # A taper that stays put pulls the shifts towards zero, so measure again with it moved along.
+    spectra = _tapered_spectra(patch, rough_px.clip(-min(shape) / 16, min(shape) / 16))
     return Shifts(_correlation_peaks(spectra * weighted_reference, shape), whitening * signal)
 
 
@@ -104,10 +106,16 @@ def _brightest_patch(counts: NDArray[np.float32]) -> NDArray[np.float32]:
     return counts[top : top + size[0], left : left + size[1]]
 
 
-def _taper(length: int) -> NDArray[np.float64]:
-    """Fades the outer eighth of each end, since a hard edge correlates at zero shift."""
-    from_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 0.5
-    return np.sin(np.pi / 2 * np.minimum(8 * from_edge / length, 1)) ** 2
+def _tapered_spectra(
+    images: NDArray[np.float32], offsets_px: NDArray[np.float64]
+) -> NDArray[np.complex64]:
+    """With the outer eighth of each side faded, since a hard edge correlates at zero shift."""
+    tapered = images - images.mean(axis=(1, 2), keepdims=True)
+    for axis, length in enumerate(images.shape[1:]):
+        place = np.arange(length) + 0.5 - offsets_px[:, axis, None]
+        inside = np.clip(8 * np.minimum(place, length - place) / length, 0, 1)
+        tapered *= np.expand_dims(np.sin(np.pi / 2 * inside) ** 2, 2 - axis).astype(np.float32)
+    return fft.rfft2(tapered)
 
 
 def _ring_index(shape: tuple[int, ...]) -> NDArray[np.intp]:

@@ -1,0 +1,139 @@
+"""The full-rate path: both camera modes with preview, the writer's top speed, and flat memory.
+
+python -m benchmarks.full_rate [record|writer|memory]... [--folder PATH]
+
+Needs 31 GB free in the folder, and deletes what it writes.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from unittest import mock
+
+import h5py
+import numpy as np
+import psutil
+
+import photonloom
+from acquisition.accounting import Account, Outcome, Status
+from acquisition.files.writer import COMMIT_PERIOD_S, RecordingWriter
+from acquisition.ring import Stamp
+from app.rigs.devices import open_microscope
+from app.rigs.files import load_rig
+
+RIG = "sim-transim-full"
+
+
+def run_measured(*arguments: object) -> tuple[float, float]:
+    """Run a command; return its seconds and the peak resident GB of all its processes."""
+    began_s, peak = time.monotonic(), 0
+    with psutil.Popen([sys.executable, "-m", "photonloom", *map(str, arguments)]) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))
+            with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
+                process.wait(0.2)
+    return time.monotonic() - began_s, peak / 1e9
+
+
+def record(path: Path) -> None:
+    for rows, rate_hz in ((920, 100), (460, 200)):
+        settings = (f"--set=rows={rows}", f"--set=rate_hz={rate_hz}", "--preview")
+        wall_s, peak_gb = run_measured(
+            "record", RIG, "-o", path, "--frames", 40 * rate_hz, *settings
+        )
+        summary = photonloom.info(path)
+        with h5py.File(path) as file:
+            for camera in file["cameras"].values():
+                assert all(camera["frames"][k, 0, 0] == k for k in range(0, summary["frames"], 37))
+        print(
+            f"{rows} rows at {rate_hz} Hz: {summary['status']}, {summary['frames']} volumes, "
+            f"{len(summary['lost'])} lost, {path.stat().st_size / 1e9:.1f} GB, "
+            f"{peak_gb:.2f} GB resident, {wall_s - 40:.1f} s to start and close"
+        )
+        path.unlink()
+
+
+def writer(path: Path, volumes: int = 1300) -> None:
+    with open_microscope(load_rig(RIG)) as microscope:
+        plan = microscope.prepare({}, volumes).plan
+    frames = np.random.default_rng(0).integers(0, 4000, (32, 920, 2048), np.uint16)
+
+    def ours() -> None:
+        recording = RecordingWriter(path, plan)
+        for number in range(volumes):
+            for side, stream in enumerate(plan.geometry.streams):
+                frame = frames[(2 * number + side) % len(frames)]
+                recording.append(stream.name, Stamp(number, number, 0.0), frame, hurry=False)
+            if recording.commit_due:
+                recording.commit(Account())
+        recording.finish(Outcome(Status.COMPLETE))
+
+    def plain() -> None:
+        synced_s = time.monotonic()
+        with path.open("xb", buffering=0) as file:
+            for number in range(2 * volumes):
+                file.write(frames[number % len(frames)])
+                if time.monotonic() - synced_s > COMMIT_PERIOD_S or number == 2 * volumes - 1:
+                    synced_s = time.monotonic()
+                    os.fsync(file.fileno())
+                    if hasattr(os, "posix_fadvise"):
+                        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+    speeds: dict[str, list[float]] = {"plain": [], "ours": []}
+    for write in (plain, ours, ours, plain, plain, ours):
+        began_s = time.monotonic()
+        write()
+        speeds[write.__name__].append(volumes * plan.bytes_per_frame / (time.monotonic() - began_s))
+        path.unlink()
+    for name, found in speeds.items():
+        print(f"{name}: {', '.join(f'{speed / 1e6:.0f}' for speed in found)} MB/s")
+    print(
+        f"ratio of medians: {statistics.median(speeds['ours']) / statistics.median(speeds['plain']):.2f}"
+    )
+
+
+def memory(path: Path) -> None:
+    """Five minutes through the whole writer, with all but 8 bytes of each frame discarded."""
+    resident_mb: dict[int, float] = {}
+    process = psutil.Process()
+
+    def stub(dataset: h5py.Dataset, corner: tuple[int, ...], *_: object, **__: object) -> None:
+        dataset.id.write_direct_chunk(corner, bytes(8))
+
+    began_s = time.monotonic()
+    with mock.patch("acquisition.files.camera_layout.write_chunk", stub):
+        outcome = photonloom.record(
+            RIG,
+            path,
+            frames=None,
+            preview=lambda newest: None,
+            on_progress=lambda run: resident_mb.setdefault(
+                (run.frames + 5000) // 6000, process.memory_info().rss / 1e6
+            ),
+            should_stop=lambda: time.monotonic() - began_s > 320,
+        )
+    path.unlink()
+    print(f"{outcome.status}, {outcome.account.delivered} volumes, {outcome.account.lost} lost")
+    print("MB resident at 10 s and each minute after:", *map(round, list(resident_mb.values())[1:]))
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (record, writer, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--folder")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+        for name in arguments.parts:
+            parts[name](Path(folder, "benchmark.h5"))
+
+
+if __name__ == "__main__":
+    main()

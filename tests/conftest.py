@@ -1,0 +1,46 @@
+import os
+import sys
+import threading
+
+import pytest
+from hypothesis import settings
+
+from app.rigs.files import rig_text
+from tests.support import SHARED
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_thread_outlives_its_test():
+    before = set(threading.enumerate())
+    yield
+    sys.setswitchinterval(0.005)
+    for thread in set(threading.enumerate()) - before:
+        thread.join(5)
+        assert not thread.is_alive(), f"{thread.name} is still running"
+
+
+@pytest.fixture(scope="session")
+def shared_ism():
+    if not (SHARED / "ism").is_dir():
+        pytest.skip("the reference data is not beside the checkout")
+    return SHARED / "ism"
+
+
+@pytest.fixture
+def edited_rig(tmp_path):
+    """Writes a built-in rig with some text replaced and more added to [simulation]."""
+
+    def write(name, replacements=(), simulation=""):
+        text = rig_text(name)
+        for old, new in dict(replacements).items():
+            assert old in text
+            text = text.replace(old, new)
+        path = tmp_path / "rig é.toml"
+        path.write_text(f"{text}\n{simulation}\n", encoding="utf-8")
+        return str(path)
+
+    return write

@@ -1,0 +1,143 @@
+"""The simulated microscopes answer their controls as real ones would."""
+
+import dataclasses
+import itertools
+
+import h5py
+import numpy as np
+import pytest
+import tifffile
+
+import photonloom
+from acquisition.run import Run
+from app.rigs.devices import open_microscope
+from app.rigs.files import load_rig
+from simulators.camera import OFFSET_COUNTS
+from simulators.scanner import DARK_COUNTS_PER_S
+from tests.support import SMALL_SCAN, centroid
+
+
+@pytest.fixture
+def take(tmp_path):
+    names = itertools.count()
+
+    def record(rig, frames=1, **settings):
+        path = tmp_path / f"{next(names)}.h5"
+        assert photonloom.record(rig, path, frames=frames, settings=settings).status == "complete"
+        return path
+
+    return record
+
+
+@pytest.fixture
+def scan(take):
+    def counts(rig="sim-ism", **settings):
+        with h5py.File(take(rig, **{**SMALL_SCAN, **settings})) as file:
+            return file["data"][0, 0].astype(float)
+
+    return counts
+
+
+def frames_of(path, camera="camera1"):
+    with h5py.File(path) as file:
+        return file["cameras"][camera]["frames"][:].astype(float)
+
+
+def test_photons_follow_power_and_dwell_and_the_dark_has_only_dark_counts(scan):
+    usual = scan().sum()
+    assert scan(laser_mw=0.2).sum() == pytest.approx(2 * usual, rel=0.03)
+    assert scan(dwell_us=21).sum() == pytest.approx(usual / 2, rel=0.03)
+    dark = scan(laser_mw=0)
+    assert dark.sum() == pytest.approx(DARK_COUNTS_PER_S * 14e-6 * dark.size, rel=0.15)
+
+
+def test_time_bins_carry_independent_shot_noise_and_the_seed_repeats_it(scan, edited_rig):
+    counts = scan()
+    assert counts.var(axis=2, ddof=1).mean() == pytest.approx(counts.mean(), rel=0.03)
+    np.testing.assert_array_equal(scan(), counts)
+    assert (scan(edited_rig("sim-ism", {"seed = 1": "seed = 2"})) != counts).any()
+
+
+def test_defocus_dims_a_bead_and_flattens_its_fingerprint(scan, edited_rig):
+    rig = edited_rig("sim-ism", simulation="beads_um = [[0.7, 0, 0]]")
+    sharp, blurred = (scan(rig, focus_um=z, laser_mw=1).sum(axis=(0, 1, 2)) for z in (0.7, 0))
+    assert blurred.sum() / sharp.sum() == pytest.approx(0.2, abs=0.06)
+    assert sharp[12] / sharp[0] > 10 * blurred[12] / blurred[0]
+
+
+@pytest.mark.parametrize(("pixel_nm", "pixels"), [(10, 280), (40, 70), (90, 50)])
+def test_ism_beads_lie_where_the_metadata_says(take, edited_rig, tmp_path, pixel_nm, pixels):
+    beads_um = np.array([[2.5, -1.9], [1.4, -0.2], [2.6, 0.0]])
+    rig = edited_rig("sim-ism", simulation=f"beads_um = {[[0, *b] for b in beads_um.tolist()]}")
+    sizes = {"pixels_x": pixels, "pixels_y": pixels - 9, "pixel_nm": pixel_nm}
+    path = take(rig, pan_y_um=2, pan_x_um=-1, laser_mw=1, dwell_us=4, **sizes)
+    photonloom.reconstruct(path, tmp_path / "out.ome.tif", iterations=8)
+    photonloom.export(path, tmp_path / "raw.ome.tif")
+    for name in ("out.ome.tif", "raw.ome.tif"):
+        image = tifffile.imread(tmp_path / name).reshape(-1, pixels - 9, pixels).sum(axis=0)
+        pixel_um = np.array(photonloom.info(tmp_path / name)["pixel_size_um"])
+        expected = (beads_um - [2, -1]) / pixel_um + (np.array(image.shape) - 1) / 2
+        found = np.array([centroid(image, at, 250 // pixel_nm + 1) for at in expected])
+        np.testing.assert_allclose(
+            (found - found[0]) * pixel_um, beads_um - beads_um[0], atol=0.015
+        )
+        np.testing.assert_allclose(found * pixel_um, expected * pixel_um, atol=0.045)
+
+
+def test_transim_beads_lie_where_the_metadata_says(take, edited_rig, tmp_path):
+    """With binning 2, a piezo of 10 µm a volt, and a bead in each of four planes."""
+    beads_um = np.array([[7, -30, -50], [27, 10, 35], [67, 100, 5], [107, 90, -20]])
+    path = take(
+        edited_rig("sim-transim", simulation=f"beads_um = {beads_um.tolist()}"), 3, focus_um=7
+    )
+    photonloom.reconstruct(path, tmp_path / "aligned.ome.tif")
+    photonloom.export(path, tmp_path / "raw.ome.tif")
+    for name, stagger_um in (("aligned.ome.tif", 0), ("raw.ome.tif", 21.4)):
+        with tifffile.TiffFile(tmp_path / name) as file:
+            assert file.series[0].axes == "TZYX"
+            volume = file.asarray()[1].astype(float).clip(OFFSET_COUNTS) - OFFSET_COUNTS
+            sizes = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]["Pixels"]
+        for z, y, x in beads_um:
+            plane = round((z - 7) / sizes["PhysicalSizeZ"])
+            at = np.array([y - plane * stagger_um, x]) / sizes["PhysicalSizeX"] + [127.5, 99.5]
+            np.testing.assert_allclose(centroid(volume[plane], at, 5), at, atol=0.15)
+        assert volume[2].max() < 40
+
+
+def test_dark_cameras_show_offset_and_read_noise(take):
+    dark = frames_of(take("sim-transim", 2, laser_mw=0, binning=1))
+    assert dark.mean() == pytest.approx(OFFSET_COUNTS, abs=0.05)
+    assert dark.std() == pytest.approx(2 * 1.6, rel=0.02)
+
+
+def test_neurons_flash(take):
+    movie = frames_of(take("sim-transim", 8, rate_hz=5)) - OFFSET_COUNTS
+    bright = movie.min(axis=0) > 400
+    assert (movie.max(axis=0)[bright] / movie.min(axis=0)[bright]).max() > 1.8
+
+
+@pytest.mark.parametrize("spoiled", ["port0/line2", "ao1"])
+def test_cameras_see_the_waveform_that_is_played(tmp_path, spoiled):
+    """A closed gate, or a rescan out of step with the shutter, leaves the frame dark."""
+    with open_microscope(load_rig("sim-transim")) as microscope:
+        sequencer = microscope.prepare({}, 1)
+        waveforms = sequencer.waveforms
+        if spoiled in waveforms.digital:
+            waveforms.digital[spoiled][:] = False
+        else:
+            waveforms.analog_v[spoiled][:] += 0.2
+        run = Run(sequencer, tmp_path / "run.h5")
+        run.start()
+        run.wait(60)
+    assert frames_of(tmp_path / "run.h5").max() < 140
+    assert (frames_of(tmp_path / "run.h5", "camera2").max() > 1000) == (spoiled == "ao1")
+
+
+def test_a_trigger_that_comes_too_early_is_ignored(tmp_path):
+    with open_microscope(load_rig("sim-transim")) as microscope:
+        sequencer = microscope.prepare({"rate_hz": 100}, 6)
+        hurried = dataclasses.replace(sequencer.waveforms, sample_rate_hz=400e3)
+        run = Run(dataclasses.replace(sequencer, waveforms=hurried), tmp_path / "run.h5")
+        run.start()
+        run.wait(60)
+    assert photonloom.info(tmp_path / "run.h5")["lost"] == [1, 3, 5]

@@ -1,0 +1,80 @@
+"""Helpers that several test files share."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage, signal
+
+from reconstruction.ism.psf import element_psfs
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+COMMAND = [sys.executable, "-m", "photonloom"]
+ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT)}
+# A scan whose axes all differ and whose last block is short, in about 0.1 s a frame.
+SMALL_SCAN = {"pixels_y": 44, "pixels_x": 56, "time_bins": 3, "dwell_us": 42}
+
+
+def run_command(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    options.setdefault("env", ENVIRONMENT)
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def start_command(*arguments):
+    command = [*COMMAND, *map(str, arguments)]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, env=ENVIRONMENT)
+
+
+def wait_for(condition, timeout_s=60):
+    deadline_s = time.monotonic() + timeout_s
+    while not condition():
+        assert time.monotonic() < deadline_s, "timed out"
+        time.sleep(0.005)
+
+
+def relative_error(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+def filaments(shape, seed, count=14):
+    rng = np.random.default_rng(seed)
+    image = np.zeros(shape)
+    along = np.linspace(-1, 1, 8 * max(shape))[:, None] * max(shape)
+    for _ in range(count):
+        angle = rng.uniform(0, np.pi)
+        points = rng.uniform(0, shape) + along * [np.sin(angle), np.cos(angle)]
+        image += np.histogramdd(points, shape, [(0, size) for size in shape])[0]
+    return ndimage.gaussian_filter(image, 0.8)
+
+
+def blur(planes, psfs):
+    """The forward model, by SciPy: planes (plane, y, x) through PSFs (plane, y, x, channel)."""
+    channels = psfs.shape[-1]
+    return sum(
+        signal.fftconvolve(plane[..., None].repeat(channels, 2), psf, "same", axes=(0, 1))
+        for plane, psf in zip(planes, psfs, strict=True)
+    ).clip(0)
+
+
+def synthetic_scan(optics, detector, pose, seed=0, shape=(120, 150), photons=60, pixel_nm=(40, 40)):
+    """Counts with that many photons a pixel, half of them out of focus; the truth; the PSFs."""
+    psfs = element_psfs(optics, detector, pose, [0, 1.1 * optics.excitation_nm], pixel_nm)
+    psfs /= psfs.sum(axis=(1, 2, 3), keepdims=True)
+    truth = np.stack([filaments(shape, [seed, plane]) for plane in range(2)])
+    truth *= photons / 2 / truth.mean(axis=(1, 2), keepdims=True)
+    counts = np.random.default_rng(seed).poisson(blur(truth, psfs)).astype(np.float32)
+    return counts, truth, psfs
+
+
+def centroid(image, near, radius):
+    """Of the spot within `radius` pixels of `near`, as (y, x)."""
+    top, left = (round(place) - radius for place in near)
+    patch = image[top : top + 2 * radius + 1, left : left + 2 * radius + 1].astype(float)
+    assert patch.max() > 3 * np.median(image) + 5, "there is no spot there"
+    return np.add(ndimage.center_of_mass((patch - patch.max() / 4).clip(0)), (top, left))
