@@ -1,10 +1,23 @@
 """A preallocated ring of blocks: one producer, one consumer, any number of onlookers."""
 
+import math
 import threading
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+PAGE_BYTES = 4096
+
+
+def aligned_blocks(count: int, shape: tuple[int, ...]) -> list[NDArray[np.uint16]]:
+    """Each starts on a memory page, so that it can go to disk without being copied."""
+    size = 2 * math.prod(shape)
+    stride = math.ceil(size / PAGE_BYTES) * PAGE_BYTES
+    memory = np.empty(count * stride + PAGE_BYTES, np.uint8)
+    memory.fill(0)  # the system hands out pages on first use, which must not be mid-run
+    starts = range(-memory.ctypes.data % PAGE_BYTES, count * stride, stride)
+    return [memory[at : at + size].view(np.uint16).reshape(shape) for at in starts]
 
 
 class RingFull(Exception):
@@ -29,8 +42,7 @@ class Ring:
         self.capacity = capacity
         self._keep_all = keep_all
         # One slot more than the capacity, so a device always has one to wait on.
-        self._slots = np.empty((capacity + 1, *block_shape), np.uint16)
-        self._slots.fill(0)  # the system hands out pages on first use, which must not be mid-run
+        self._slots = aligned_blocks(capacity + 1, block_shape)
         self._stamps: dict[int, Stamp] = {}
         self._published = 0
         self._released = 0

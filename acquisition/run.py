@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
@@ -25,7 +26,7 @@ _POLL_S = 0.01
 _READ_TIMEOUT_S = 0.05
 _PREVIEW_PERIOD_S = 0.04
 _JOIN_TIMEOUT_S = 60.0
-_RECORDING_RING_S = 2.5
+_RECORDING_RING_S = 1.6
 _LIVE_RING_S = 0.5
 
 
@@ -285,4 +286,8 @@ def _make_rings(plan: Plan, *, keep_all: bool) -> dict[str, Ring]:
         raise SettingsError(f"too little free memory to buffer blocks of {slot_bytes / 1e6:.0f} MB")
     # A ring that holds the whole run twice over needs no more, and never looks nearly full.
     capacity = max(4, min(wanted, affordable, 2 * (plan.blocks or wanted)))
-    return {s.name: Ring(s.block_shape, capacity, keep_all=keep_all) for s in streams}
+    with ThreadPoolExecutor() as pool:  # the system takes seconds to hand out a fresh gigabyte
+        rings = {
+            s.name: pool.submit(Ring, s.block_shape, capacity, keep_all=keep_all) for s in streams
+        }
+    return {name: ring.result() for name, ring in rings.items()}

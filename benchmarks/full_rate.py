@@ -23,22 +23,23 @@ import psutil
 import photonloom
 from acquisition.accounting import Account, Outcome, Status
 from acquisition.files.writer import COMMIT_PERIOD_S, RecordingWriter
-from acquisition.ring import Stamp
+from acquisition.ring import Stamp, aligned_blocks
 from app.rigs.devices import open_microscope
 from app.rigs.files import load_rig
 
 RIG = "sim-transim-full"
 
 
-def run_measured(*arguments: object) -> tuple[float, float]:
+def run_measured(*arguments: object, quiet: bool = False) -> tuple[float, float]:
     """Run a command; return its seconds and the peak resident GB of all its processes."""
     began_s, peak = time.monotonic(), 0
-    with psutil.Popen([sys.executable, "-m", "photonloom", *map(str, arguments)]) as process:
+    command = [sys.executable, "-m", "photonloom", *map(str, arguments)]
+    with psutil.Popen(command, stdout=subprocess.DEVNULL if quiet else None) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))
             with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
-                process.wait(0.2)
+                process.wait(0.02 if quiet else 0.2)
     return time.monotonic() - began_s, peak / 1e9
 
 
@@ -60,10 +61,12 @@ def record(path: Path) -> None:
         path.unlink()
 
 
-def writer(path: Path, volumes: int = 1300) -> None:
+def writer(path: Path, volumes: int = 2000) -> None:
     with open_microscope(load_rig(RIG)) as microscope:
         plan = microscope.prepare({}, volumes).plan
-    frames = np.random.default_rng(0).integers(0, 4000, (32, 920, 2048), np.uint16)
+    frames = aligned_blocks(32, (920, 2048))
+    for seed, frame in enumerate(frames):
+        frame[:] = np.random.default_rng(seed).integers(0, 4000, frame.shape)
 
     def ours() -> None:
         recording = RecordingWriter(path, plan)
@@ -75,9 +78,9 @@ def writer(path: Path, volumes: int = 1300) -> None:
                 recording.commit(Account())
         recording.finish(Outcome(Status.COMPLETE))
 
-    def plain() -> None:
+    def plain(flags: int = 0) -> None:
         synced_s = time.monotonic()
-        with path.open("xb", buffering=0) as file:
+        with open(path, "xb", buffering=0, opener=lambda p, f: os.open(p, f | flags)) as file:
             for number in range(2 * volumes):
                 file.write(frames[number % len(frames)])
                 if time.monotonic() - synced_s > COMMIT_PERIOD_S or number == 2 * volumes - 1:
@@ -86,17 +89,20 @@ def writer(path: Path, volumes: int = 1300) -> None:
                     if hasattr(os, "posix_fadvise"):
                         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
-    speeds: dict[str, list[float]] = {"plain": [], "ours": []}
-    for write in (plain, ours, ours, plain, plain, ours):
+    def plain_direct() -> None:
+        plain(getattr(os, "O_DIRECT", 0))
+
+    speeds: dict[str, list[float]] = {}
+    for write in (plain, plain_direct, ours) * 3:
         began_s = time.monotonic()
         write()
-        speeds[write.__name__].append(volumes * plan.bytes_per_frame / (time.monotonic() - began_s))
+        speed = volumes * plan.bytes_per_frame / (time.monotonic() - began_s)
+        speeds.setdefault(write.__name__, []).append(speed / 1e6)
         path.unlink()
+        time.sleep(5)  # the disk is still busy with the deletion
     for name, found in speeds.items():
-        print(f"{name}: {', '.join(f'{speed / 1e6:.0f}' for speed in found)} MB/s")
-    print(
-        f"ratio of medians: {statistics.median(speeds['ours']) / statistics.median(speeds['plain']):.2f}"
-    )
+        ratio = statistics.median(speeds["ours"]) / statistics.median(found)
+        print(f"{name}: {[round(speed) for speed in found]} MB/s; ours is {ratio:.2f} of it")
 
 
 def memory(path: Path) -> None:
@@ -104,7 +110,7 @@ def memory(path: Path) -> None:
     resident_mb: dict[int, float] = {}
     process = psutil.Process()
 
-    def stub(dataset: h5py.Dataset, corner: tuple[int, ...], *_: object, **__: object) -> None:
+    def stub(dataset: h5py.Dataset, corner: tuple[int, ...], *_: object) -> None:
         dataset.id.write_direct_chunk(corner, bytes(8))
 
     began_s = time.monotonic()

@@ -44,6 +44,7 @@ class Bench:
     seed: int = 0
     faults: Mapping[str, int] = field(default_factory=dict)
     focus_um: float = 0.0
+    setpoint_mw: float = 0.0
     playbacks: deque[Playback] = field(default_factory=lambda: deque(maxlen=128))
     # Devices may render later than they exposed, so the light's recent past is kept.
     light_changes: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=64))

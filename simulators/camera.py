@@ -19,7 +19,7 @@ _REGION_STEP_PX = 4
 _FASTEST_LINE_S = 9.74436e-6
 _COUNTS_PER_ELECTRON = 2.0
 _READ_NOISE_ELECTRONS = 1.6
-_REPLAYED_FRAMES = 8
+_REPLAYED_FRAMES = 4
 _DRIVER_BUFFER_S = 2.0
 
 
@@ -32,7 +32,7 @@ class _Exposure:
 
 
 class SimulatedCamera:
-    """With `replay`, the first few frames are rendered and then repeated, which suits any rate.
+    """With `replay`, a few frames are rendered at arming and then repeated, at any rate.
 
     Pixel [0, 0] of a replayed frame holds its trigger number.
     """
@@ -85,7 +85,9 @@ class SimulatedCamera:
         self._next = next(self._exposures, None)
         cells, first_s = self._bench.specimen.cells, min(edges_s, default=0.0)
         self._image = SheetImage(cells, self._path, self._setup, waveforms, first_s)
-        self._replayed: dict[tuple[int, float], NDArray[np.uint16]] = {}
+        power_mw = self._bench.setpoint_mw
+        moments = range(_REPLAYED_FRAMES * self._replay)
+        self._replayed = {(k, power_mw): self._render(0.05 * k, power_mw) for k in moments}
         self._playback = playback
 
     def read_into(self, frame: NDArray[np.uint16], timeout_s: float) -> int | None:

@@ -8,19 +8,19 @@ class SimulatedLaser:
     def __init__(self, bench: Bench, highest_mw: float) -> None:
         self.power_range_mw = (highest_mw / 1000, highest_mw)
         self._bench = bench
-        self._setpoint_mw = self.power_range_mw[0]
+        self._bench.setpoint_mw = self.power_range_mw[0]
         self.set_emission(False)
 
     def set_power_mw(self, power_mw: float) -> float:
         if not self.power_range_mw[0] <= power_mw <= self.power_range_mw[1]:
             raise DeviceError(f"the laser refused a setpoint of {power_mw:g} mW")
-        self._setpoint_mw = power_mw
+        self._bench.setpoint_mw = power_mw
         self.set_emission(self._emitting)
         return power_mw
 
     def set_emission(self, on: bool) -> None:
         self._emitting = on
-        self._bench.set_light_mw(self._setpoint_mw if on else 0.0)
+        self._bench.set_light_mw(self._bench.setpoint_mw if on else 0.0)
 
     def close(self) -> None:
         self.set_emission(False)

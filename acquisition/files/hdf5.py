@@ -5,6 +5,7 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.errors import FileError
+from acquisition.files.direct import LEAST_DIRECT_BYTES
 from acquisition.files.journal import JournaledFile
+from acquisition.ring import PAGE_BYTES
 
 # The oldest structures: every reader knows them, and they carry no "open for writing" mark.
 _LIBVER = ("earliest", "v108")
 _END_ADDRESS = struct.Struct("<40xQ")  # in a version 0 superblock
 _COLUMN_CHUNK = 1024
+
+
+class Packing(Enum):
+    PLAIN = auto()  # the dataset has no filter
+    DEFLATED = auto()
+    SKIPPED = auto()  # it has one, and HDF5 marks this chunk as stored without it
 
 
 @contextmanager
@@ -56,7 +65,13 @@ class Transaction:
         self._storage = JournaledFile(path, writable=True)
         try:
             self._storage.end_at(_END_ADDRESS.unpack(self._storage.read(_END_ADDRESS.size))[0])
-            self.file = h5py.File(self._storage, "r+", libver=_LIBVER)
+            self.file = h5py.File(
+                self._storage,
+                "r+",
+                libver=_LIBVER,
+                alignment_threshold=LEAST_DIRECT_BYTES,
+                alignment_interval=PAGE_BYTES,
+            )
         except BaseException:
             self._storage.close()
             raise
@@ -88,15 +103,11 @@ def gzip_options(compress: bool) -> dict[str, Any]:
 
 
 def write_chunk(
-    dataset: h5py.Dataset, corner: tuple[int, ...], block: NDArray[Any], *, compress: bool
+    dataset: h5py.Dataset, corner: tuple[int, ...], block: NDArray[Any], packing: Packing
 ) -> None:
-    """Write one whole chunk as it is, or deflated. HDF5 marks each chunk that skips the filter."""
-    if compress:
-        packer = zlib.compressobj(1)
-        dataset.id.write_direct_chunk(corner, packer.compress(block.data) + packer.flush())
-    else:
-        skipped_filters = dataset.id.get_create_plist().get_nfilters()
-        dataset.id.write_direct_chunk(corner, block, filter_mask=skipped_filters)
+    """Write one whole chunk, past HDF5's own filters and cache."""
+    data = zlib.compress(block.data, 1) if packing is Packing.DEFLATED else block
+    dataset.id.write_direct_chunk(corner, data, filter_mask=int(packing is Packing.SKIPPED))
 
 
 class FrameLog:

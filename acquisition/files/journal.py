@@ -14,16 +14,19 @@ import zlib
 from pathlib import Path
 
 from acquisition.errors import FileError
+from acquisition.files.direct import DirectWriter
 from acquisition.files.locking import try_lock
 
 _MAGIC = b"PHLMJRN1"
 _PATCH_HEAD = struct.Struct("<QQ")  # offset, length
 _TRAILER = struct.Struct("<QQI8s")  # file size once applied, journal length, CRC-32, magic
+_LARGEST_PAGE_BYTES = 2**21
 _LOCK_PATIENCE_S = 0.3  # longer than `info` holds its probe
 
 
 class JournaledFile(io.RawIOBase):
     def __init__(self, path: Path, *, writable: bool) -> None:
+        self._direct: DirectWriter | None = None
         self._disk = io.FileIO(path, "r+" if writable else "r")
         self._position = 0
         self._patches: list[tuple[int, bytes]] = []
@@ -31,6 +34,7 @@ class JournaledFile(io.RawIOBase):
         self.error: OSError | None = None
         if writable:
             self._lock(path)
+            self._direct = DirectWriter(path)
         self._size = self._committed_size = self._disk.seek(0, os.SEEK_END)
         self._load_journal()
         if writable and self._patches:
@@ -82,6 +86,7 @@ class JournaledFile(io.RawIOBase):
             raise self.error
         journal = b"".join(_PATCH_HEAD.pack(at, len(data)) + data for at, data in self._patches)
         journal += _TRAILER.pack(self._size, len(journal), zlib.crc32(journal), _MAGIC)
+        fresh_from = self._committed_size
         try:
             # What a dead writer left past the end is of no use, and the journal may need its room.
             end = self._disk.truncate(max(self._size, self._committed_size))
@@ -94,7 +99,9 @@ class JournaledFile(io.RawIOBase):
             raise
         if hasattr(os, "posix_fadvise"):
             # A page cache left to grow by gigabytes slows writing below the cameras' rate.
-            os.posix_fadvise(self._disk.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            # Older pages stay: they are indexes, which the next patches would have to read back.
+            first = max(fresh_from - _LARGEST_PAGE_BYTES, _LARGEST_PAGE_BYTES)
+            os.posix_fadvise(self._disk.fileno(), first, 0, os.POSIX_FADV_DONTNEED)
 
     def end_at(self, size: int) -> None:
         """Disown the bytes past `size`, which a dead writer left and nothing points at."""
@@ -102,6 +109,8 @@ class JournaledFile(io.RawIOBase):
 
     def close(self) -> None:
         """Whatever was not committed is dropped."""
+        if self._direct:
+            self._direct.close()
         if hasattr(self, "_disk"):
             self._disk.close()
         super().close()
@@ -141,7 +150,9 @@ class JournaledFile(io.RawIOBase):
             self._patches.append((offset, journal[at - count : at]))
 
     def _write_at(self, offset: int, data: bytes | memoryview) -> None:
-        self._disk.seek(offset)
-        remaining = memoryview(data)
+        assert self._direct
+        done = self._direct.write(offset, memoryview(data))
+        self._disk.seek(offset + done)
+        remaining = memoryview(data)[done:]
         while remaining:
             remaining = remaining[self._disk.write(remaining) :]

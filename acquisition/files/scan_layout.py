@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.files import header
-from acquisition.files.hdf5 import FrameLog, create_blocks, gzip_options, write_chunk
+from acquisition.files.hdf5 import FrameLog, Packing, create_blocks, gzip_options, write_chunk
 from acquisition.plan import Plan, ScanGeometry
 from acquisition.ring import Stamp
 from drivers.scanner import EXTRA_CHANNELS
@@ -44,7 +44,9 @@ class ScanLayout:
         self._log = FrameLog(file[FRAME_LOG])
         self._unfinished_lines = int(file[header.GROUP].attrs["unfinished_lines"])
 
-    def append(self, stream: str, stamp: Stamp, block: NDArray[np.uint16], compress: bool) -> None:
+    def append(
+        self, stream: str, stamp: Stamp, block: NDArray[np.uint16], packing: Packing
+    ) -> None:
         geometry = self._geometry
         frame = stamp.number // geometry.blocks_per_frame
         lines = geometry.lines_of(stamp.number)
@@ -53,7 +55,7 @@ class ScanLayout:
         for dataset, values in ((self._counts, counts), (self._extra, extra)):
             if lines.start == 0:
                 dataset.resize(frame + 1, axis=0)
-            write_chunk(dataset, (frame, 0, lines.start, 0, 0, 0), values, compress=compress)
+            write_chunk(dataset, (frame, 0, lines.start, 0, 0, 0), values, packing)
         self._unfinished_lines = lines.stop % geometry.shape[0]
         if not self._unfinished_lines:
             time_s = frame * self._plan.frame_period_s

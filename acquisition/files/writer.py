@@ -42,7 +42,10 @@ class RecordingWriter:
         """`hurry` skips compression, which therefore can never cost a frame."""
         if free_bytes(self._path) < block.nbytes + _RESERVE_BYTES:
             raise FileError(f"the disk of {self._path} is full")
-        self._layout.append(stream, stamp, block, self._plan.compress and not hurry)
+        packing = hdf5.Packing.PLAIN
+        if self._plan.compress:
+            packing = hdf5.Packing.SKIPPED if hurry else hdf5.Packing.DEFLATED
+        self._layout.append(stream, stamp, block, packing)
         if self._transaction.error:
             raise self._write_error(self._transaction.error)
         self._blocks += 1

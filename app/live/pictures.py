@@ -18,7 +18,7 @@ from reconstruction.ism.methods import S2ism
 from reconstruction.ism.optics import Optics
 from reconstruction.transim.volumes import PlaneAligner, depth_coloured_projection, stagger_matrices
 
-LIVE_ITERATIONS = 12
+LIVE_ITERATIONS = 10
 _LARGEST_PLANE_PX = 480
 
 

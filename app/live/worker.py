@@ -61,8 +61,9 @@ def _serve(mail: LiveMail, load_pytorch: bool) -> None:
     psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 5)
     device = "CPU"
     if load_pytorch:
-        from reconstruction.compute import describe_device
+        from reconstruction.compute import describe_device, leave_one_core
 
+        leave_one_core()
         device = describe_device()
     mail.ready.put(WorkerReady(device))
     s2ism = LiveS2ism()

@@ -7,6 +7,7 @@ import tifffile
 import photonloom
 from acquisition.errors import FileError, SettingsError
 from acquisition.files.opening import open_series
+from acquisition.files.writer import RecordingWriter
 from tests.support import SMALL_SCAN
 
 GUI = {"nrep": 2, "nframe": 3, "ny": 9, "nx": 11, "range_x": 0.55, "range_y": 0.36, "range_z": 0.9}
@@ -105,3 +106,19 @@ def test_raw_mode_is_unpacked_and_cut_to_whole_frames(tmp_path, snake):
         found, summary = read_all(path)
         np.testing.assert_array_equal(found, counts[:frames].sum(axis=4))
         assert summary["status"] == status
+
+
+def test_chunks_that_skipped_compression_read_like_the_others(tmp_path, monkeypatch):
+    append = RecordingWriter.append
+
+    def hurried_at_times(self, stream, stamp, block, hurry):
+        append(self, stream, stamp, block, hurry=stamp.number % 2)
+
+    photonloom.record(
+        "sim-ism", tmp_path / "plain.h5", frames=2, settings={**SMALL_SCAN, "compress": False}
+    )
+    monkeypatch.setattr(RecordingWriter, "append", hurried_at_times)
+    photonloom.record("sim-ism", tmp_path / "mixed.h5", frames=2, settings=SMALL_SCAN)
+    with h5py.File(tmp_path / "plain.h5") as plain, h5py.File(tmp_path / "mixed.h5") as mixed:
+        np.testing.assert_array_equal(mixed["data"], plain["data"])
+        assert mixed["data"].id.get_storage_size() < 0.7 * plain["data"].id.get_storage_size()

@@ -64,7 +64,9 @@ def test_hdf5_survives_a_death_at_every_write_of_an_index_split(tmp_path):
             dataset = transaction.file["frames"]
             for index in range(len(dataset), frames):
                 dataset.resize(index + 1, axis=0)
-                hdf5.write_chunk(dataset, (index, 0), np.full(5, index + 1, "u2"), compress=False)
+                hdf5.write_chunk(
+                    dataset, (index, 0), np.full(5, index + 1, "u2"), hdf5.Packing.PLAIN
+                )
             transaction.commit()
 
     seed, path = tmp_path / "seed.h5", tmp_path / "file.h5"
