@@ -30,6 +30,7 @@ class Account:
     lost: int = 0
     surplus: int = 0
     uncertain_from: int | None = None
+    saturated_bins: int = 0
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,11 @@ class Ledger:
         self._tallies = {stream.name: _Tally(stream.counts_triggers) for stream in streams}
         self._planned = planned
         self._clocked = 0
+        self._saturated_bins = 0
         self._closed = False
         self._lock = threading.Lock()
 
-    def admit(self, stream: str, number: int) -> bool:
+    def admit(self, stream: str, number: int, saturated_bins: int = 0) -> bool:
         """Count a block that arrived, and say whether it belongs in the recording."""
         with self._lock:
             tally = self._tallies[stream]
@@ -74,6 +76,7 @@ class Ledger:
             if self._closed and number >= self._clocked:
                 return False  # still being exposed when the light went off
             tally.received += 1
+            self._saturated_bins += saturated_bins
             tally.next_number = number + 1
             return True
 
@@ -114,6 +117,7 @@ class Ledger:
                 clocked=self._clocked,
                 delivered=min(tally.received for tally in tallies),
                 lost=sum((self._clocked if final else t.next_number) - t.received for t in tallies),
+                saturated_bins=self._saturated_bins,
                 surplus=sum(tally.surplus for tally in tallies),
                 uncertain_from=min((first for first in doubts if first is not None), default=None),
             )

@@ -1,16 +1,23 @@
 """What the run needs from a microscope. ISM and TranSIM each implement these."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from acquisition.accessories import Accessories
 from acquisition.plan import Plan
 from drivers.laser import Laser
 
 # Lends the slot that a stream's next block is to be read into.
 Lend = Callable[[str], NDArray[np.uint16]]
+
+
+class Arrival(NamedTuple):
+    stream: str
+    number: int
+    saturated_bins: int = 0
 
 
 class Source(Protocol):
@@ -21,8 +28,8 @@ class Source(Protocol):
 
     def arm(self) -> None: ...
 
-    def read(self, lend: Lend, timeout_s: float) -> tuple[str, int] | None:
-        """Fill a lent slot; return its stream and block number, or None if nothing came."""
+    def read(self, lend: Lend, timeout_s: float) -> Arrival | None:
+        """Fill a lent slot with the next block, or return None if none came."""
 
     def disarm(self) -> None:
         """Safe to repeat."""
@@ -55,5 +62,8 @@ class Sequencer(Protocol):
 
 
 class Microscope(Protocol):
+    @property
+    def accessories(self) -> Accessories: ...
+
     def prepare(self, changes: Mapping[str, Any], frames: int | None) -> Sequencer:
         """Check the rig's settings with these changes, and configure the devices for them."""

@@ -51,6 +51,7 @@ class ScanGeometry(_Stored):
     um_per_volt: tuple[float, float]
     time_bins: int
     bin_us: float
+    laser_mhz: float | None = None  # set when the bins are those of a lifetime histogram
     detector: str
     elements: int
     block_lines: int

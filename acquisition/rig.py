@@ -1,22 +1,31 @@
 """What every rig has, whichever microscope it is."""
 
-from collections.abc import Iterable
-
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from acquisition.errors import SettingsError
 from acquisition.validation import Checked, Keyword
 from drivers.laser import Laser
+from drivers.light_control import AomTable
 
 SIMULATED_DRIVER = "simulated"
 
 
 class Device(Checked):
+    """Its other keys belong to its driver, which checks them."""
+
+    model_config = ConfigDict(extra="allow")
+
     driver: Keyword
+    simulated: bool = False  # stands in for the driver, whose keys can then stay in the file
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.simulated or self.driver == SIMULATED_DRIVER
 
 
 class LaserDevice(Device):
     max_power_mw: float = Field(gt=0)
+    aom: AomTable | None = None
 
 
 class OpticsDescription(Checked):
@@ -26,8 +35,24 @@ class OpticsDescription(Checked):
     refractive_index: float = Field(ge=1, le=2)
 
 
-def any_simulated(devices: Iterable[Device]) -> bool:
-    return any(device.driver == SIMULATED_DRIVER for device in devices)
+class Rig(Checked):
+    name: str
+    objective: str = ""
+    optics: OpticsDescription
+    laser: LaserDevice
+    focus: Device | None = None
+    stage: Device | None = None
+    filter_wheel: Device | None = None
+    shutter: Device | None = None
+
+    @property
+    def devices(self) -> list[tuple[str, Device]]:
+        """Each with its kind, the laser first, since connecting to it makes it dark."""
+        return [(kind, device) for kind, device in self if isinstance(device, Device)]
+
+    @property
+    def simulated(self) -> bool:
+        return any(device.is_simulated for _, device in self.devices)
 
 
 def set_laser_power(laser: Laser, described: LaserDevice, power_mw: float) -> float:
@@ -37,8 +62,8 @@ def set_laser_power(laser: Laser, described: LaserDevice, power_mw: float) -> fl
     lowest_mw, highest_mw = laser.power_range_mw
     highest_mw = min(highest_mw, described.max_power_mw)
     if not lowest_mw <= power_mw <= highest_mw:
+        allowed = f"{lowest_mw:g} to " * (lowest_mw != highest_mw) + f"{highest_mw:g} mW"
         raise SettingsError(
-            f"laser_mw = {power_mw:g} is outside what this rig allows: "
-            f"{lowest_mw:g} to {highest_mw:g} mW, or 0 for no light"
+            f"laser_mw = {power_mw:g} is outside what this rig allows: {allowed}, or 0 for no light"
         )
     return laser.set_power_mw(power_mw)

@@ -20,9 +20,11 @@ from acquisition.microscope import Sequencer, Source
 from acquisition.plan import Plan
 from acquisition.preview import PreviewSink, make_preview
 from acquisition.ring import Ring, RingFull
+from drivers.errors import DeviceError
 
 STALL_S = 3.0  # silence, beyond two block periods, after which a source is given up
 _POLL_S = 0.01
+_LASER_WATCH_S = 0.5
 _READ_TIMEOUT_S = 0.05
 _PREVIEW_PERIOD_S = 0.04
 _JOIN_TIMEOUT_S = 60.0
@@ -51,6 +53,7 @@ class Progress:
     frames: int
     planned_frames: int | None
     lost: int
+    saturated_bins: int
     ring_fill: float
 
     @property
@@ -61,6 +64,8 @@ class Progress:
     def warning(self) -> str:
         if self.falling_behind:
             return f"the disk is falling behind: the buffer is {self.ring_fill:.0%} full"
+        if self.saturated_bins:
+            return f"{self.saturated_bins} time bins saturated: lower laser_mw or raise time_bins"
         return f"{self.lost} frames lost" if self.lost else ""
 
 
@@ -126,6 +131,7 @@ class Run:
             frames=account.delivered // self.plan.geometry.blocks_per_frame,
             planned_frames=self.plan.frames,
             lost=account.lost,
+            saturated_bins=account.saturated_bins,
             ring_fill=max((ring.fill for ring in self._rings.values()), default=0.0),
         )
 
@@ -146,6 +152,9 @@ class Run:
             self._consumers.append(self._spawn("preview", partial(self._show, self._preview_sink)))
         if self.plan.segments[0].light:
             self._switch_light(on=True)
+            if self._end_requested.is_set():  # a laser can take seconds to light
+                return
+            self._consumers.append(self._spawn("laser watch", self._watch_laser))
         self._started_s = time.perf_counter()
         sequencer.start_clock()
         for source in sequencer.sources:
@@ -162,6 +171,7 @@ class Run:
     def _end(self) -> None:
         """Every ending comes here. A step that fails is reported, and the rest still run."""
         self._state = State.ENDING
+        self._end_requested.set()
         self._ledger.close()
         # There are two ways to go dark, the laser and its gate, and neither waits for the other.
         laser_off = self._spawn("laser", partial(self._switch_light, on=False))
@@ -194,6 +204,15 @@ class Run:
         self._sequencer.laser.set_emission(on)
         self._light = Light.ON if on else Light.OFF
 
+    def _watch_laser(self) -> None:
+        """An opened interlock must not leave a dark recording that says it is complete."""
+        while not self._end_requested.wait(_LASER_WATCH_S):
+            try:
+                self._sequencer.laser.confirm_emission()
+            except DeviceError:
+                if not self._end_requested.is_set():  # else it was we who switched it off
+                    raise
+
     def _read(self, source: Source) -> None:
         rings, ledger = self._rings, self._ledger
         patience_s = STALL_S + 2 * self.plan.block_period_s
@@ -201,11 +220,9 @@ class Run:
         while True:
             arrival = source.read(lambda stream: rings[stream].lend(), _READ_TIMEOUT_S)
             now_s = time.perf_counter()
-            if arrival:
-                stream, number = arrival
-                if ledger.admit(stream, number):
-                    heard_s[stream] = now_s
-                    self._publish(stream, number, now_s - self._started_s)
+            if arrival and ledger.admit(*arrival):
+                heard_s[arrival.stream] = now_s
+                self._publish(arrival.stream, arrival.number, now_s - self._started_s)
             silent = [name for name in source.streams if now_s - heard_s[name] > patience_s]
             if not ledger.closed:
                 if silent:

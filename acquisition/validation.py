@@ -36,7 +36,12 @@ def validated(model: type[Model], values: Mapping[str, Any], origin: str) -> Mod
     if problem["type"] == "extra_forbidden":
         cause = f"unknown key '{key}'; {suggestion(str(location[-1]), _keys(model, location[:-1]))}"
     elif problem["type"] == "missing":
-        cause = f"'{key}' is missing"
+        # Tables that pass keys on to a driver take a mistyped one without complaint.
+        strangers = set(problem["input"]) - set(_keys(model, location[:-1]))
+        typed = difflib.get_close_matches(str(location[-1]), strangers, n=1, cutoff=0.8)
+        cause = f"'{key}' is missing" + "".join(
+            f"; is '{name}' a mistake for it?" for name in typed
+        )
     elif problem["type"] == "value_error":
         cause = f"{key + ': ' if key else ''}{problem['ctx']['error']}"
     else:

@@ -6,6 +6,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from drivers.connections import Device
+
 
 @dataclass(frozen=True)
 class CameraRequest:
@@ -35,7 +37,7 @@ class CameraSetup(CameraRequest):
         return self.rows * self.line_interval_s
 
 
-class Camera(Protocol):
+class Camera(Device, Protocol):
     def configure(self, request: CameraRequest) -> CameraSetup: ...
 
     def arm(self) -> None:
@@ -49,5 +51,3 @@ class Camera(Protocol):
 
     def disarm(self) -> None:
         """Safe to repeat."""
-
-    def close(self) -> None: ...

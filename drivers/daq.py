@@ -7,6 +7,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from drivers.connections import Device
+
 
 @dataclass(frozen=True)
 class Waveforms:
@@ -21,7 +23,7 @@ class Waveforms:
         return len(next(iter(self.analog_v.values())))
 
 
-class WaveformOutput(Protocol):
+class WaveformOutput(Device, Protocol):
     """Outputs keep their last value after a stop, an error or the end of the process."""
 
     def accepted_rate_hz(self, requested_hz: float) -> float:
@@ -40,5 +42,3 @@ class WaveformOutput(Protocol):
 
     def held_v(self, channel: str) -> float:
         """The voltage at which an analog output rests while the clock is stopped."""
-
-    def close(self) -> None: ...

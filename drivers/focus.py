@@ -2,12 +2,12 @@
 
 from typing import Protocol
 
+from drivers.connections import Device
 
-class Focus(Protocol):
+
+class Focus(Device, Protocol):
     @property
     def travel_um(self) -> tuple[float, float]: ...
 
     def move_to(self, z_um: float) -> None:
         """Return once the stage has settled there."""
-
-    def close(self) -> None: ...

@@ -2,8 +2,10 @@
 
 from typing import Protocol
 
+from drivers.connections import Device
 
-class Laser(Protocol):
+
+class Laser(Device, Protocol):
     """A driver leaves the laser dark when it connects and when it closes."""
 
     @property
@@ -16,4 +18,5 @@ class Laser(Protocol):
     def set_emission(self, on: bool) -> None:
         """Return once the laser confirms the new state; raise if it does not."""
 
-    def close(self) -> None: ...
+    def confirm_emission(self) -> None:
+        """Raise, with the cause, if a laser that was switched on has gone dark by itself."""

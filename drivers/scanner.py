@@ -6,6 +6,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from drivers.connections import Device
+
 EXTRA_CHANNELS = 2  # digital inputs that follow the detector's elements in every sample
 
 
@@ -20,9 +22,13 @@ class Raster:
     bin_s: float
     frames: int | None  # None scans until stopped
     laser_gate: bool  # whether the laser line is high while scanning
+    limit_v: float  # either way, on both mirrors
+    snake: bool = False  # odd lines, counting from 0, run backwards
+    lifetime: bool = False  # DFD: the bins divide the laser's period instead of the dwell
+    laser_mhz: float | None = None  # in lifetime mode, as the firmware pulses it
 
 
-class PhotonScanner(Protocol):
+class PhotonScanner(Device, Protocol):
     @property
     def elements(self) -> int: ...
 
@@ -34,13 +40,13 @@ class PhotonScanner(Protocol):
 
     def start(self) -> None: ...
 
-    def read_lines(self, lines: NDArray[np.uint16], timeout_s: float) -> bool:
-        """Fill all of `lines` (line, x, time bin, channel), or consume nothing and return False.
+    def read_lines(self, lines: NDArray[np.uint16], timeout_s: float) -> int | None:
+        """Fill all of `lines` (line, pixel, time bin, channel), in the order they were taken.
 
+        Returns how many of their time bins were too full to count, or None, having consumed
+        nothing, if they did not all come in time.
         A FIFO overflow raises: the stream has no markers, so nothing after one can be placed.
         """
 
     def stop(self) -> None:
         """Drop the laser line and end the scan. Safe to repeat."""
-
-    def close(self) -> None: ...

@@ -25,15 +25,39 @@ _FIELDS = {
 }
 # fmt: on
 WORDS_PER_SAMPLE = {elements: len(words) for elements, words in _FIELDS.items()}
+_BATCH_SAMPLES = 8000  # fits the processor's cache; rows a power of two apart would collide in it
+
+
+def fields(elements: int) -> list[tuple[int, int, int]]:
+    """(channel, lowest bit within the sample, width) of every field."""
+    found = []
+    for index, word in enumerate(_FIELDS[elements]):
+        bit = 64 * index
+        for channel, width in word:
+            found.append((channel, bit, width))
+            bit += width
+    return found
+
+
+def full_counts(elements: int) -> NDArray[np.uint16]:
+    """Per channel, the count at which its field is all ones and so saturated."""
+    return np.array([2**width - 1 for _, _, width in sorted(fields(elements))], np.uint16)
 
 
 def unpack_samples(words: NDArray[np.uint64], elements: int) -> NDArray[np.uint16]:
     """Whole samples' words as counts (sample, channel); the last two channels are extra inputs."""
-    columns = words.reshape(-1, WORDS_PER_SAMPLE[elements]).T
-    counts = np.empty((elements + 2, columns.shape[1]), np.uint16)
-    for column, fields in zip(columns, _FIELDS[elements], strict=True):
-        remaining = column.copy()
-        for channel, width in fields:
-            np.bitwise_and(remaining, 2**width - 1, out=counts[channel], casting="unsafe")
-            remaining >>= width
-    return counts.T
+    quarters = words.astype("<u8", copy=False).view("<u2").reshape(-1, 4 * len(_FIELDS[elements]))
+    counts = np.empty((len(quarters), elements + 2), np.uint16)
+    layout, masks = fields(elements), full_counts(elements)[:, None]
+    for first in range(0, len(quarters), _BATCH_SAMPLES):
+        # As rows of 16-bit pieces, each step below is one vector operation on adjacent values.
+        pieces = np.ascontiguousarray(quarters[first : first + _BATCH_SAMPLES].T)
+        channels = np.empty((elements + 2, pieces.shape[1]), np.uint16)
+        for channel, bit, width in layout:
+            piece, shift = divmod(bit, 16)
+            np.right_shift(pieces[piece], shift, out=channels[channel])
+            if shift + width > 16:
+                channels[channel] |= pieces[piece + 1] << (16 - shift)
+        channels &= masks
+        counts[first : first + _BATCH_SAMPLES] = channels.T
+    return counts

@@ -1,5 +1,6 @@
 """The optical table: what one simulated device does, the others see here."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Mapping
@@ -44,14 +45,23 @@ class Bench:
     seed: int = 0
     faults: Mapping[str, int] = field(default_factory=dict)
     focus_um: float = 0.0
+    stage_um: tuple[float, float] = (0.0, 0.0)  # (y, x) of the field's centre in the specimen
     setpoint_mw: float = 0.0
     playbacks: deque[Playback] = field(default_factory=lambda: deque(maxlen=128))
     # Devices may render later than they exposed, so the light's recent past is kept.
     light_changes: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=64))
+    _source_mw: float = 0.0
+    _transmissions: dict[str, float] = field(default_factory=dict)
     _generators: int = 0
 
     def set_light_mw(self, power_mw: float) -> None:
-        self.light_changes.append((now_s(), power_mw))
+        self._source_mw = power_mw
+        self.light_changes.append((now_s(), power_mw * math.prod(self._transmissions.values())))
+
+    def set_transmission(self, part: str, share: float) -> None:
+        """Of something in the beam, such as a shutter."""
+        self._transmissions[part] = share
+        self.set_light_mw(self._source_mw)
 
     def light_mw(self, at_s: float) -> float:
         changes = reversed(self.light_changes.copy())

@@ -37,6 +37,8 @@ class SimulatedCamera:
     Pixel [0, 0] of a replayed frame holds its trigger number.
     """
 
+    description = "simulated"
+
     def __init__(
         self,
         name: str,
@@ -83,8 +85,8 @@ class SimulatedCamera:
         self._noise = self._bench.new_noise()
         self._exposures = self._expose(playback, edges_s.tolist())
         self._next = next(self._exposures, None)
-        cells, first_s = self._bench.specimen.cells, min(edges_s, default=0.0)
-        self._image = SheetImage(cells, self._path, self._setup, waveforms, first_s)
+        first_s = min(edges_s, default=0.0)
+        self._image = SheetImage(self._bench, self._path, self._setup, waveforms, first_s)
         power_mw = self._bench.setpoint_mw
         moments = range(_REPLAYED_FRAMES * self._replay)
         self._replayed = {(k, power_mw): self._render(0.05 * k, power_mw) for k in moments}

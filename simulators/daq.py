@@ -11,6 +11,8 @@ _RANGE_V = 10.0
 
 
 class SimulatedDaq:
+    description = "simulated"
+
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
         self._playback: Playback | None = None

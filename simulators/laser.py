@@ -5,6 +5,8 @@ from simulators.bench import Bench
 
 
 class SimulatedLaser:
+    description = "simulated"
+
     def __init__(self, bench: Bench, highest_mw: float) -> None:
         self.power_range_mw = (highest_mw / 1000, highest_mw)
         self._bench = bench
@@ -21,6 +23,10 @@ class SimulatedLaser:
     def set_emission(self, on: bool) -> None:
         self._emitting = on
         self._bench.set_light_mw(self._bench.setpoint_mw if on else 0.0)
+
+    def confirm_emission(self) -> None:
+        if not self._emitting:
+            raise DeviceError("the laser went dark")
 
     def close(self) -> None:
         self.set_emission(False)

@@ -9,6 +9,7 @@ from scipy import special
 
 from drivers.camera import CameraSetup
 from drivers.daq import Waveforms
+from simulators.bench import Bench
 from simulators.specimen import Cells
 
 _ELECTRONS_PER_MW_MS = 60.0  # in one unbinned pixel, at the centre of a cell of brightness 1
@@ -41,7 +42,7 @@ class LightPath:
     gate_line: str
     scan: Mover
     rescan: Mover
-    piezo: Mover
+    piezo: Mover | None
     pixel_um: float  # unbinned, in the sample
     plane_origins_um: tuple[tuple[float, float, float], ...]  # (z, y, x), left to right
     plane_ranks: tuple[int, ...]
@@ -56,13 +57,13 @@ class SheetImage:
 
     def __init__(
         self,
-        cells: Cells,
+        bench: Bench,
         path: LightPath,
         camera: CameraSetup,
         waveforms: Waveforms,
         edge_s: float,
     ) -> None:
-        self._cells = cells
+        self._cells = cells = bench.specimen.cells
         self._shape = rows, columns = camera.frame_shape
         pixel_um = path.pixel_um * camera.binning
         centres = (np.arange(rows)[:, None] + 0.5) * camera.binning
@@ -80,7 +81,7 @@ class SheetImage:
         weights = lit_ms / np.maximum(row_ms, 1e-12)[:, None]
         row_y_um = (weights * (path.scan.position_um(waveforms, at_s) + off_line_um)).sum(axis=1)
         row_gain = row_ms * _ELECTRONS_PER_MW_MS * camera.binning**2
-        focus_um = float(path.piezo.position_um(waveforms, at_s).mean())
+        focus_um = path.piezo.position_um(waveforms, at_s).mean() if path.piezo else bench.focus_um
 
         width = columns // len(path.plane_ranks)
         column_x_um = (np.arange(width) - (width - 1) / 2) * pixel_um
@@ -88,8 +89,11 @@ class SheetImage:
         for (z, y, x), rank in zip(path.plane_origins_um, path.plane_ranks, strict=True):
             along_z = _profile(cells, 0, np.array([z + focus_um]), _SHEET_SIGMA_UM)[:, 0]
             near = np.flatnonzero(along_z > 0.01)
-            along_y = _profile(cells, 1, y + row_y_um, _BLUR_SIGMA_UM, near) * row_gain
-            along_x = _profile(cells, 2, x + column_x_um, _BLUR_SIGMA_UM, near)
+            along_y = (
+                _profile(cells, 1, y + bench.stage_um[0] + row_y_um, _BLUR_SIGMA_UM, near)
+                * row_gain
+            )
+            along_x = _profile(cells, 2, x + bench.stage_um[1] + column_x_um, _BLUR_SIGMA_UM, near)
             along_x *= along_z[near, None] * _POWER_KEPT_PER_PLANE**rank
             seen = along_y.max(axis=1, initial=0) * along_x.max(axis=1, initial=0) > 1e-3
             profiles = along_y[seen].T.astype(np.float32), along_x[seen].astype(np.float32)

@@ -19,14 +19,20 @@ _CACHED_BYTES = 500_000_000
 
 
 class SimulatedScanner:
+    """Its x mirror is wherever it was told to be `lag_s` earlier, even across a line's end."""
+
+    description = "simulated"
+
     def __init__(
-        self, bench: Bench, path: PointScanOptics, um_per_volt: tuple[float, float]
+        self, bench: Bench, path: PointScanOptics, um_per_volt: tuple[float, float], lag_s: float
     ) -> None:
         self.elements = path.detector.elements
-        self._bench, self._path, self._um_per_volt = bench, path, um_per_volt
+        self._bench, self._path, self._um_per_volt, self._lag_s = bench, path, um_per_volt, lag_s
         self._started_s = self._stopped_s = math.inf
 
     def configure(self, raster: Raster) -> Raster:
+        if raster.lifetime:
+            raise DeviceError("the simulated scanner has no lifetime mode")
         ticks = round(raster.bin_s / _TICK_S)
         if ticks < _SHORTEST_BIN_TICKS:
             raise DeviceError(
@@ -47,11 +53,18 @@ class SimulatedScanner:
         self._noise = self._bench.new_noise()
         self._strips: dict[int, NDArray[np.float32]] = {}
         self._strip(0)
+        raster = self._raster
+        sweep = np.arange(raster.shape[1]).repeat(raster.time_bins)
+        two_lines = np.concatenate([sweep, sweep[::-1] if raster.snake else sweep])
+        trailing = np.roll(two_lines, round(self._lag_s / raster.bin_s))
+        self._columns = trailing.reshape(
+            2, -1, raster.time_bins
+        )  # under each bin of even and odd lines
 
     def start(self) -> None:
         self._started_s = now_s()
 
-    def read_lines(self, lines: NDArray[np.uint16], timeout_s: float) -> bool:
+    def read_lines(self, lines: NDArray[np.uint16], timeout_s: float) -> int | None:
         raster = self._raster
         height, width = raster.shape
         line_s = width * raster.time_bins * raster.bin_s
@@ -60,7 +73,7 @@ class SimulatedScanner:
         if ready_s > self._stopped_s or (raster.frames and last > raster.frames * height):
             ready_s = math.inf
         if not wait_until(ready_s, timeout_s) or ready_s > self._stopped_s:
-            return False
+            return None
         overflow = self._bench.faults.get("fifo-overflow")
         if overflow is not None and last > (overflow + 0.5) * height:
             raise DeviceError(
@@ -70,12 +83,11 @@ class SimulatedScanner:
             strip, row = divmod(number % height, TILE_PX)
             light_mw = self._bench.light_mw(self._started_s + number * line_s) * raster.laser_gate
             per_s = self._strip(strip)[row] * (light_mw * 1e6) + DARK_COUNTS_PER_S
-            bins = (width, raster.time_bins, self.elements)
-            counts = self._noise.poisson(per_s[:, None] * raster.bin_s, bins)
+            counts = self._noise.poisson((per_s * raster.bin_s)[self._columns[row % 2]])
             line[..., : self.elements] = np.minimum(counts, 65535)
             line[..., self.elements :] = 0
         self._lines_read = last
-        return True
+        return 0
 
     def stop(self) -> None:
         self._stopped_s = min(self._stopped_s, now_s())
@@ -89,7 +101,7 @@ class SimulatedScanner:
             if sum(strip.nbytes for strip in self._strips.values()) > _CACHED_BYTES:
                 self._strips.popitem()
             raster, top = self._raster, index * TILE_PX
-            y_um, x_um = np.multiply(raster.start_v, self._um_per_volt)
+            y_um, x_um = np.multiply(raster.start_v, self._um_per_volt) + self._bench.stage_um
             dy_um, dx_um = np.multiply(raster.step_v, self._um_per_volt)
             tiles = [
                 photon_rates(

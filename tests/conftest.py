@@ -1,6 +1,7 @@
 import os
 import sys
 import threading
+from functools import partial
 
 import pytest
 from hypothesis import settings
@@ -9,6 +10,7 @@ from app.rigs.files import rig_text
 from tests.support import SHARED
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+os.environ["PYMM_LOG_FILE"] = "0"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -44,3 +46,10 @@ def edited_rig(tmp_path):
         return str(path)
 
     return write
+
+
+@pytest.fixture
+def instrument(monkeypatch, tmp_path):
+    from tests.instrument import plug_in
+
+    return partial(plug_in, monkeypatch, tmp_path)

@@ -49,6 +49,7 @@ def store_outcome(file: h5py.File, plan: Plan, outcome: Outcome) -> None:
     uncertain = _CERTAIN if account.uncertain_from is None else account.uncertain_from // per_frame
     attrs.modify("triggers", account.clocked // per_frame)
     attrs.modify("surplus", account.surplus)
+    attrs.modify("saturated_bins", account.saturated_bins)
     attrs.modify("pairing_uncertain_from", uncertain)
     for name, text in (("status", str(outcome.status)), ("reason", outcome.reason)):
         if attrs.get(name) != text:  # each rewrite of a string takes new space

@@ -66,6 +66,8 @@ def _scans(file: h5py.File, path: Path, geometry: ScanGeometry) -> Series:
         details={
             "time_bins": geometry.time_bins,
             "dwell_us": geometry.time_bins * geometry.bin_us,
+            "dfd": geometry.laser_mhz is not None,
+            "saturated_bins": int(file[GROUP].attrs["saturated_bins"]),
             "unfinished_lines": int(file[GROUP].attrs["unfinished_lines"]),
         },
     )

@@ -89,10 +89,17 @@ class ScanLayout:
             default="data",
             comment=f"{'SIMULATED data. ' * plan.simulated}Recorded by {header.software()}.",
         )
+        dfd = geometry.laser_mhz is not None
+        bin_ns = (
+            1e3 / geometry.laser_mhz / geometry.time_bins
+            if geometry.laser_mhz
+            else geometry.bin_us * 1e3
+        )
         counts = {"nx": geometry.shape[1], "ny": geometry.shape[0], "nrep": 0}
         old = {
             **counts,
             "nframe": 1,
+            "bitFile": plan.rig["scanner"].get("bitfile", ""),  # old readers find the DFD rate here
             "time_resolution": geometry.bin_us,
             "timebin_per_pixel": geometry.time_bins,
             "spad_number_of_channels": str(geometry.elements),
@@ -102,11 +109,11 @@ class ScanLayout:
             "nz": 1,
             "time_bins": geometry.time_bins,
             "time_resolution_us": geometry.bin_us,
-            "time_bin_ns": geometry.bin_us * 1e3,
+            "time_bin_ns": bin_ns,
             "pixel_dwell_time_us": geometry.bin_us * geometry.time_bins,
-            "laser_frequency_mhz": math.nan,
-            "dfd_active": False,
-            "acquisition_mode": "normal",
+            "laser_frequency_mhz": geometry.laser_mhz or math.nan,
+            "dfd_active": dfd,
+            "acquisition_mode": "dfd" if dfd else "normal",
         }
         for axis, count, step_um, centre_um, um_per_volt in zip(
             "zyx",
@@ -121,8 +128,10 @@ class ScanLayout:
             old[f"calib_{axis}"] = um_per_volt
             new[f"pixel_size_{axis}_um"] = step_um
             file[f"raw/axes/{axis}_um"] = centre_um + step_um * (np.arange(count) - (count - 1) / 2)
-        file["raw/axes/digital_time_ns"] = np.arange(geometry.time_bins) * geometry.bin_us * 1e3
+        file["raw/axes/digital_time_ns"] = np.arange(geometry.time_bins) * bin_ns
         file["raw/spad"].attrs["time_axis_path"] = "/raw/axes/digital_time_ns"
         file.create_group("raw/metadata").attrs.update(new)
         file.create_group("configurationGUI").attrs.update(old)
-        file.create_group("configurationFPGA").attrs["DFD_Activate"] = False
+        file.create_group("configurationFPGA").attrs.update(
+            DFD_Activate=dfd, DFD_LaserSyncDebug=dfd
+        )

@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from acquisition.rig import Device, LaserDevice, OpticsDescription, any_simulated
-from acquisition.validation import AnyCase, Checked
+from acquisition.accessories import AccessorySettings
+from acquisition.rig import Device, Rig
+from acquisition.validation import AnyCase
 
 
-class IsmSettings(Checked):
+class IsmSettings(AccessorySettings):
     """A field's title and description are its label and tooltip in the window."""
 
     laser_mw: float = Field(
@@ -34,6 +35,12 @@ class IsmSettings(Checked):
     time_bins: int = Field(
         4, ge=1, le=256, title="Time bins", description="Parts of the dwell, counted separately."
     )
+    snake: bool = Field(
+        False, title="Snake", description="Scan odd lines backwards, which spares the mirror."
+    )
+    lifetime: bool = Field(
+        False, title="Lifetime", description="DFD: store a decay in place of the time bins."
+    )
     compress: bool = Field(
         True, title="Compress", description="Lossless gzip, skipped whenever it would fall behind."
     )
@@ -44,16 +51,12 @@ class ScannerDevice(Device):
     y_um_per_volt: float = Field(gt=0)
     x_um_per_volt: float = Field(gt=0)
     limit_v: float = Field(gt=0, le=10)
+    max_count_rate_mhz: float = Field(gt=0)  # of one element over one line
+    lag_us: float = Field(0.0, ge=0, le=5000)  # how far the x mirror trails its command
+    settle_us: float = Field(0.0, ge=0, le=5000)  # what it needs at the start of a line
 
 
-class IsmRig(Checked):
-    name: str
-    optics: OpticsDescription
+class IsmRig(Rig):
     scanner: ScannerDevice
-    laser: LaserDevice
     focus: Device
     settings: IsmSettings = IsmSettings()
-
-    @property
-    def simulated(self) -> bool:
-        return any_simulated([self.scanner, self.laser, self.focus])

@@ -1,12 +1,12 @@
 """Planning and sequencing TranSIM: the DAQ is the clock and each camera is a source."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from acquisition.accessories import Accessories
 from acquisition.errors import AcquisitionError, SettingsError
-from acquisition.microscope import Lend
+from acquisition.microscope import Arrival, Lend
 from acquisition.plan import CameraView, Plan, PlaneGeometry, Segment
 from acquisition.rig import set_laser_power
 from acquisition.transim.rig import TransimRig, TransimSettings
@@ -15,6 +15,7 @@ from acquisition.validation import validated
 from drivers.camera import Camera, CameraRequest, CameraSetup
 from drivers.daq import WaveformOutput, Waveforms
 from drivers.laser import Laser
+from drivers.waiting import wait_for
 
 _RAMP_GRACE_S = 2.0
 
@@ -27,9 +28,9 @@ class CameraSource:
     def arm(self) -> None:
         self._camera.arm()
 
-    def read(self, lend: Lend, timeout_s: float) -> tuple[str, int] | None:
+    def read(self, lend: Lend, timeout_s: float) -> Arrival | None:
         number = self._camera.read_into(lend(self.streams[0]), timeout_s)
-        return None if number is None else (self.streams[0], number)
+        return None if number is None else Arrival(self.streams[0], number)
 
     def disarm(self) -> None:
         self._camera.disarm()
@@ -42,10 +43,12 @@ class TransimSequencer:
     sources: tuple[CameraSource, ...]
     rig: TransimRig
     daq: WaveformOutput
+    accessories: Accessories
     waveforms: Waveforms
     exposure_samples: int  # from a trigger until the first camera has finished exposing
 
     def approach(self) -> None:
+        self.accessories.move_to(self.plan.settings)
         self._ramp_to({name: volts[0] for name, volts in self.waveforms.analog_v.items()})
         self.daq.load(self.waveforms, self.plan.frames)
 
@@ -61,20 +64,19 @@ class TransimSequencer:
     def park(self) -> None:
         """The piezo stays, so that the next run finds the same focus without settling again."""
         parked_v = {actuator.channel: actuator.offset_v for actuator in self.rig.actuators.values()}
-        piezo = self.rig.piezo.channel
-        self._ramp_to({**parked_v, piezo: self.daq.held_v(piezo)})
+        if piezo := self.rig.piezo:
+            parked_v[piezo.channel] = self.daq.held_v(piezo.channel)
+        self._ramp_to(parked_v)
 
     def _ramp_to(self, end_v: Mapping[str, float]) -> None:
         start_v = {channel: self.daq.held_v(channel) for channel in end_v}
         ramp = ramp_waveforms(self.rig, start_v, end_v, self.waveforms.sample_rate_hz)
         self.daq.load(ramp, repeats=1)
-        deadline_s = time.monotonic() + ramp.samples / ramp.sample_rate_hz + _RAMP_GRACE_S
-        self.daq.start()
+        timeout_s = ramp.samples / ramp.sample_rate_hz + _RAMP_GRACE_S
         try:
-            while self.daq.samples_played() < ramp.samples:
-                if time.monotonic() > deadline_s:
-                    raise AcquisitionError("the DAQ did not finish moving the scanners in time")
-                time.sleep(0.005)
+            self.daq.start()
+            if not wait_for(lambda: self.daq.samples_played() >= ramp.samples, timeout_s):
+                raise AcquisitionError("the DAQ did not finish moving the scanners in time")
         finally:
             self.daq.stop()
 
@@ -85,10 +87,12 @@ class TransimMicroscope:
     daq: WaveformOutput
     cameras: Mapping[str, Camera]
     laser: Laser
+    accessories: Accessories
 
     def prepare(self, changes: Mapping[str, Any], frames: int | None) -> TransimSequencer:
         rig = self.rig
         settings = validated(TransimSettings, {**rig.settings.model_dump(), **changes}, "settings")
+        targets = self.accessories.targets(settings, settings.focus_um)
         request = CameraRequest(
             rows=settings.rows,
             columns=rig.planes.columns,
@@ -109,12 +113,14 @@ class TransimMicroscope:
             laser_mw=set_laser_power(self.laser, rig.laser, settings.laser_mw),
             optics=rig.optics.model_dump(),
             compress=settings.compress,
-            settings=settings.model_dump(),
+            settings=settings.model_dump(exclude_none=True) | targets,
             rig=rig.model_dump(),
         )
         sources = tuple(CameraSource(name, camera) for name, camera in self.cameras.items())
         exposed = int(min(map(exposure_ends_s, setups.values())) * sample_rate_hz)
-        return TransimSequencer(plan, self.laser, sources, rig, self.daq, waveforms, exposed)
+        return TransimSequencer(
+            plan, self.laser, sources, rig, self.daq, self.accessories, waveforms, exposed
+        )
 
 
 def _geometry(rig: TransimRig, setups: Mapping[str, CameraSetup]) -> PlaneGeometry:

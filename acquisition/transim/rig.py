@@ -5,11 +5,12 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from acquisition.rig import Device, LaserDevice, OpticsDescription, any_simulated
+from acquisition.accessories import AccessorySettings
+from acquisition.rig import Device, LaserDevice, Rig
 from acquisition.validation import Checked, Keyword
 
 
-class TransimSettings(Checked):
+class TransimSettings(AccessorySettings):
     """A field's title and description are its label and tooltip in the window."""
 
     laser_mw: float = Field(
@@ -64,6 +65,16 @@ class Actuator(Checked):
         return self
 
 
+class Galvo(Actuator):
+    """With the fine tuning of its sweep. Its frequency is the setting `rate_hz`."""
+
+    amplitude: float = Field(1.0, ge=0, le=2)  # 1 matches the rows of the sensor
+    phase_deg: float = Field(0.0, ge=-180, le=180)  # positive is earlier
+    shift_um: float = Field(0.0, ge=-1e4, le=1e4)
+    duty_cycle: float | None = Field(None, gt=0, lt=1)  # the straight share; by default the readout
+    smoothing: float = Field(0.12, ge=0.01, le=0.45)  # the flyback's share spent on each turn
+
+
 class DaqDevice(Device):
     sample_rate_hz: float = Field(200e3, ge=1e3, le=3e6)
 
@@ -76,7 +87,7 @@ class CameraDevice(Device):
     name: str = Field(pattern=r"^\w[\w .-]{0,63}$")  # it names a group in recordings
     trigger_line: Keyword
     planes: tuple[int, ...] = Field(min_length=1)  # depth ranks from 0, left to right
-    rescan_galvo: Actuator
+    rescan_galvo: Galvo
 
 
 class PlaneLayout(Checked):
@@ -93,26 +104,30 @@ class PlaneLayout(Checked):
         return self.sensor_pixel_um / self.magnification
 
 
-class TransimRig(Checked):
-    name: str
-    optics: OpticsDescription
+class TransimRig(Rig):
     planes: PlaneLayout
     daq: DaqDevice
     laser: GatedLaser
-    scan_galvo: Actuator
-    piezo: Actuator
+    scan_galvo: Galvo
+    piezo: Actuator | None = None
     cameras: tuple[CameraDevice, ...] = Field(min_length=1)
     settings: TransimSettings = TransimSettings()
 
     @property
-    def simulated(self) -> bool:
-        return any_simulated([self.daq, self.laser, *self.cameras])
+    def devices(self) -> list[tuple[str, Device]]:
+        return [*super().devices, *(("camera", camera) for camera in self.cameras)]
+
+    @property
+    def digital_lines(self) -> tuple[str, ...]:
+        """The laser's gate first. Cameras may share a trigger line."""
+        return self.laser.gate_line, *dict.fromkeys(c.trigger_line for c in self.cameras)
 
     @property
     def actuators(self) -> dict[str, Actuator]:
         """By the name that messages call them."""
         rescans = {f"rescan galvo of {c.name}": c.rescan_galvo for c in self.cameras}
-        return {"scan galvo": self.scan_galvo, **rescans, "piezo": self.piezo}
+        piezo = {"piezo": self.piezo} if self.piezo else {}
+        return {"scan galvo": self.scan_galvo, **rescans, **piezo}
 
     @model_validator(mode="after")
     def _wired_consistently(self) -> Self:
@@ -121,12 +136,12 @@ class TransimRig(Checked):
             raise ValueError(f"the cameras' planes must be 0 to {len(ranks) - 1}, each once")
         if len({len(camera.planes) for camera in self.cameras}) > 1:
             raise ValueError("every camera must hold the same number of planes")
-        # Cameras may share a trigger line, but nothing else may be shared.
-        lines = [self.laser.gate_line, *{camera.trigger_line for camera in self.cameras}]
+        if (self.piezo is None) == (self.focus is None):
+            raise ValueError("give either [piezo], on the DAQ, or [focus], with its own driver")
         for kind, names in (
             ("camera name", [camera.name for camera in self.cameras]),
             ("analog channel", [actuator.channel for actuator in self.actuators.values()]),
-            ("digital line", lines),
+            ("digital line", self.digital_lines),
         ):
             name, uses = Counter(names).most_common(1)[0]
             if uses > 1:

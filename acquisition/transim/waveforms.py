@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.interpolate import CubicHermiteSpline
 
 from acquisition.errors import SettingsError
-from acquisition.transim.rig import Actuator, TransimRig, TransimSettings
+from acquisition.transim.rig import Galvo, TransimRig, TransimSettings
 from drivers.camera import CameraSetup
 from drivers.daq import Waveforms
 
@@ -28,17 +28,17 @@ def volume_waveforms(
     times_s = np.arange(samples) / sample_rate_hz
     period_s = samples / sample_rate_hz
 
-    def sweep_v(galvo: Actuator, camera: CameraSetup, centre_um: float) -> NDArray[np.float64]:
-        place = _sweep(times_s + galvo.lag_us * 1e-6, period_s, camera)
-        um = centre_um + place * camera.rows * rig.planes.pixel_um
-        return galvo.offset_v + um / galvo.um_per_volt
+    def sweep_v(galvo: Galvo, camera: CameraSetup, centre_um: float) -> NDArray[np.float64]:
+        ahead_s = galvo.lag_us * 1e-6 + galvo.phase_deg / 360 * period_s
+        span_um = galvo.amplitude * camera.rows * rig.planes.pixel_um
+        place = _sweep(times_s + ahead_s, period_s, camera, galvo)
+        return galvo.offset_v + (centre_um + galvo.shift_um + place * span_um) / galvo.um_per_volt
 
     leader = cameras[rig.cameras[0].name]
-    focus_v = rig.piezo.offset_v + settings.focus_um / rig.piezo.um_per_volt
-    analog_v = {
-        rig.scan_galvo.channel: sweep_v(rig.scan_galvo, leader, settings.pan_y_um),
-        rig.piezo.channel: np.full(samples, focus_v),
-    }
+    analog_v = {rig.scan_galvo.channel: sweep_v(rig.scan_galvo, leader, settings.pan_y_um)}
+    if piezo := rig.piezo:
+        focus_v = piezo.offset_v + settings.focus_um / piezo.um_per_volt
+        analog_v[piezo.channel] = np.full(samples, focus_v)
     for camera in rig.cameras:
         galvo = camera.rescan_galvo
         analog_v[galvo.channel] = sweep_v(galvo, cameras[camera.name], 0.0)
@@ -69,8 +69,8 @@ def ramp_waveforms(
     steps = np.arange(moving + math.ceil(_SETTLE_S * sample_rate_hz))
     done = (1 - np.cos(math.pi * np.minimum(steps / moving, 1))) / 2
     analog_v = {name: start_v[name] * (1 - done) + end_v[name] * done for name in end_v}
-    lines = [rig.laser.gate_line, *(camera.trigger_line for camera in rig.cameras)]
-    return Waveforms(sample_rate_hz, analog_v, {line: np.zeros(len(steps), bool) for line in lines})
+    digital = {line: np.zeros(len(steps), bool) for line in rig.digital_lines}
+    return Waveforms(sample_rate_hz, analog_v, digital)
 
 
 def check_limits(waveforms: Waveforms, rig: TransimRig) -> None:
@@ -124,15 +124,22 @@ def _line_enters_s(camera: CameraSetup) -> float:
 
 
 def _sweep(
-    times_s: NDArray[np.float64], period_s: float, camera: CameraSetup
+    times_s: NDArray[np.float64], period_s: float, camera: CameraSetup, galvo: Galvo
 ) -> NDArray[np.float64]:
     """From -0.5 to 0.5 in step with the shutter, then brake, return and speed up again."""
     sweep_s = camera.sweep_s
-    turn_s = min(0.12 * (period_s - sweep_s), 0.05 * sweep_s)
-    overshoot = turn_s / sweep_s / 2
+    straight_s = sweep_s if galvo.duty_cycle is None else galvo.duty_cycle * period_s
+    if straight_s < sweep_s:
+        raise SettingsError(
+            f"the duty_cycle of the galvo on {galvo.channel} must be at least "
+            f"{sweep_s / period_s:.3f}, the share of each period that the readout takes"
+        )
+    # At low rates the flyback is long, and a long turn would carry the mirror far outside.
+    turn_s = galvo.smoothing * min(period_s - straight_s, sweep_s / 2)
+    end, turned = straight_s / sweep_s / 2, (straight_s + turn_s) / sweep_s / 2
     spline = CubicHermiteSpline(
-        [0, sweep_s, sweep_s + turn_s, period_s - turn_s, period_s],
-        [-0.5, 0.5, 0.5 + overshoot, -0.5 - overshoot, -0.5],
+        [0, straight_s, straight_s + turn_s, period_s - turn_s, period_s],
+        [-end, end, turned, -turned, -end],
         np.array([1, 1, 0, 0, 1]) / sweep_s,
     )
-    return spline((times_s - _line_enters_s(camera)) % period_s)
+    return spline((times_s - _line_enters_s(camera) + (straight_s - sweep_s) / 2) % period_s)

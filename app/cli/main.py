@@ -1,6 +1,7 @@
 """The commands. Each imports its work only when called, so that `--help` answers at once."""
 
 import io
+import itertools
 import json
 import os
 import sys
@@ -63,12 +64,34 @@ def gui(rig: Annotated[str, Argument(help=_RIG_HELP)] = "sim-ism", fault: Faults
 
 
 @cli.command()
-def init(rig: Rig, out: Annotated[Path, Option("-o", "--out", help="The new rig file.")]) -> None:
+def init(
+    rig: Annotated[str, Argument(help="ism or transim, for real hardware; or a simulated rig.")],
+    out: Annotated[Path, Option("-o", "--out", help="The new rig file.")],
+) -> None:
     """Write a commented rig file to edit."""
     from app.rigs.files import write_rig
 
     write_rig(rig, out)
     print(f"Wrote {out}")
+
+
+@cli.command()
+def check(
+    rig: Rig, folder: Annotated[Path, Option(help="Where recordings will go.")] = Path()
+) -> None:
+    """Open every device with the light off, and say what was found and what to fix."""
+    from app.jobs import check as job
+    from app.signals import stop_requests
+
+    faulty = []
+    with stop_requests():  # devices must close in order, and that takes seconds at most
+        for finding in itertools.chain(job.check(rig, folder.absolute()), job.check_compute()):
+            print(
+                f"{finding.part:<18}{'ok' if finding.good else 'FIX':<5}{finding.text}", flush=True
+            )
+            faulty += [finding.part] * (not finding.good)
+    if faulty:
+        raise AcquisitionError(f"{rig} is not ready: see {', '.join(faulty)}")
 
 
 @cli.command()

@@ -20,10 +20,12 @@ class ControlBar(QToolBar):
         self.rig.setFixedWidth(190)
         self.rig.addItems([*built_in_rigs(), _OTHER_RIG])
         self.rig.textActivated.connect(self._choose)
-        self._shown_rig = ""
+        self.shown_rig = ""
         self.live, self.stop, self.record = map(QPushButton, ("Live", "Stop", "Record"))
         self.stop.setShortcut("Esc")
         self.stop.setToolTip("Ends the run and turns the laser off (Esc).")
+        self.check = QPushButton("Check rig")
+        self.check.setToolTip("Reconnects every device with the light off, and says what it finds.")
         self.files = QPushButton("Process a file…")
         self.files.setToolTip("Reconstruct, export or recover a file.")
         self.laser = LaserLamp()
@@ -37,10 +39,11 @@ class ControlBar(QToolBar):
         for widget in (self.laser, plain_label("  Rig "), self.rig, *buttons, spacer):
             self.addWidget(widget)
         self.simulated = self.addWidget(badge)
+        self.addWidget(self.check)
         self.addWidget(self.files)
 
     def show_rig(self, rig: str) -> None:
-        self._shown_rig = rig
+        self.shown_rig = rig
         if self.rig.findText(rig) < 0:
             self.rig.insertItem(self.rig.count() - 1, rig)
         self.rig.setCurrentText(rig)
@@ -51,4 +54,4 @@ class ControlBar(QToolBar):
         if rig:
             self.rig_chosen.emit(rig)
         else:
-            self.show_rig(self._shown_rig)
+            self.show_rig(self.shown_rig)

@@ -1,6 +1,5 @@
 """Reconstructing, exporting or recovering a file, beside the live view."""
 
-from pathlib import Path
 from typing import Any, cast
 
 import pyqtgraph as pg
@@ -18,12 +17,11 @@ from PySide6.QtWidgets import (
     QProgressBar,
     QPushButton,
     QSpinBox,
-    QStyle,
     QVBoxLayout,
     QWidget,
 )
 
-from app.gui.widgets import ImagePanel, MessageLabel
+from app.gui.widgets import ImagePanel, MessageLabel, path_field, typed_path
 from app.jobs.reconstruct import METHODS, MOST_ITERATIONS
 from app.live.job_process import Action, JobEnded, JobProcess
 from reconstruction.ism.detectors import DETECTORS
@@ -75,10 +73,7 @@ class FileDialog(QDialog):
 
         self.action = QComboBox()
         self.action.addItems(["Reconstruct", "Export", "Recover"])
-        self.file, self.out = QLineEdit(), QLineEdit()
-        icon = self.style().standardIcon(QStyle.StandardPixmap.SP_DirOpenIcon)
-        browse = self.file.addAction(icon, QLineEdit.ActionPosition.TrailingPosition)
-        browse.triggered.connect(self._browse)
+        self.file, self.out = path_field("", self._browse), QLineEdit()
         self.axes = QLineEdit(placeholderText="from the file, or such as ZCYX")
         self.overwrite = QCheckBox("Replace the result if it exists")
         self.options = IsmOptions()
@@ -130,7 +125,7 @@ class FileDialog(QDialog):
             self.file.setText(name)
 
     def _follow_choice(self) -> None:
-        action, source = self._chosen_action(), _typed_path(self.file)
+        action, source = self._chosen_action(), typed_path(self.file)
         if source.name:
             stem = source.stem.removesuffix(".ome")
             self.out.setText(str(source.parent / f"{stem}_{action}ed.ome.tif"))
@@ -151,7 +146,7 @@ class FileDialog(QDialog):
         }
         if action == "reconstruct":
             options |= self.options.values()
-        self._job = JobProcess(action, _typed_path(self.file), _typed_path(self.out), options)
+        self._job = JobProcess(action, typed_path(self.file), typed_path(self.out), options)
         self.progress.setValue(0)
         self.picture.clear()
         self.message.say("Working…")
@@ -177,8 +172,3 @@ class FileDialog(QDialog):
             self._enable_buttons()
         elif news is not None:
             self.progress.setValue(int(1000 * news))
-
-
-def _typed_path(field: QLineEdit) -> Path:
-    # Windows' "Copy as path" adds quotes.
-    return Path(field.text().strip().strip('"'))

@@ -3,16 +3,15 @@
 import itertools
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QFormLayout, QGroupBox, QLineEdit, QSpinBox, QStyle
+from PySide6.QtWidgets import QFileDialog, QFormLayout, QGroupBox, QLineEdit, QSpinBox
+
+from app.gui.widgets import path_field, typed_path
 
 
 class RecordingForm(QGroupBox):
     def __init__(self) -> None:
         super().__init__("Recording")
-        self.folder = QLineEdit(str(Path.cwd()))
-        icon = self.style().standardIcon(QStyle.StandardPixmap.SP_DirOpenIcon)
-        browse = self.folder.addAction(icon, QLineEdit.ActionPosition.TrailingPosition)
-        browse.triggered.connect(self._browse)
+        self.folder = path_field(str(Path.cwd()), self._browse)
         self.name = QLineEdit("sample")
         self.name.setToolTip("A number is added, so nothing is ever overwritten.")
         self.frames = QSpinBox(minimum=0, maximum=10**9)
@@ -23,8 +22,11 @@ class RecordingForm(QGroupBox):
         form.addRow("Name", self.name)
         form.addRow("Frames", self.frames)
 
+    def folder_path(self) -> Path:
+        return typed_path(self.folder)
+
     def next_path(self) -> Path:
-        folder = Path(self.folder.text().strip()).expanduser()
+        folder = self.folder_path()
         stem = self.name.text().strip().removesuffix(".h5") or "recording"
         paths = (folder / f"{stem}_{number:03}.h5" for number in itertools.count(1))
         return next(path for path in paths if not path.exists())

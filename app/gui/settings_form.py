@@ -8,6 +8,8 @@ from pydantic.fields import FieldInfo
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QGroupBox, QSpinBox
 
+from acquisition.accessories import AccessorySettings
+
 # By the ending of a setting's name: its unit, decimals and step. No step means one in proportion.
 _UNITS = {
     "mw": ("mW", 3, None),
@@ -34,11 +36,14 @@ class SettingsForm(QGroupBox):
             self._form.removeRow(0)
         self.editors = {}
         if settings is not None:
-            for name, field in type(settings).model_fields.items():
+            values = settings.model_dump(exclude_none=True)  # None is a device that the rig lacks
+            fields = type(settings).model_fields
+            for name in sorted(values, key=AccessorySettings.model_fields.__contains__):
+                field = fields[name]
                 self.editors[name] = editor = self._make_editor(name, field)
                 editor.setToolTip(f"{field.description} ({name})")
                 self._form.addRow(field.title or name, editor)
-            self.show_values(settings.model_dump())
+            self.show_values(values)
 
     def values(self) -> dict[str, Any]:
         return {
@@ -59,7 +64,7 @@ class SettingsForm(QGroupBox):
             box = QCheckBox()
             box.toggled.connect(self.changed)
             return box
-        spin = QSpinBox() if field.annotation is int else QDoubleSpinBox()
+        spin = QSpinBox() if field.annotation in (int, int | None) else QDoubleSpinBox()
         if isinstance(spin, QDoubleSpinBox):
             unit, decimals, step = _UNITS[name.rpartition("_")[2]]
             spin.setSuffix(f" {unit}")

@@ -1,12 +1,15 @@
 """Small widgets that several panels use."""
 
+import os
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QRectF, Qt
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QLabel, QLineEdit, QStyle
 
 from acquisition.run import Light
 
@@ -24,6 +27,18 @@ def plain_label(text: str = "", *, wrap: bool = False) -> QLabel:
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(wrap)
     return label
+
+
+def path_field(text: str, browse: Callable[[], None]) -> QLineEdit:
+    field = QLineEdit(text)
+    icon = field.style().standardIcon(QStyle.StandardPixmap.SP_DirOpenIcon)
+    field.addAction(icon, QLineEdit.ActionPosition.TrailingPosition).triggered.connect(browse)
+    return field
+
+
+def typed_path(field: QLineEdit) -> Path:
+    # Windows' "Copy as path" adds quotes. Unlike Path's, this expanduser never raises.
+    return Path(os.path.expanduser(field.text().strip().strip('"')))  # noqa: PTH111
 
 
 def style_badge(label: QLabel, background: str, ink: str) -> None:

@@ -3,7 +3,14 @@
 from enum import Enum, auto
 
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QHBoxLayout, QMainWindow, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QHBoxLayout,
+    QMainWindow,
+    QScrollArea,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
 from acquisition.accounting import Status
 from acquisition.ism.rig import IsmRig
@@ -12,16 +19,28 @@ from acquisition.run import Light, Progress, State
 from app.errors import describe
 from app.gui.controls import ControlBar
 from app.gui.file_dialog import FileDialog
+from app.gui.findings_dialog import FindingsDialog
 from app.gui.ism_view import IsmView
 from app.gui.recording_form import RecordingForm
 from app.gui.session import Session
 from app.gui.settings_form import SettingsForm
 from app.gui.transim_view import TransimView
 from app.gui.widgets import MessageLabel, plain_label
-from app.live.messages import Ended, OpenRig, Refused, RigOpened, Standing, Start, Started, Stop
+from app.jobs.check import Finding
+from app.live.messages import (
+    Check,
+    Ended,
+    OpenRig,
+    Refused,
+    RigOpened,
+    Standing,
+    Start,
+    Started,
+    Stop,
+)
 from app.live.pictures import ScanPicture, VolumePicture
 from app.live.worker import PreviewFailed, WorkerReady
-from app.wording import describe_recording
+from app.wording import describe_plan, describe_recording
 
 
 class Mode(Enum):
@@ -44,7 +63,8 @@ class MainWindow(QMainWindow):
         self.views = QStackedWidget()
         self.message = MessageLabel()
         self.status, self.device = plain_label(), plain_label("Starting the reconstruction…")
-        self.files = FileDialog(self)
+        self.accepted = plain_label(wrap=True)
+        self.files, self.findings = FileDialog(self), FindingsDialog(self)
         self._lay_out()
 
         self.session = Session(self)
@@ -54,6 +74,7 @@ class MainWindow(QMainWindow):
         self.controls.live.clicked.connect(self._go_live)
         self.controls.stop.clicked.connect(self._stop)
         self.controls.record.clicked.connect(self._record)
+        self.controls.check.clicked.connect(self._check)
         self.controls.files.clicked.connect(self.files.show)
         self.settings.changed.connect(self._settings_changed)
 
@@ -65,17 +86,20 @@ class MainWindow(QMainWindow):
         self.session.close()
         self.files.shut_down()
         self.files.close()
+        self.findings.close()
         event.accept()
 
     def _lay_out(self) -> None:
         self.addToolBar(self.controls)
         self.views.addWidget(self.ism)
         self.views.addWidget(self.transim)
-        side = QWidget()
-        side.setFixedWidth(270)
-        column = QVBoxLayout(side)
+        side = QScrollArea(widgetResizable=True)
+        side.setFrameShape(QScrollArea.Shape.NoFrame)
+        side.setFixedWidth(280)
+        side.setWidget(forms := QWidget())
+        column = QVBoxLayout(forms)
         column.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.settings, self.recording, self.message):
+        for widget in (self.message, self.settings, self.accepted, self.recording):
             column.addWidget(widget)
         column.addStretch()
         self.setCentralWidget(centre := QWidget())
@@ -95,10 +119,18 @@ class MainWindow(QMainWindow):
         self.controls.simulated.setVisible(False)
         self.setWindowTitle("Photonloom")
         self.settings.load(None)
+        self.accepted.clear()
         self._set_mode(Mode.NO_RIG)
         self.status.setText("Opening the rig…")
         self.message.say("")
         self.session.send(OpenRig(rig, faults))
+
+    def _check(self) -> None:
+        rig = self.controls.shown_rig
+        self.findings.begin(rig)
+        self._live_once_open = False
+        self.session.send(Check(rig, self.recording.folder_path()))
+        self._open(rig, {})
 
     def _go_live(self) -> None:
         self.message.say("")
@@ -112,7 +144,7 @@ class MainWindow(QMainWindow):
     def _record(self) -> None:
         try:
             path = self.recording.next_path()
-        except (OSError, ValueError, RuntimeError) as error:
+        except OSError as error:
             self.message.say(describe(error), warn=True)
             return
         self.message.say("")
@@ -131,7 +163,7 @@ class MainWindow(QMainWindow):
         self.mode = mode
         self.controls.live.setEnabled(mode is Mode.IDLE)
         self.controls.record.setEnabled(mode in (Mode.IDLE, Mode.LIVE))
-        for widget in (self.controls.rig, self.settings, self.recording):
+        for widget in (self.controls.rig, self.controls.check, self.settings, self.recording):
             widget.setEnabled(mode is not Mode.RECORDING)
         self.session.set_busy(mode is not Mode.IDLE)
 
@@ -149,6 +181,9 @@ class MainWindow(QMainWindow):
                 self._rig_opened(message)
             case Started():
                 self._running = message
+                self.accepted.setText(describe_plan(message.plan))
+            case Finding():
+                self.findings.add(message)
             case Ended():
                 self._run_ended(message)
             case Refused():
@@ -165,7 +200,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(f"Photonloom: {rig.name}{' (simulated)' * rig.simulated}")
         self.controls.simulated.setVisible(rig.simulated)
         self.controls.laser.show_light(Light.OFF)
-        self.settings.load(rig.settings)
+        self.settings.load(rig.settings.model_copy(update=opened.positions))
         self.ism.clear()
         self.transim.clear()
         self.views.setCurrentWidget(self.ism if isinstance(rig, IsmRig) else self.transim)
@@ -181,10 +216,7 @@ class MainWindow(QMainWindow):
         if progress.state is not State.RUNNING:
             doing = progress.state.capitalize()
         planned = f" of {progress.planned_frames}" if progress.planned_frames else ""
-        self.status.setText(
-            f"{doing}: {progress.frames}{planned} frames, {1 / plan.frame_period_s:.3g} a second, "
-            f"pixels of {plan.geometry.pixel_size_um[1]:.4g} µm. {progress.warning}"
-        )
+        self.status.setText(f"{doing}: {progress.frames}{planned} frames. {progress.warning}")
 
     def _run_ended(self, ended: Ended) -> None:
         self._show_progress(ended.progress)
@@ -201,6 +233,7 @@ class MainWindow(QMainWindow):
         running = standing.running
         if not standing.rig_open:
             self.status.setText("No rig is open")
+            self.controls.laser.show_light(Light.UNKNOWN)
             self._set_mode(Mode.NO_RIG)
         elif running is None:
             self._set_mode(Mode.IDLE)

@@ -8,7 +8,9 @@ from acquisition.microscope import Microscope
 from acquisition.preview import PreviewSink
 from acquisition.run import Run
 from app.errors import describe
+from app.jobs.check import check
 from app.live.messages import (
+    Check,
     Command,
     Ended,
     Event,
@@ -21,6 +23,8 @@ from app.live.messages import (
     Stop,
 )
 from app.live.processes import CONTEXT, start_child
+from app.rigs.devices import open_microscope
+from app.rigs.files import load_rig
 from app.signals import stop_requests
 
 _REPORT_PERIOD_S = 0.05
@@ -106,6 +110,10 @@ class _Server:
         try:
             if isinstance(command, OpenRig):
                 self._open(command)
+            elif isinstance(command, Check):
+                self._close_rig()
+                for finding in check(command.rig, command.folder):
+                    self._pipe.send(finding)
             else:
                 self._start(command)
         except Exception as error:
@@ -114,14 +122,14 @@ class _Server:
                 self._obey(under_way)
 
     def _open(self, command: OpenRig) -> None:
-        from app.rigs.devices import open_microscope
-        from app.rigs.files import load_rig
-
-        self._microscope = None
-        self._devices.close()
+        self._close_rig()
         file = load_rig(command.rig)
         self._microscope = self._devices.enter_context(open_microscope(file, command.faults))
-        self._pipe.send(RigOpened(file.rig))
+        self._pipe.send(RigOpened(file.rig, self._microscope.accessories.positions()))
+
+    def _close_rig(self) -> None:
+        self._microscope = None
+        self._devices.close()
 
     def _start(self, command: Start) -> None:
         if self._microscope is None:

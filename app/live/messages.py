@@ -9,12 +9,21 @@ from acquisition.ism.rig import IsmRig
 from acquisition.plan import Plan
 from acquisition.run import Progress
 from acquisition.transim.rig import TransimRig
+from app.jobs.check import Finding
 
 
 @dataclass(frozen=True)
 class OpenRig:
     rig: str
     faults: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Check:
+    """Close the rig and try its devices one by one."""
+
+    rig: str
+    folder: Path
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,7 @@ class Stop:
 @dataclass(frozen=True)
 class RigOpened:
     rig: IsmRig | TransimRig
+    positions: dict[str, Any]  # of its stage and filter wheel, as settings
 
 
 @dataclass(frozen=True)
@@ -63,5 +73,5 @@ class Standing:
     running: Start | None
 
 
-Command = OpenRig | Start | Stop
-Event = RigOpened | Started | Progress | Ended | Refused | Standing
+Command = OpenRig | Check | Start | Stop
+Event = RigOpened | Started | Progress | Ended | Refused | Standing | Finding

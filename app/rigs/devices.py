@@ -1,62 +1,113 @@
-"""Opening a rig's devices. This is the one place that chooses between drivers."""
+"""Opening a rig's devices. This is the one place that chooses between real and simulated."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from acquisition.accessories import Accessories
 from acquisition.errors import SettingsError
 from acquisition.ism.microscope import IsmMicroscope
 from acquisition.ism.rig import IsmRig
-from acquisition.rig import SIMULATED_DRIVER, Device
+from acquisition.rig import Device
 from acquisition.transim.microscope import TransimMicroscope
+from acquisition.transim.rig import CameraDevice, TransimRig
 from acquisition.validation import suggestion
-from app.rigs import simulated
 from app.rigs.files import RigFile
+from app.rigs.registry import driver_for
+from app.rigs.simulated import Simulator, Twinned
+from drivers.analog import open_level
+from drivers.connections import Connections
+from drivers.light_control import AomLaser, ShutteredLaser
 from simulators.bench import FAULTS
 
-# By kind of device and by the name that a rig file's `driver` gives.
-DRIVERS: dict[str, dict[str, Callable[[Any, simulated.Site], Any]]] = {
-    "camera": {SIMULATED_DRIVER: simulated.camera},
-    "daq": {SIMULATED_DRIVER: simulated.daq},
-    "focus": {SIMULATED_DRIVER: simulated.focus},
-    "laser": {SIMULATED_DRIVER: simulated.laser},
-    "scanner": {SIMULATED_DRIVER: simulated.scanner},
-}
+# The laser first, since connecting makes it dark; the clock before those that use its outputs,
+# and before the cameras, which would take a line that was left high for a trigger.
+_OPENING_ORDER = ("laser", "shutter", "scanner", "daq")
+_SEEN_BY_DETECTORS = ("daq", "focus", "stage")  # and the laser, once it has its AOM and shutter
+
+
+class Assembly:
+    """A rig's devices as they open. They close, last first, with `closing`."""
+
+    def __init__(self, file: RigFile, faults: Mapping[str, int], closing: ExitStack) -> None:
+        self._rig = rig = file.rig
+        _check_faults(file, faults)
+        if rig.laser.driver == "shuttered" and rig.shutter is None:
+            raise SettingsError(f"{file.origin}: a shuttered laser needs a [shutter]")
+        self._simulator = Simulator(file, faults)
+        lines = rig.digital_lines if isinstance(rig, TransimRig) else ()
+        self._connections = Connections(closing, lines)
+        self._opened: dict[str, Any] = {}
+        self._steps: dict[str, Callable[[], Any]] = {}
+        rank = {kind: place for place, kind in enumerate(_OPENING_ORDER)}
+        for kind, device in sorted(rig.devices, key=lambda pair: rank.get(pair[0], len(rank))):
+            name = f"camera {device.name}" if isinstance(device, CameraDevice) else kind
+            self._steps[name] = self._opener(kind, device, file.origin)
+        if rig.laser.aom and not rig.laser.is_simulated:
+            self._steps["aom"] = self._open_aom
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._steps)
+
+    def open(self, name: str) -> str:
+        """Open one device, dark, and return its description."""
+        self._opened[name] = device = self._steps[name]()
+        self._connections.closing.callback(device.close)
+        return device.description
+
+    def microscope(self) -> IsmMicroscope | TransimMicroscope:
+        rig, opened = self._rig, self._opened
+        laser = opened.get("aom", opened["laser"])
+        if "shutter" in opened:
+            laser = ShutteredLaser(laser, opened["shutter"])
+        if rig.simulated and not rig.laser.is_simulated:
+            laser = Twinned(laser, self._simulator.make("laser", rig.laser))
+        accessories = Accessories(*map(opened.get, ("focus", "stage", "filter_wheel")))
+        if isinstance(rig, IsmRig):
+            return IsmMicroscope(rig, opened["scanner"], laser, accessories)
+        cameras = {camera.name: opened[f"camera {camera.name}"] for camera in rig.cameras}
+        return TransimMicroscope(rig, opened["daq"], cameras, laser, accessories)
+
+    def _opener(self, kind: str, device: Device, origin: str) -> Callable[[], Any]:
+        driver, options = driver_for(
+            kind, device, origin
+        )  # every table is checked before any opens
+        if device.is_simulated:
+            return lambda: self._simulator.make(kind, device)
+        if self._rig.simulated and kind in _SEEN_BY_DETECTORS:
+            return lambda: Twinned(
+                driver(options, self._connections), self._simulator.make(kind, device)
+            )
+        return lambda: driver(options, self._connections)
+
+    def _open_aom(self) -> AomLaser:
+        table = self._rig.laser.aom
+        assert table
+        if "laser" not in self._opened:
+            raise SettingsError("the AOM cannot be checked without its laser")
+        return AomLaser(self._opened["laser"], table, open_level(table.output, self._connections))
 
 
 @contextmanager
 def open_microscope(
     file: RigFile, faults: Mapping[str, int] | None = None
 ) -> Iterator[IsmMicroscope | TransimMicroscope]:
+    with ExitStack() as closing:
+        assembly = Assembly(file, faults or {}, closing)
+        for name in assembly.names:
+            assembly.open(name)
+        yield assembly.microscope()
+
+
+def _check_faults(file: RigFile, faults: Mapping[str, int]) -> None:
     rig = file.rig
-    site = simulated.Site(file, _checked_faults(file, faults or {}))
-    with ExitStack() as opened:
-
-        def connect(kind: str, device: Device) -> Any:
-            if device.driver not in DRIVERS[kind]:
-                hint = suggestion(device.driver, DRIVERS[kind])
-                raise SettingsError(f"{file.origin}: no {kind} driver '{device.driver}'; {hint}")
-            driver = DRIVERS[kind][device.driver](device, site)
-            opened.callback(driver.close)
-            return driver
-
-        laser = connect("laser", rig.laser)  # first, since connecting makes it dark
-        if isinstance(rig, IsmRig):
-            scanner, focus = connect("scanner", rig.scanner), connect("focus", rig.focus)
-            yield IsmMicroscope(rig, scanner, laser, focus)
-        else:
-            daq = connect("daq", rig.daq)
-            cameras = {camera.name: connect("camera", camera) for camera in rig.cameras}
-            yield TransimMicroscope(rig, daq, cameras, laser)
-
-
-def _checked_faults(file: RigFile, faults: Mapping[str, int]) -> Mapping[str, int]:
-    is_ism = isinstance(file.rig, IsmRig)
-    possible = [
-        name for name in FAULTS if file.rig.simulated and (name == "fifo-overflow") == is_ism
-    ]
+    is_ism = isinstance(rig, IsmRig)
+    detector = rig.scanner if isinstance(rig, IsmRig) else rig.cameras[-1]
+    possible = [f for f in FAULTS if detector.is_simulated and (f == "fifo-overflow") == is_ism]
     for name in faults:
         if name not in possible:
-            hint = suggestion(name, possible) if possible else "only simulated rigs have faults"
+            hint = (
+                suggestion(name, possible) if possible else "only simulated detectors have faults"
+            )
             raise SettingsError(f"{file.origin} cannot simulate the fault '{name}'; {hint}")
-    return faults

@@ -14,6 +14,7 @@ from acquisition.transim.rig import TransimRig
 from acquisition.validation import AnyCase, Checked, suggestion, validated
 
 _BUILT_IN = resources.files("app.rigs") / "builtin"
+TEMPLATES = ("ism", "transim")  # for real hardware, so they need editing before they can run
 _LARGEST_BYTES = 1_000_000
 
 
@@ -25,6 +26,7 @@ class Simulation(Checked):
     magnification: float = Field(450.0, ge=100, le=2000)
     detector_rotation_rad: float = 0.0
     detector_mirrored: bool = False
+    mirror_lag_us: float | None = Field(None, ge=0, le=5000)  # by default as the rig says
     replay: bool = False
     cameras_count_triggers: bool = True
 
@@ -51,12 +53,13 @@ class RigFile:
 
 
 def built_in_rigs() -> list[str]:
-    return sorted(file.name.removesuffix(".toml") for file in _BUILT_IN.iterdir())
+    names = (file.name.removesuffix(".toml") for file in _BUILT_IN.iterdir())
+    return sorted(name for name in names if name not in TEMPLATES)
 
 
 def rig_text(rig: str) -> str:
     """The text of a built-in rig, or of the file at that path."""
-    if rig.lower() in built_in_rigs():
+    if rig.lower() in (*built_in_rigs(), *TEMPLATES):
         return (_BUILT_IN / f"{rig.lower()}.toml").read_text(encoding="utf-8")
     path = Path(rig)
     if not path.is_file():
@@ -70,12 +73,18 @@ def rig_text(rig: str) -> str:
 
 
 def load_rig(rig: str) -> RigFile:
+    if rig.lower() in TEMPLATES:
+        raise FileError(
+            f"'{rig}' is a template, whose limits are not your instrument's: "
+            f"write it out with `photonloom init {rig} -o rig.toml`, and edit it"
+        )
     try:
         values = _with_plain_keys(tomllib.loads(rig_text(rig)), rig)
     except tomllib.TOMLDecodeError as error:
         raise FileError(f"{rig} is not valid TOML: {error}") from None
     if not values:
         raise FileError(f"{rig} is empty; `photonloom init` writes a rig file to start from")
+    values = _with_objective(values, rig)
     values.setdefault("name", Path(rig).stem)
     preamble = {key: values[key] for key in _Preamble.model_fields if key in values}
     is_ism = validated(_Preamble, preamble, rig).microscope == "ism"
@@ -93,6 +102,37 @@ def write_rig(rig: str, path: Path) -> None:
         raise FileError(f"{path} already exists; choose another name") from None
 
 
+def _with_objective(values: dict[str, Any], origin: str) -> dict[str, Any]:
+    """Lay the chosen objective's calibration over the rest of the file."""
+    objectives, chosen = values.pop("objectives", {}), plain_key(str(values.get("objective", "")))
+    if not (objectives or chosen):
+        return values
+    if not isinstance(objectives, dict) or not isinstance(objectives.get(chosen), dict):
+        known = objectives if isinstance(objectives, dict) else ()
+        raise SettingsError(
+            f"{origin}: objective = '{chosen}' has no table under [objectives]; "
+            f"{suggestion(chosen, known)}"
+        )
+    return _overlaid(values, objectives[chosen], origin)
+
+
+def _overlaid(base: Any, over: Any, origin: str) -> Any:
+    if isinstance(base, list) and isinstance(over, dict):  # cameras, addressed by name
+        names = [
+            plain_key(str(item.get("name"))) if isinstance(item, dict) else "" for item in base
+        ]
+        for stranger in over.keys() - names:
+            raise SettingsError(
+                f"{origin}: an objective calibrates '{stranger}', which is no camera"
+            )
+        return [
+            _overlaid(item, over.get(n, {}), origin) for item, n in zip(base, names, strict=True)
+        ]
+    if isinstance(base, dict) and isinstance(over, dict):
+        return base | {key: _overlaid(base.get(key), value, origin) for key, value in over.items()}
+    return over
+
+
 def plain_key(key: str) -> str:
     return key.strip().lower().replace("-", "_")
 
@@ -106,5 +146,7 @@ def _with_plain_keys(value: Any, origin: str) -> Any:
     for key, item in value.items():
         if plain_key(key) in plain:
             raise SettingsError(f"{origin}: the key '{plain_key(key)}' is given twice")
-        plain[plain_key(key)] = _with_plain_keys(item, origin)
+        # Micro-Manager's property names are the vendor's, to the letter.
+        verbatim = plain_key(key).endswith("properties")
+        plain[plain_key(key)] = item if verbatim else _with_plain_keys(item, origin)
     return plain

@@ -120,3 +120,18 @@ def test_each_frame_has_its_place_in_the_plan():
     plan = prepare(FULL).plan.model_copy(update={"segments": segments})
     assert [plan.segment_of(frame) for frame in range(7)] == [0, 0, 1, 1, 1, 2, 2]
     assert plan.frames is None
+
+
+def test_each_galvo_has_its_own_tuning(edited_rig):
+    def sweep_um(tuning):
+        rig = edited_rig("sim-transim", {'channel = "ao0"': f'channel = "ao0"\n{tuning}'})
+        return 110 * prepare(load_rig(rig)).waveforms.analog_v["ao0"]
+
+    plain = sweep_um("")
+    np.testing.assert_allclose(sweep_um("amplitude = 0.5\nshift_um = 7"), plain / 2 + 7, atol=1e-9)
+    np.testing.assert_allclose(sweep_um("phase_deg = 9"), np.roll(plain, -100), atol=1e-9)
+    assert sweep_um("smoothing = 0.4").max() > plain.max()
+    slopes = np.diff(sweep_um("duty_cycle = 0.6"))
+    assert np.isclose(slopes, np.diff(plain)[100]).mean() == pytest.approx(0.6, abs=0.01)
+    with pytest.raises(SettingsError, match=r"duty_cycle .* at least 0\.251"):
+        sweep_um("duty_cycle = 0.2")

@@ -150,7 +150,7 @@ def test_stopping_mid_scan_keeps_its_lines_apart_from_the_whole_frames(rig, path
         assert len(file["data"]) == file["configurationGUI"].attrs["nrep"] == 1
         partial = file["photonloom/unfinished_frame"][:]
         assert len(partial) == photonloom.info(path)["unfinished_lines"] >= 3
-        assert partial.sum() == pytest.approx(file["data"][0, 0, : len(partial)].sum(), rel=0.02)
+        assert partial.mean() == pytest.approx(file["data"][0, 0, : len(partial)].mean(), rel=0.02)
 
 
 def test_a_failed_camera_ends_the_run_and_recover_evens_the_cameras(rig, path):

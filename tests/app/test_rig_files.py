@@ -28,7 +28,14 @@ def test_a_rig_file_loads_as_people_save_it(tmp_path, name, save):
 @pytest.mark.parametrize(
     ("edits", "message"),
     [
-        ({"max_power_mw": "max_powr_mw"}, "'laser.max_powr_mw'; did you mean 'max_power_mw'"),
+        (
+            {"max_power_mw": "max_powr_mw"},
+            "'laser.max_power_mw' is missing; is 'max_powr_mw' a mistake",
+        ),
+        (
+            {"sample_rate_hz": "sample_rate"},
+            r"\[daq\]: unknown key 'sample_rate'; did you mean 'sample_rate_hz'",
+        ),
         ({"um_per_volt = -125": "um_per_vol = 1"}, "'cameras.2.rescan_galvo.um_per_vol'; did you"),
         ({"na = 0.8": "na = nan"}, "optics.na = nan"),
         ({"na = 0.8": "na = 0,8"}, "not valid TOML.*line 8"),

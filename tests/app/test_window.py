@@ -13,6 +13,7 @@ from app.gui.application import apply_theme
 from app.gui.window import MainWindow, Mode
 from app.live.mailbox import Mailbox
 from app.live.pictures import ScanPicture, VolumePicture
+from app.rigs.files import rig_text
 from tests.support import ENVIRONMENT, SMALL_SCAN, wait_for
 
 
@@ -85,6 +86,7 @@ def test_live_follows_changes_and_survives_a_refused_one(open_window, until, cli
     for rows in range(200, 400, 4):
         editors["rows"].setValue(rows)
     until(lambda: any(p.planes.shape[1] == 198 for p in pictures(window, VolumePicture)))
+    assert "396 rows, exposure 0.2548 ms" in window.accepted.text()
     editors["rate_hz"].setValue(900)
     until(lambda: editors["rate_hz"].value() == 50)
     assert "highest possible rate" in window.message.text()
@@ -155,3 +157,21 @@ def test_a_mailbox_gives_only_the_newest_and_only_once():
     assert mailbox.take()["values"].tolist() == list(range(7))
     assert mailbox.take() is None
     mailbox.remove()
+
+
+def test_a_missing_laser_leaves_a_usable_window_that_says_unknown(qtbot, until, click, tmp_path):
+    rig = tmp_path / "rig.toml"
+    rig.write_text(rig_text("transim").replace("COM3", "no-such-port"), encoding="utf-8")
+    window = MainWindow(str(rig), {})
+    qtbot.addWidget(window)
+    window.recording.folder.setText(str(tmp_path))
+    window.show()
+    until(lambda: window.status.text() == "No rig is open")
+    assert "no-such-port" in window.message.text()
+    assert (window.controls.laser.text(), window.controls.live.isEnabled()) == (
+        "Laser state unknown",
+        False,
+    )
+    click(window.controls.check)
+    until(lambda: len(window.findings.rows) == 5)
+    assert [part.text() for part, _ in window.findings.rows][::4] == ["✗ laser", "✓ disk"]

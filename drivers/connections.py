@@ -1,0 +1,68 @@
+"""What the real drivers of one rig have in common."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from drivers.errors import DeviceError
+
+
+class Options(BaseModel):
+    """A driver's own keys in its table of the rig file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Device(Protocol):
+    @property
+    def description(self) -> str:
+        """What was found at connection, for `photonloom check`."""
+
+    def close(self) -> None:
+        """Safe to repeat."""
+
+
+Shared = TypeVar("Shared")
+
+
+@dataclass
+class Connections:
+    """Links that several devices use, such as a Micro-Manager core. They close with the rig."""
+
+    closing: ExitStack
+    digital_lines: tuple[str, ...] = ()  # of the DAQ, the laser's gate first
+    links: dict[str, Any] = field(default_factory=dict)
+
+    def shared(
+        self, name: str, make: Callable[[], Shared], close: Callable[[Shared], None]
+    ) -> Shared:
+        if name not in self.links:
+            self.links[name] = make()
+            self.closing.callback(close, self.links[name])
+        return self.links[name]
+
+
+@contextmanager
+def reporting(who: str, *vendor_errors: type[Exception]) -> Iterator[None]:
+    """Turn a vendor library's errors into one line that names the device."""
+    try:
+        yield
+    except vendor_errors as error:
+        raise DeviceError(f"{who}: {' '.join(str(error).split())}") from None
+
+
+@contextmanager
+def closed_on_failure(close: Callable[[], None]) -> Iterator[None]:
+    """For a constructor: a device that fails halfway must not keep its port or session."""
+    with ExitStack() as undo:
+        undo.callback(_quietly, close)
+        yield
+        undo.pop_all()
+
+
+def _quietly(close: Callable[[], None]) -> None:
+    with suppress(DeviceError):  # the error that led here is the one to show
+        close()

@@ -1,0 +1,117 @@
+"""Any 16-bit Micro-Manager camera, put under external trigger by its properties."""
+
+import time
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from drivers.camera import CameraRequest, CameraSetup
+from drivers.connections import Connections
+from drivers.errors import DeviceError
+from drivers.micromanager import MicroManagerDevice, MicroManagerOptions
+
+_ENDLESS_FRAMES = 2**31 - 1
+_POLL_S = 0.001
+
+
+class CameraOptions(MicroManagerOptions):
+    line_interval_us: float = Field(gt=0)  # its rolling shutter's time from row to row
+    trigger_delay_us: float = Field(0.0, ge=0)
+    overhead_lines: int = Field(10, ge=0)  # between the end of one frame and the next trigger
+    region_step_px: int = Field(4, ge=1)
+    buffer_mb: int = Field(1000, ge=1)
+
+
+class MicroManagerCamera(MicroManagerDevice):
+    Options = CameraOptions
+
+    def __init__(self, options: CameraOptions, connections: Connections) -> None:
+        super().__init__(options, connections)
+        self._options = options
+        with self._reporting():
+            self._api.setCameraDevice(self._label)
+            self._api.setCircularBufferMemoryFootprint(options.buffer_mb)
+
+    def configure(self, request: CameraRequest) -> CameraSetup:
+        api, label = self._api, self._label
+        with self._reporting():
+            api.setCameraDevice(label)
+            self._set_binning(request.binning)
+            if api.getBytesPerPixel() != 2:
+                raise DeviceError(
+                    f"{self.description} must give 16-bit pixels: set its properties so"
+                )
+            rows, columns = self._set_region(request)
+            line_s = self._set_line_interval_s(request.line_interval_s)
+            # Last, since the others can change it, and anew for each run, since stopping can.
+            api.setExposure(label, request.exposure_s * 1e3)
+            exposure_s = api.getExposure(label) / 1e3
+        return CameraSetup(
+            rows=rows,
+            columns=columns,
+            binning=request.binning,
+            exposure_s=exposure_s,
+            line_interval_s=line_s,
+            trigger_delay_s=self._options.trigger_delay_us * 1e-6,
+            shortest_period_s=exposure_s + (rows + self._options.overhead_lines) * line_s,
+            counts_triggers=False,  # the core numbers frames as they arrive
+        )
+
+    def arm(self) -> None:
+        with self._reporting():
+            self._core.forget_frames()
+            # Unless told to stop on overflow, the core silently discards its whole buffer.
+            self._api.startSequenceAcquisition(self._label, _ENDLESS_FRAMES, 0, True)
+
+    def read_into(self, frame: NDArray[np.uint16], timeout_s: float) -> int | None:
+        deadline_s = time.monotonic() + timeout_s
+        with self._reporting():
+            while True:
+                running = self._api.isSequenceRunning(self._label)
+                if found := self._core.next_frame(self._label):
+                    frame[:] = found[0]
+                    return found[1]
+                if self._api.isBufferOverflowed():
+                    raise DeviceError(f"{self.description}: Micro-Manager's buffer overflowed")
+                if not running:
+                    raise DeviceError(f"{self.description} stopped taking frames")
+                if time.monotonic() > deadline_s:
+                    return None
+                time.sleep(_POLL_S)
+
+    def disarm(self) -> None:
+        with self._reporting():
+            self._api.stopSequenceAcquisition(self._label)
+
+    def close(self) -> None:
+        self.disarm()
+
+    def _set_line_interval_s(self, wanted_s: float) -> float:
+        """Return the interval that the camera will use. Most cannot change theirs."""
+        return self._options.line_interval_us * 1e-6
+
+    def _set_binning(self, binning: int) -> None:
+        allowed = self._api.getAllowedPropertyValues(self._label, "Binning")
+        spelled = f"{binning}x{binning}"
+        self._set_all({"Binning": spelled if spelled in allowed else binning})
+
+    def _set_region(self, request: CameraRequest) -> tuple[int, int]:
+        """Micro-Manager counts in binned pixels; requests and the result are unbinned."""
+        api, label, binning = self._api, self._label, request.binning
+        step = max(1, self._options.region_step_px // binning)
+        api.clearROI()
+        _, _, full_width, full_height = api.getROI(label)
+        width, height = (size // binning // step * step for size in (request.columns, request.rows))
+        if width > full_width or height > full_height:
+            raise DeviceError(
+                f"{self.description}: {request.rows} rows of {request.columns} columns exceed "
+                f"its sensor, {full_height * binning} by {full_width * binning}"
+            )
+        left, top = (
+            (full - size) // 2 // step * step
+            for full, size in ((full_width, width), (full_height, height))
+        )
+        api.setROI(label, left, top, width, height)
+        _, _, width, height = api.getROI(label)
+        return height * binning, width * binning

@@ -1,0 +1,50 @@
+"""The Hamamatsu ORCA-Flash4.0 in light-sheet readout."""
+
+from pydantic import Field
+
+from drivers.connections import Connections
+from drivers.errors import DeviceError
+from drivers.micromanager_camera import CameraOptions, MicroManagerCamera
+
+_LINE_INTERVAL_MS = "INTERNAL LINE INTERVAL"
+_LIGHT_SHEET = {
+    "SENSOR MODE": "PROGRESSIVE",  # first, since it changes the limits of the others
+    "TRIGGER SOURCE": "EXTERNAL",
+    "TRIGGER ACTIVE": "EDGE",
+    "TriggerPolarity": "POSITIVE",
+    "ScanMode": "2",
+}
+
+
+class OrcaOptions(CameraOptions):
+    adapter: str = "HamamatsuHam"
+    device: str = "HamamatsuHam_DCAM"
+    line_interval_us: float = Field(9.74436, gt=0)  # the shortest; the setting can lengthen it
+    trigger_delay_us: float = Field(87.7, ge=0)
+
+
+class OrcaFlash4(MicroManagerCamera):
+    Options = OrcaOptions
+
+    def __init__(self, options: OrcaOptions, connections: Connections) -> None:
+        properties = {**_LIGHT_SHEET, **options.properties}
+        super().__init__(options.model_copy(update={"properties": properties}), connections)
+        api, label = self._api, self._label
+        with self._reporting():
+            facts = {
+                name: api.getProperty(label, name)
+                for name in ("CameraName", "CameraID", "Camera Bus")
+                if api.hasProperty(label, name)
+            }
+        if "USB" in facts.get("Camera Bus", ""):
+            raise DeviceError(
+                f"{self.description} is on USB, but light-sheet readout needs Camera Link"
+            )
+        self.description = ", ".join([options.device, *facts.values()])
+
+    def _set_line_interval_s(self, wanted_s: float) -> float:
+        api, label = self._api, self._label
+        lowest_ms = api.getPropertyLowerLimit(label, _LINE_INTERVAL_MS)
+        wanted_ms = max(wanted_s * 1e3, lowest_ms, self._options.line_interval_us / 1e3)
+        self._set_all({_LINE_INTERVAL_MS: wanted_ms})
+        return float(api.getProperty(label, _LINE_INTERVAL_MS)) / 1e3

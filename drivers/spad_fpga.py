@@ -1,0 +1,187 @@
+"""A SPAD array and its scanner on an NI FPGA with the BrightEyes-MCSLL firmware."""
+
+import math
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from drivers.analog import FPGA_LINK
+from drivers.connections import Connections, Options
+from drivers.errors import DeviceError
+from drivers.fpga_board import LASERS_OFF, FpgaBoard
+from drivers.fpga_registers import OVERFLOWS, dfd_scheme
+from drivers.scanner import Raster
+from drivers.spad_words import WORDS_PER_SAMPLE, full_counts, unpack_samples
+from drivers.waiting import wait_for
+
+_TICK_S = 25e-9
+_ENDLESS_REPETITIONS = 2**30
+_SEQUENCE_SLOTS = 24
+_IDLE_TIMEOUT_S = 5.0
+_PLAIN_RASTER = {
+    "planes": 1,
+    "snake_z": False,
+    "source_0": 0,  # the x mirror
+    "source_1": 1,  # the y mirror
+    "wait_only_once": True,
+    "frame_wait_ticks": 0,
+    "dark_after_scan": True,
+    "stream_photons": True,
+    "stream_analog": False,
+    "dummy_data": False,
+    "dfd_trigger": 5,  # one histogram for each pixel
+    "orbit": False,
+    "orbit_points": 1,
+    "orbit_repetitions": 1,
+    "wait_for_trigger": False,
+}
+
+
+class SpadFpga:
+    class Options(Options):
+        detector: Literal["spad5x5", "spad7x7"]
+        bitfile: str
+        resource: str = Field("RIO0", pattern=r"^[ -~]+$")
+        # The laser line (1 to 4, or 0 for none) that fires in each slot of a period.
+        laser_sequence: tuple[Annotated[int, Field(ge=0, le=4)], ...] = Field((1,), max_length=24)
+        laser_wait_s: float = Field(0.2, ge=0, le=2)
+        hold_off_cycles: int = Field(11, ge=0, le=65535)
+        max_stream_mb_s: float = Field(30.0, gt=0)  # what USB 2.0 is expected to carry
+        buffer_words: int = Field(10_000_000, ge=1000, le=200_000_000)
+        # For firmware whose file name has no token such as 40M91.
+        dfd_laser_mhz: float | None = Field(None, gt=0)
+        dfd_bins: int | None = Field(None, gt=0)
+
+    def __init__(self, options: Options, connections: Connections) -> None:
+        self._options = options
+        self.elements = 49 if options.detector == "spad7x7" else 25
+        self._full_counts = full_counts(self.elements)[: self.elements]
+        self._board = board = connections.shared(
+            FPGA_LINK,
+            lambda: FpgaBoard(options.bitfile, options.resource, options.buffer_words),
+            FpgaBoard.close,
+        )
+        if self.elements == 49 and not board.has("49_channels"):
+            raise DeviceError(f"{board.who}: this firmware reads only a 5 x 5 array")
+        sequence = (*options.laser_sequence, *[0] * _SEQUENCE_SLOTS)[:_SEQUENCE_SLOTS]
+        if board.has("sequence"):
+            board.write({"sequence": list(sequence)})
+        elif any(sequence[4:]):
+            raise DeviceError(f"{board.who}: this firmware's laser sequence has only 4 slots")
+        else:
+            board.write({f"slot_{n}": laser for n, laser in enumerate(sequence[:4], start=1)})
+        board.write(
+            {
+                **_PLAIN_RASTER,
+                "49_channels": self.elements == 49,
+                "hold_off": options.hold_off_cycles,
+                "message": 2**25 - 1,  # turns on every element of older detectors
+                "message_length": 25,
+                "laser_wait_ticks": round(options.laser_wait_s / _TICK_S),
+            }
+        )
+        self.description = f"{options.resource}, firmware generation {board.generation}"
+        self._closed = False
+
+    def configure(self, raster: Raster) -> Raster:
+        board = self._board
+        laser_mhz, bins = self._dfd_scheme() if raster.lifetime else (None, raster.time_bins)
+        ticks = max(1, round(raster.bin_s * raster.time_bins / bins / _TICK_S))
+        stream_mb_s = 8e-6 * WORDS_PER_SAMPLE[self.elements] / (ticks * _TICK_S)
+        if stream_mb_s > self._options.max_stream_mb_s:
+            raise DeviceError(
+                f"{board.who} would have to send {stream_mb_s:.0f} MB/s, over its "
+                f"{self._options.max_stream_mb_s:g}: raise dwell_us or lower time_bins"
+            )
+        if (raster.frames or 0) > _ENDLESS_REPETITIONS:
+            raise DeviceError(f"{board.who} takes at most {_ENDLESS_REPETITIONS} frames in a run")
+        board.write(
+            {
+                **{f"min_{axis}_v": -raster.limit_v for axis in "xy"},
+                **{f"max_{axis}_v": raster.limit_v for axis in "xy"},
+                "bin_ticks": ticks,
+                "time_bins": bins,
+                "sync_ticks": ticks * bins // 2,
+                "lines": raster.shape[0],
+                "pixels": raster.shape[1],
+                "repetitions_plus_1": (raster.frames or _ENDLESS_REPETITIONS) + 1,
+                "start_v": [*raster.start_v[::-1], 0.0],
+                "step_v": [*raster.step_v[::-1], 0.0],
+                "snake": raster.snake,
+                "dfd": raster.lifetime,
+                "dfd_reference": raster.lifetime,
+            }
+        )
+        start_v, step_v = board.read("start_v"), board.read("step_v")
+        self._raster = replace(
+            raster,
+            start_v=(float(start_v[1]), float(start_v[0])),
+            step_v=(float(step_v[1]), float(step_v[0])),
+            shape=(board.read("lines"), board.read("pixels")),
+            time_bins=board.read("time_bins"),
+            bin_s=board.read("bin_ticks") * _TICK_S,
+            laser_mhz=laser_mhz,
+        )
+        return self._raster
+
+    def arm(self) -> None:
+        if self._overflowed():
+            self._board.restart()
+        if not wait_for(self._drained, _IDLE_TIMEOUT_S):
+            raise DeviceError(f"{self._board.who} keeps sending data although it was stopped")
+
+    def start(self) -> None:
+        lasers = {f"laser_{n}": self._raster.laser_gate for n in self._options.laser_sequence if n}
+        self._board.write({"stop": False, "run": False, **lasers})
+        self._board.write({"run": True})
+
+    def read_lines(self, lines: NDArray[np.uint16], timeout_s: float) -> int | None:
+        board = self._board
+        needed = math.prod(lines.shape[:3]) * WORDS_PER_SAMPLE[self.elements]
+        if needed > board.buffer_words:
+            raise DeviceError(f"{board.who}: buffer_words must be at least {needed} for this scan")
+        arrived = wait_for(lambda: board.words_waiting() >= needed, timeout_s)
+        words = board.take_words(needed) if arrived else None
+        # Checked after the read, so that words from beyond a gap are never passed on.
+        if self._overflowed():
+            raise DeviceError(f"{board.who}: its FIFO overflowed and photons were lost")
+        if words is None:
+            return None
+        lines[:] = unpack_samples(words, self.elements).reshape(lines.shape)
+        return int(np.count_nonzero(lines[..., : self.elements] == self._full_counts))
+
+    def stop(self) -> None:
+        board = self._board
+        board.write({**LASERS_OFF, "run": False, "stop": False})
+        board.write({"stop": True})
+        board.write({"stop": False})
+        if not wait_for(lambda: board.read("state") == 0, _IDLE_TIMEOUT_S):
+            raise DeviceError(f"{board.who} did not stop scanning within {_IDLE_TIMEOUT_S:g} s")
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self.stop()
+
+    def _drained(self) -> bool:
+        waiting = self._board.words_waiting()
+        self._board.take_words(waiting)
+        return waiting == 0
+
+    def _overflowed(self) -> bool:
+        return any(self._board.read(name) for name in OVERFLOWS if self._board.has(name))
+
+    def _dfd_scheme(self) -> tuple[float, int]:
+        # The firmware's own bin count register is known to be wrong, so it is not asked.
+        options = self._options
+        if options.dfd_laser_mhz and options.dfd_bins:
+            return options.dfd_laser_mhz, options.dfd_bins
+        if scheme := dfd_scheme(options.bitfile):
+            return scheme
+        raise DeviceError(
+            f"{options.bitfile} has no token such as 40M91 in its name, so lifetime mode needs "
+            "dfd_laser_mhz and dfd_bins in the rig file"
+        )

@@ -1,0 +1,58 @@
+"""A focus, a stage, a filter wheel and a shutter, all of which settle at once."""
+
+from drivers.errors import DeviceError
+from simulators.bench import Bench
+
+
+class _OnBench:
+    description = "simulated"
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+
+    def close(self) -> None:
+        """There is no connection to release."""
+
+
+class SimulatedFocus(_OnBench):
+    travel_um = (-50.0, 50.0)
+
+    def move_to(self, z_um: float) -> None:
+        if not self.travel_um[0] <= z_um <= self.travel_um[1]:
+            raise DeviceError(f"the focus stage cannot reach {z_um:g} µm")
+        self._bench.focus_um = z_um
+
+
+class SimulatedStage(_OnBench):
+    def position_um(self) -> tuple[float, float]:
+        return self._bench.stage_um
+
+    def move_to(self, y_um: float, x_um: float) -> None:
+        self._bench.stage_um = (y_um, x_um)
+
+
+class SimulatedWheel(_OnBench):
+    """All its filters pass the specimen's one colour."""
+
+    slots = 6
+    _slot = 0
+
+    def slot(self) -> int:
+        return self._slot
+
+    def select(self, slot: int) -> None:
+        if slot not in range(self.slots):
+            raise DeviceError(f"the filter wheel has no slot {slot}")
+        self._slot = slot
+
+
+class SimulatedShutter(_OnBench):
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench)
+        self.set_open(False)
+
+    def set_open(self, is_open: bool) -> None:
+        self._bench.set_transmission("shutter", is_open)
+
+    def close(self) -> None:
+        self.set_open(False)

@@ -1,0 +1,239 @@
+"""NI-DAQmx below the `nidaqmx` package: its interpreter's calls, for one PCIe-6363."""
+
+import math
+import re
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from nidaqmx.constants import AcquisitionType, WDTTaskAction
+from nidaqmx.errors import DaqError, DaqWarning
+from numpy.typing import NDArray
+
+from drivers.daq import Waveforms
+from simulators.bench import Bench, Playback, now_s
+
+_CHANNEL = re.compile(r"ao[0-3]|_ao[0-3]_vs_aognd|port0/line([12]?\d|3[01])")
+
+
+@dataclass(eq=False)
+class _Task:
+    channels: list[str] = field(default_factory=list)
+    rate_hz: float | None = None
+    clock: str = ""
+    total: int | None = None
+    buffer: int | None = None
+    data: NDArray[Any] | None = None
+    running: bool = False
+    timeout_s: float = math.inf  # of a watchdog
+
+    @property
+    def kind(self) -> str:
+        return self.channels[0][:2] if self.channels else ""
+
+
+class DaqmxStandIn:
+    """Outputs keep their last value. Set `error_code` to make a running task fail."""
+
+    def __init__(self, bench: Bench, device: str = "Dev1") -> None:
+        self._bench, self._device = bench, device
+        self.tasks: list[_Task] = []
+        self.error_code: int | None = None
+        self._volts: dict[str, float] = {}
+        self._lines: dict[str, bool] = {}
+        self._playback: Playback | None = None
+        self._watched: list[str] = []
+        self._expires_s = math.inf
+
+    def volts(self, channel: str) -> float:
+        return float(self._now(channel, "analog_v", self._volts))
+
+    def line(self, name: str) -> bool:
+        return bool(self._now(name, "digital", self._lines)) and not self._held_low(name)
+
+    def leave(self, volts: dict[str, float], lines: dict[str, bool]) -> None:
+        """As a process that died would."""
+        self._volts, self._lines = volts, lines
+
+    def get_device_attribute_string(self, device: str, attribute: int) -> str:
+        self._check_device(device)
+        return "PCIe-6363"
+
+    def create_task(self, name: str) -> tuple[_Task, bool]:
+        self.tasks.append(_Task())
+        return self.tasks[-1], True
+
+    def get_task_attribute_string(self, task: _Task, attribute: int) -> str:
+        return "_unnamedTask"
+
+    def create_ao_voltage_chan(self, task: _Task, names: str, *_: object) -> None:
+        for name in names.split(","):
+            device, _slash, channel = name.partition("/")
+            self._check_device(device)
+            if not _CHANNEL.fullmatch(channel):
+                raise DaqError(f"Physical channel {name} does not exist on this device.", -200170)
+            task.channels.append(channel)
+
+    create_do_chan = create_ai_voltage_chan = create_ao_voltage_chan
+
+    def internal_get_last_created_chan(self) -> None:
+        """The package then names the channel itself."""
+
+    def cfg_samp_clk_timing(
+        self, task: _Task, rate_hz: float, clock: str, edge: int, mode: int, samples: int
+    ) -> None:
+        if task.kind == "ao" and rate_hz > (2.86e6, 2e6, 1.54e6, 1.25e6)[len(task.channels) - 1]:
+            raise DaqError("Specified sample rate is higher than the device's fastest.", -200332)
+        if clock not in ("", f"/{self._device}/ao/SampleClock"):
+            raise DaqError("Source terminal to be routed could not be found.", -89120)
+        task.rate_hz, task.clock = 100e6 / round(100e6 / rate_hz), clock
+        task.total = samples if mode == AcquisitionType.FINITE.value else None
+
+    def get_timing_attribute_double(self, task: _Task, attribute: int) -> float | None:
+        return task.rate_hz
+
+    def set_buffer_attribute_uint32(self, task: _Task, attribute: int, samples: int) -> None:
+        task.buffer = samples
+
+    def get_write_attribute_uint32(self, task: _Task, attribute: int) -> int:
+        return len(task.channels) if task.kind == "ao" else 1
+
+    def get_read_attribute_uint32(self, task: _Task, attribute: int) -> int:
+        return len(task.channels)
+
+    def read_analog_scalar_f64(self, task: _Task, timeout_s: float) -> float:
+        return self.volts(task.channels[0].split("_")[1])
+
+    def write_analog_f64(
+        self,
+        task: _Task,
+        samples: int,
+        start: bool,
+        timeout_s: float,
+        order: int,
+        data: NDArray[Any],
+    ) -> int:
+        if data.dtype != np.float64 or not data.flags.c_contiguous:
+            raise TypeError("the C library needs contiguous float64")
+        if not np.all(abs(data) <= 10):
+            raise DaqError("Attempted to write a sample beyond the maximum.", -200561)
+        self._write(task, data)
+        if task.rate_hz is None:
+            self._volts.update(zip(task.channels, data[:, -1], strict=True))
+        return samples
+
+    def write_digital_u32(
+        self,
+        task: _Task,
+        samples: int,
+        start: bool,
+        timeout_s: float,
+        order: int,
+        data: NDArray[Any],
+    ) -> int:
+        if data.dtype != np.uint32:
+            raise TypeError("the C library needs uint32")
+        levels = np.array([data >> int(line[10:]) & 1 for line in task.channels], bool)
+        self._write(task, levels)
+        if task.rate_hz is None and now_s() < self._expires_s:
+            self._lines.update(zip(task.channels, levels[:, -1], strict=True))
+        return samples
+
+    def start_task(self, task: _Task) -> None:
+        if task.timeout_s < math.inf:
+            self._expires_s = now_s() + task.timeout_s
+        elif task.data is None:
+            raise DaqError("Generation cannot be started: the output buffer is empty.", -200462)
+        elif task.kind == "ao" and self._playback:
+            follower = self._timed("po")
+            if not (follower and follower.running and follower.clock):
+                raise DaqError("The digital task is not waiting on this clock.", -200621)
+            self._playback.started_s = now_s()
+        task.running = True
+
+    def is_task_done(self, task: _Task) -> bool:
+        if self.error_code:
+            raise DaqError("The generation has stopped.", self.error_code)
+        return self.get_write_attribute_uint64(task, 0) == task.total
+
+    def get_write_attribute_uint64(self, task: _Task, attribute: int) -> int:
+        return self._playback.samples_played() if self._playback else 0
+
+    def stop_task(self, task: _Task) -> None:
+        if task.running and task.total and self.get_write_attribute_uint64(task, 0) < task.total:
+            warnings.warn(DaqWarning("Finite generation was stopped early.", 200010), stacklevel=1)
+        self._halt(task)
+
+    def clear_task(self, task: _Task) -> None:
+        if task not in self.tasks:
+            raise DaqError("Task specified is invalid or does not exist.", -200088)
+        self._halt(task)
+        self.tasks.remove(task)
+
+    def create_watchdog_timer_task_ex(
+        self, device: str, name: str, timeout_s: float
+    ) -> tuple[_Task, bool]:
+        self._check_device(device)
+        if any(task.timeout_s < math.inf for task in self.tasks):
+            raise DaqError("The specified resource is reserved.", -50103)
+        self.tasks.append(_Task(timeout_s=timeout_s))
+        return self.tasks[-1], True
+
+    def cfg_watchdog_do_expir_states(self, task: _Task, names: str, states: NDArray[Any]) -> None:
+        self._watched = [name.partition("/")[2] for name in names.split(",")]
+
+    def control_watchdog_task(self, task: _Task, action: int) -> None:
+        if action == WDTTaskAction.CLEAR_EXPIRATION.value:
+            self._expires_s = math.inf
+        elif now_s() < self._expires_s:
+            self._expires_s = now_s() + task.timeout_s
+
+    def get_watchdog_attribute_bool(self, task: _Task, lines: str, attribute: int) -> bool:
+        return now_s() >= self._expires_s
+
+    def _held_low(self, line: str) -> bool:
+        return line in self._watched and now_s() >= self._expires_s
+
+    def _now(self, name: str, kind: str, resting: dict[str, Any]) -> Any:
+        playback = self._playback
+        samples = getattr(playback.waveforms, kind).get(name) if playback else None
+        if playback and samples is not None and (played := playback.samples_played()):
+            return samples[(played - 1) % len(samples)]
+        return resting.get(name, 0)
+
+    def _timed(self, kind: str) -> _Task | None:
+        return next(
+            (t for t in self.tasks if t.kind == kind and t.rate_hz and t.data is not None), None
+        )
+
+    def _write(self, task: _Task, data: NDArray[Any]) -> None:
+        if self._timed(task.kind) not in (None, task):
+            raise DaqError("The specified resource is reserved.", -50103)
+        if task.buffer not in (None, data.shape[1]):
+            raise DaqError("The write does not fit the buffer.", -200547)
+        task.data = data
+        analog, digital = self._timed("ao"), self._timed("po")
+        if task.rate_hz and analog and digital:
+            assert analog.data is not None and digital.data is not None
+            volts = dict(zip(analog.channels, analog.data, strict=True))
+            levels = dict(zip(digital.channels, digital.data, strict=True))
+            repeats = analog.total and analog.total // data.shape[1]
+            self._playback = Playback(Waveforms(task.rate_hz, volts, levels), repeats)
+            self._bench.playbacks.append(self._playback)
+
+    def _halt(self, task: _Task) -> None:
+        if task.timeout_s < math.inf and now_s() < self._expires_s:
+            self._expires_s = math.inf
+        if task.kind == "ao" and task.rate_hz and task.data is not None and self._playback:
+            self._playback.stopped_s = now_s()
+            self._volts.update(
+                {name: self.volts(name) for name in self._playback.waveforms.analog_v}
+            )
+            self._lines.update({name: self.line(name) for name in self._playback.waveforms.digital})
+            self._playback = None
+        task.running = False
+
+    def _check_device(self, device: str) -> None:
+        if device != self._device:
+            raise DaqError(f"Device identifier {device} is invalid.", -200220)

@@ -1,0 +1,182 @@
+"""A Micro-Manager core with ORCA-Flash4.0 cameras, whose closed adapter runs only on Windows."""
+
+import threading
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drivers.camera import CameraRequest, CameraSetup
+from simulators.camera import SimulatedCamera
+
+_LINE_MS = "INTERNAL LINE INTERVAL"
+_ALLOWED = {
+    "SENSOR MODE": ("AREA", "PROGRESSIVE"),
+    "TRIGGER SOURCE": ("INTERNAL", "EXTERNAL", "SOFTWARE"),
+    "TRIGGER ACTIVE": ("LEVEL", "EDGE", "SYNCREADOUT"),
+    "TriggerPolarity": ("NEGATIVE", "POSITIVE"),
+    "ScanMode": ("1", "2"),
+    "Binning": ("1x1", "2x2", "4x4"),
+}
+_TRIGGERED = {"SENSOR MODE": "PROGRESSIVE", "TRIGGER SOURCE": "EXTERNAL", "TRIGGER ACTIVE": "EDGE"}
+
+
+@dataclass
+class _Orca:
+    sensor: SimulatedCamera
+    properties: dict[str, str] = field(default_factory=dict)
+    roi: tuple[int, ...] = (0, 0, 2048, 2048)
+    exposure_ms: float = 10.0
+    images: int | None = None  # delivered in the running sequence
+
+    @property
+    def binning(self) -> int:
+        return int(self.properties["Binning"][0])
+
+    def setup(self) -> CameraSetup:
+        width, height = (size * self.binning for size in self.roi[2:])
+        line_s = float(self.properties[_LINE_MS]) / 1e3
+        return self.sensor.configure(
+            CameraRequest(height, width, self.binning, self.exposure_ms / 1e3, line_s)
+        )
+
+
+class HamamatsuCoreStandIn:
+    """The calls of `CMMCorePlus` that the drivers use. Its cameras share one buffer."""
+
+    def __init__(self, sensors: Mapping[str, SimulatedCamera], bus: str = "Camera Link") -> None:
+        self._sensors, self._bus = sensors, bus
+        self._loaded: dict[str, _Orca] = {}
+        self._buffer: deque[tuple[NDArray[np.uint16], dict[str, str]]] = deque()
+        self._buffer_bytes, self._overflowed = 250e6, False
+        self._lock = threading.Lock()
+
+    def _accept(self, *_: object) -> None:
+        """For calls that change nothing here."""
+
+    setAutoShutter = setTimeoutMs = initializeDevice = _accept
+
+    def setCameraDevice(self, label: str) -> None:
+        self._current = label
+
+    def getAvailableDevices(self, adapter: str) -> tuple[str, ...]:
+        if adapter != "HamamatsuHam":
+            raise RuntimeError(f'Failed to load device adapter "{adapter}"')
+        return tuple(self._sensors)
+
+    def getLoadedDevices(self) -> tuple[str, ...]:
+        return ("Core", *self._loaded)
+
+    def loadDevice(self, label: str, adapter: str, device: str) -> None:
+        defaults = {name: values[0] for name, values in _ALLOWED.items()}
+        fixed = {_LINE_MS: "0.0098", "CameraName": "C11440-22CU", "Camera Bus": self._bus}
+        self._loaded[label] = _Orca(self._sensors[device], defaults | fixed)
+
+    def unloadAllDevices(self) -> None:
+        self._loaded.clear()
+
+    def hasProperty(self, label: str, name: str) -> bool:
+        return name in self._loaded[label].properties
+
+    def getDevicePropertyNames(self, label: str) -> tuple[str, ...]:
+        return tuple(self._loaded[label].properties)
+
+    def getAllowedPropertyValues(self, label: str, name: str) -> tuple[str, ...]:
+        return _ALLOWED.get(name, ())
+
+    def getPropertyLowerLimit(self, label: str, name: str) -> float:
+        return 0.0098
+
+    def getProperty(self, label: str, name: str) -> str:
+        return self._loaded[label].properties[name]
+
+    def setProperty(self, label: str, name: str, value: object) -> None:
+        camera = self._idle(label)
+        if name == _LINE_MS:
+            value = f"{value:.4f}"
+            if (
+                camera.properties["SENSOR MODE"] != "PROGRESSIVE"
+                or not 0.0098 <= float(value) <= 100
+            ):
+                raise RuntimeError(f'Cannot set property "{name}" to "{value}"')
+        camera.properties[name] = str(value)
+
+    def getBytesPerPixel(self) -> int:
+        return 2
+
+    def clearROI(self) -> None:
+        camera = self._idle(self._current)
+        camera.roi = (0, 0, 2048 // camera.binning, 2048 // camera.binning)
+
+    def setROI(self, label: str, *roi: int) -> None:
+        camera = self._idle(label)
+        if any(edge * camera.binning % 4 for edge in roi):
+            raise RuntimeError("Invalid subarray")
+        camera.roi = roi
+
+    def getROI(self, label: str) -> tuple[int, ...]:
+        return self._loaded[label].roi
+
+    def setExposure(self, label: str, exposure_ms: float) -> None:
+        self._idle(label).exposure_ms = exposure_ms
+
+    def getExposure(self, label: str) -> float:
+        return self._loaded[label].setup().exposure_s * 1e3
+
+    def setCircularBufferMemoryFootprint(self, megabytes: int) -> None:
+        self._buffer_bytes = megabytes * 2**20
+
+    def clearCircularBuffer(self) -> None:
+        self._buffer.clear()
+        self._overflowed = False
+
+    def startSequenceAcquisition(
+        self, label: str, count: int, interval_ms: float, stop: bool
+    ) -> None:
+        camera = self._idle(label)
+        if (
+            not _TRIGGERED.items() <= camera.properties.items()
+            or camera.properties["TriggerPolarity"] != "POSITIVE"
+        ):
+            raise RuntimeError("this stand-in takes frames only on rising external edges")
+        self.clearCircularBuffer()
+        camera.setup()
+        camera.sensor.arm()
+        camera.images = 0
+
+    def stopSequenceAcquisition(self, label: str) -> None:
+        with self._lock:
+            camera = self._loaded[label]
+            camera.images, camera.exposure_ms = None, 10.0  # one lab saw it forget the exposure
+
+    def isSequenceRunning(self, label: str) -> bool:
+        return self._loaded[label].images is not None
+
+    def isBufferOverflowed(self) -> bool:
+        return self._overflowed
+
+    def getRemainingImageCount(self) -> int:
+        with self._lock:
+            for label, camera in self._loaded.items():
+                self._collect(label, camera)
+        return len(self._buffer)
+
+    def popNextImageAndMD(self) -> tuple[NDArray[np.uint16], dict[str, str]]:
+        return self._buffer.popleft()
+
+    def _collect(self, label: str, camera: _Orca) -> None:
+        frame = np.empty(camera.roi[:1:-1], np.uint16)
+        if camera.images is None or camera.sensor.read_into(frame, 0) is None:
+            return
+        if (len(self._buffer) + 1) * frame.nbytes > self._buffer_bytes:
+            self._overflowed, camera.images = True, None
+        else:
+            self._buffer.append((frame, {"Camera": label, "ImageNumber": str(camera.images)}))
+            camera.images += 1
+
+    def _idle(self, label: str) -> _Orca:
+        if self.isSequenceRunning(label):
+            raise RuntimeError("Not allowed during a sequence acquisition")
+        return self._loaded[label]

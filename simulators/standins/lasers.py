@@ -1,0 +1,127 @@
+"""The Coherent Sapphire and OBIS, byte for byte."""
+
+import re
+
+from simulators.bench import Bench, now_s
+from simulators.standins.serial_port import SerialDevice
+
+
+class _Laser(SerialDevice):
+    def __init__(self, bench: Bench, setpoint_mw: float) -> None:
+        super().__init__()
+        self._bench, self.setpoint_mw = bench, setpoint_mw
+        self.key_on = self.interlock_closed = True
+        self.warm_at_s = 0.0
+        self.switched_on = True  # as it may be found
+        self.shine()
+
+    @property
+    def warming_up(self) -> bool:
+        return now_s() < self.warm_at_s
+
+    def shine(self) -> None:
+        self.switched_on &= self.key_on and self.interlock_closed
+        self._bench.set_light_mw(self.setpoint_mw * (self.switched_on and not self.warming_up))
+
+
+class SapphireStandIn(_Laser):
+    baud, ending = 19200, b"\r"
+
+    def __init__(self, bench: Bench, *, names_its_answers: bool = False) -> None:
+        super().__init__(bench, 50.0)
+        self._named = names_its_answers
+        self._flags = {"E": True, ">": True, "T": True}
+
+    def answer(self, command: str) -> str:
+        # With echo off it still ends the line that it would have echoed.
+        echo = command * self._flags["E"] + "\r\n"
+        self.shine()
+        reply = self._obey(command.upper())
+        self.shine()
+        return echo + (reply and reply + "\r\n") + "Sapphire:0-> " * self._flags[">"]
+
+    def _obey(self, command: str) -> str:
+        name, _, value = command.partition("=")
+        if name in self._flags and value in ("0", "1"):
+            self._flags[name] = value == "1"
+            self.switched_on &= self._flags["T"]
+        elif name == "L" and value in ("0", "1"):
+            if value == "1" and not self._flags["T"]:
+                return "TEC must be ON (T=1) to enable Light Output!"
+            self.switched_on = value == "1"
+        elif name == "P":
+            if not 10 <= float(value) <= 110:
+                return "value must be between 10.000 and 110.000"
+            self.setpoint_mw = float(value)
+            return "" if self.switched_on else "Note: Laser_Output is OFF (L=0)"
+        elif command in (answers := self._answers()):
+            return f"{command[1:]}=" * self._named + answers[command]
+        else:
+            return "Error, illegal command"
+        return ""
+
+    def _answers(self) -> dict[str, str]:
+        state = (
+            2 if self.warming_up else 6 if not self.interlock_closed else 3 + 2 * self.switched_on
+        )
+        return {
+            "?L": f"{self.switched_on:d}",
+            "?K": f"{self.key_on:d}",
+            "?T": f"{self._flags['T']:d}",
+            "?SP": f"{self.setpoint_mw:.3f}",
+            "?MINLP": "10.000",
+            "?MAXLP": "110.000",
+            "?STA": str(state),
+            "?FF": "8192" if self.interlock_closed else "1",
+            "?HID": "505925.000",
+            "?WAVE": "488",
+        }
+
+
+class ObisStandIn(_Laser):
+    """Its emission delay shows in its status; the bench sees light from the command on."""
+
+    baud, ending = 115200, b"\r\n"
+
+    def __init__(self, bench: Bench, delay_s: float = 0.05) -> None:
+        super().__init__(bench, 20.0)
+        self._delay_s, self._lit_at_s = delay_s, 0.0
+        self._flags = {"SYST:COMM:HAND": False, "SYST:COMM:PROM": True}
+
+    def answer(self, command: str) -> str:
+        self.shine()
+        reply = self._obey(re.sub(r"^(SOUR|SYST)1:", r"\1:", command.upper()))
+        self.shine()
+        lines = [reply] * bool(reply)
+        if self._flags["SYST:COMM:HAND"] and not reply.startswith("ERR"):
+            lines.append("OK")
+        return "".join(line + "\r\n" for line in lines) + "\r\n> " * self._flags["SYST:COMM:PROM"]
+
+    def _obey(self, command: str) -> str:
+        name, _, value = command.partition(" ")
+        if name in self._flags:
+            self._flags[name] = value == "ON"
+        elif name == "SOUR:AM:STAT":
+            self.switched_on, self._lit_at_s = value == "ON", now_s() + self._delay_s
+        elif name == "SOUR:POW:LEV:IMM:AMPL":
+            if not 0.001 <= float(value) <= 0.11:
+                return "ERR-220"
+            self.setpoint_mw = 1e3 * float(value)
+        elif command not in ("SYST:ERR:CLE", "SOUR:AM:INT CWP", "SOUR:AM:EXT DIG"):
+            return self._answers().get(command, "ERR-100")
+        return ""
+
+    def _answers(self) -> dict[str, str]:
+        delayed = self.switched_on and now_s() < self._lit_at_s
+        blocked = not (self.key_on and self.interlock_closed)
+        status = blocked | self.switched_on << 1 | delayed << 4 | self.warming_up << 8
+        return {
+            "SOUR:AM:STAT?": "ON" if self.switched_on else "OFF",
+            "SOUR:POW:LEV:IMM:AMPL?": f"{self.setpoint_mw / 1e3:.5f}",
+            "SOUR:POW:LIM:LOW?": "0.00100",
+            "SOUR:POW:LIM:HIGH?": "0.11000",
+            "SYST:INF:MOD?": "OBIS 488-100 LX",
+            "SYST:AUT?": "OFF",
+            "SYST:STAT?": f"{status:08X}",
+            "SYST:FAUL?": "00000000",
+        }

@@ -1,0 +1,41 @@
+"""A PI piezo controller that speaks GCS, and takes time to reach its target."""
+
+from simulators.bench import Bench, now_s
+from simulators.standins.serial_port import SerialDevice
+
+_TRAVEL_UM = 100.0
+
+
+class PiStandIn(SerialDevice):
+    baud, ending = 115200, b"\n"
+
+    def __init__(self, bench: Bench, *, gcs2: bool = True, moving_s: float = 0.05) -> None:
+        super().__init__()
+        self._bench, self._gcs2, self._moving_s = bench, gcs2, moving_s
+        self._servo, self._error = False, 10  # left by whoever used it last
+        self._target_um, self._arrives_s = _TRAVEL_UM / 2, 0.0
+
+    def answer(self, command: str) -> str:
+        name, *arguments = command.upper().split()
+        if arrived := now_s() >= self._arrives_s:
+            self._bench.focus_um = self._target_um - _TRAVEL_UM / 2
+        general = {"*IDN?": "Physik Instrumente, E-709", "SAI?": "Z", "ERR?": self._error}
+        of_axis = {"TMN?": 0.0, "TMX?": _TRAVEL_UM, "ONT?": int(arrived)}
+        if name in general:
+            self._error *= name != "ERR?"
+            return f"{general[name]}\n"
+        if name not in (*of_axis, "SVO", "MOV"):
+            self._error = 2
+        elif arguments[:1] != ["Z"]:
+            self._error = 15
+        elif name in of_axis:
+            return f"{'Z=' * self._gcs2}{of_axis[name]}\n"
+        elif name == "SVO":
+            self._servo = arguments[1] == "1"
+        elif not self._servo:
+            self._error = 5
+        elif not 0 <= float(arguments[1]) <= _TRAVEL_UM:
+            self._error = 7
+        else:
+            self._target_um, self._arrives_s = float(arguments[1]), now_s() + self._moving_s
+        return ""

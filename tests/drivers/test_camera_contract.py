@@ -1,0 +1,143 @@
+from dataclasses import replace
+
+import numpy as np
+import pymmcore_plus
+import pytest
+
+from app.rigs.simulated import Simulator
+from drivers.camera import CameraRequest
+from drivers.daq import Waveforms
+from drivers.errors import DeviceError
+from simulators.daq import SimulatedDaq
+from simulators.standins.hamamatsu import HamamatsuCoreStandIn
+from tests.support import wait_for
+
+REQUEST = CameraRequest(rows=72, columns=120, binning=2, exposure_s=1e-3, line_interval_s=1e-5)
+DEMO = {
+    "device": "DCam",
+    "line_interval_us": 10,
+    "buffer_mb": 20,
+    "properties": {
+        "OnCameraCCDXSize": 2048,
+        "OnCameraCCDYSize": 2048,
+        "PixelType": "16bit",
+        "BitDepth": 16,
+    },
+}
+
+
+@pytest.fixture(params=["simulated", "orca-flash4", "DemoCamera"])
+def rigged(request, instrument, connect, demo_device):
+    """A camera, and a function that arms it and sends it triggers."""
+    if request.param == "DemoCamera":  # it has no trigger input, and runs by itself
+        camera = connect("camera", **demo_device, **DEMO)
+        return camera, camera.arm
+    parts = instrument("transim")
+    if request.param == "simulated":
+        simulator = Simulator(parts.file, {})
+        camera, daq = (
+            simulator.make("camera", parts.file.rig.cameras[0]),
+            SimulatedDaq(simulator.bench),
+        )
+    else:
+        camera, daq = connect("camera", driver="orca-flash4"), SimulatedDaq(parts.bench)
+    pulse = np.arange(800) < 400
+    volts = {f"ao{n}": np.zeros(800) for n in range(4)}
+
+    def trigger():
+        daq.stop()
+        daq.load(Waveforms(200e3, volts, {"port0/line0": pulse, "port0/line2": pulse}), None)
+        camera.arm()
+        daq.start()
+
+    return camera, trigger
+
+
+def numbers(camera, shape, count):
+    found = []
+    while len(found) < count:
+        frame = np.zeros(shape, np.uint16)
+        if (number := camera.read_into(frame, 0.05)) is not None:
+            assert frame.any()
+            found.append(number)
+    return found
+
+
+def test_it_says_what_it_accepted(rigged):
+    setup = rigged[0].configure(replace(REQUEST, rows=75))
+    assert (setup.frame_shape, setup.binning) == ((36, 60), 2)
+    assert setup.exposure_s == pytest.approx(1e-3, abs=1e-5)
+    assert setup.shortest_period_s > setup.exposure_s + setup.sweep_s
+
+
+def test_frames_are_numbered_from_each_arming_and_none_is_stale(rigged):
+    camera, trigger = rigged
+    for request in (REQUEST, replace(REQUEST, binning=1)):
+        shape = camera.configure(request).frame_shape
+        trigger()
+        assert numbers(camera, shape, 5) == [0, 1, 2, 3, 4]
+        camera.disarm()
+        camera.disarm()
+
+
+@pytest.mark.parametrize("change", [{"rows": 4000}, {"binning": 3}])
+def test_what_it_cannot_do_is_refused(rigged, change):
+    with pytest.raises(DeviceError, match=r"(?i)rows|binning"):
+        rigged[0].configure(replace(REQUEST, **change))
+
+
+@pytest.mark.parametrize("cores", [("main", "main"), ("one", "two")])
+def test_two_real_demo_cameras_get_their_own_frames(connect, demo_device, cores):
+    table = {**demo_device, **DEMO, "buffer_mb": 400}
+    cameras = [connect("camera", **table, core=core) for core in cores]
+    for camera in cameras:
+        camera.configure(replace(REQUEST, exposure_s=0.02))
+    for camera in cameras:
+        camera.arm()
+    for camera in cameras:
+        # Untriggered, the first may have begun before the second cleared the buffer.
+        assert set(np.diff(numbers(camera, (36, 60), 4))) == {1}
+
+
+def test_an_overflow_of_the_real_buffer_is_never_silent(connect, demo_device):
+    camera = connect("camera", **demo_device, **DEMO)
+    shape = camera.configure(CameraRequest(920, 2048, 1, 1e-3, 1e-5)).frame_shape
+    camera.arm()
+    wait_for(camera._api.isBufferOverflowed)
+    with pytest.raises(DeviceError, match="buffer overflowed"):
+        numbers(camera, shape, 100)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"device": "DCan"}, "DCan of DemoCamera was not found; there is DCam"),
+        ({"adapter": "Missing"}, "of Missing: Failed to load"),
+        ({"folder": "nowhere"}, "Micro-Manager is not in nowhere"),
+        (
+            {"properties": {"TRIGGER SOURCE": "EXTERNAL"}},
+            "no property 'TRIGGER SOURCE'; it has .*Binning",
+        ),
+        ({"properties": {"PixelType": "17bit"}}, "'PixelType' takes 16bit"),
+        ({"properties": {}}, "must give 16-bit pixels"),
+    ],
+)
+def test_a_mistake_is_answered_with_what_there_is(connect, demo_device, change, message):
+    with pytest.raises(DeviceError, match=message):
+        connect("camera", **{**demo_device, **DEMO, **change}).configure(REQUEST)
+
+
+def test_an_orca_is_centred_in_steps_of_four_at_its_real_line_interval(instrument, connect):
+    instrument("transim")
+    camera = connect("camera", driver="orca-flash4")
+    setup = camera.configure(CameraRequest(460, 2048, 1, 2.5e-4, 9e-6))
+    assert setup.line_interval_s == pytest.approx(9.8e-6)
+    assert camera._api.getROI(camera._label) == (0, 792, 2048, 460)
+
+
+def test_an_orca_on_usb_is_refused(instrument, connect, monkeypatch):
+    instrument("transim")
+    on_usb = HamamatsuCoreStandIn({"HamamatsuHam_DCAM": None}, "USB3")
+    monkeypatch.setattr(pymmcore_plus, "CMMCorePlus", lambda **_: on_usb)
+    with pytest.raises(DeviceError, match="Camera Link"):
+        connect("camera", driver="orca-flash4")

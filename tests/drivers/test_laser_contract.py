@@ -1,0 +1,140 @@
+"""What every laser promises, and the faults of serial ones."""
+
+import time
+
+import pytest
+
+from drivers.analog import open_level
+from drivers.errors import DeviceError
+from drivers.light_control import AomLaser, AomTable, ShutteredLaser
+from simulators.accessories import SimulatedShutter
+from simulators.bench import now_s
+from simulators.laser import SimulatedLaser
+from simulators.standins.lasers import SapphireStandIn
+
+PORTS = {"sapphire": "COM3", "obis": "COM4"}
+
+
+@pytest.fixture
+def parts(instrument):
+    return instrument("transim")
+
+
+@pytest.fixture(
+    params=["simulated", "sapphire", "named answers", "obis", "obis head", "aom", "shutter"]
+)
+def laser(request, parts, connect):
+    """With `light_mw`, what it really sends to the sample."""
+    kind, bench = request.param, parts.bench
+    light_mw = lambda: bench.light_mw(now_s())  # noqa: E731
+    if kind == "simulated":
+        laser = SimulatedLaser(bench, 100)
+    elif kind in ("sapphire", "named answers"):
+        parts.ports["COM3"] = SapphireStandIn(bench, names_its_answers=kind != "sapphire")
+        laser = connect("laser", driver="sapphire", port="COM3")
+    elif kind.startswith("obis"):
+        laser = connect("laser", driver="obis", port="COM4", head=1 if kind != "obis" else None)
+    elif kind == "aom":
+        table = AomTable(output="Dev1/ao1", max_v=5, laser_mw=90, volts=(0, 4), power_mw=(0, 80))
+        source = connect("laser", driver="gated", power_mw=90)
+        laser = AomLaser(source, table, open_level(table.output, connect.connections))
+        light_mw = lambda: 20 * parts.card.volts("ao1")  # noqa: E731
+    else:
+        bench.set_light_mw(30)
+        laser = ShutteredLaser(
+            connect("laser", driver="shuttered", power_mw=30), SimulatedShutter(bench)
+        )
+    laser.light_mw = light_mw
+    return laser
+
+
+def test_it_is_lit_only_between_on_and_off(laser):
+    assert laser.light_mw() == 0
+    assert laser.set_power_mw(30) == pytest.approx(30)
+    assert laser.light_mw() == 0
+    laser.set_emission(True)
+    laser.confirm_emission()
+    assert laser.light_mw() == pytest.approx(30)
+    laser.set_emission(False)
+    assert laser.light_mw() == 0
+
+
+def test_closing_goes_dark_and_can_be_repeated(laser):
+    laser.set_power_mw(30)
+    laser.set_emission(True)
+    laser.close()
+    laser.close()
+    assert laser.light_mw() == 0
+
+
+def test_a_power_out_of_range_is_refused_and_changes_nothing(laser):
+    laser.set_power_mw(30)
+    with pytest.raises(DeviceError):
+        laser.set_power_mw(1.1 * laser.power_range_mw[1])
+    laser.set_emission(True)
+    assert laser.light_mw() == pytest.approx(30)
+
+
+@pytest.mark.parametrize("driver", PORTS)
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        ({"key_on": False}, "key"),
+        ({"interlock_closed": False}, "interlock"),
+        ({"warm_at_s": 1e18}, "warming"),
+    ],
+)
+def test_what_keeps_it_dark_is_named_and_it_does_not_light_later(
+    parts, connect, driver, state, message
+):
+    device = parts.ports[PORTS[driver]]
+    vars(device).update(state)
+    laser = connect("laser", driver=driver, port=PORTS[driver])
+    with pytest.raises(DeviceError, match=f"on {PORTS[driver]} cannot emit: .*{message}"):
+        laser.set_emission(True)
+    assert not device.switched_on
+
+
+@pytest.mark.parametrize(
+    ("kind", "driver", "port"),
+    [*(("laser", *p) for p in PORTS.items()), ("focus", "pi-gcs", "COM5")],
+)
+@pytest.mark.parametrize("fault", ["silent", "a_reply_behind", "wrong baud", "in_use"])
+def test_a_bad_line_is_one_message_naming_the_port(parts, connect, kind, driver, port, fault):
+    device = parts.ports[port]
+    setattr(device, fault, True)
+    baud = 1200 if fault == "wrong baud" else device.baud
+    with pytest.raises(DeviceError, match=f" on {port}"):
+        connect(kind, driver=driver, port=port, baud=baud, timeout_s=0.1)
+    assert device.in_use == (fault == "in_use")
+
+
+def test_a_missing_port_through_the_real_pyserial(connect, tmp_path):
+    with pytest.raises(DeviceError, match=r"the OBIS on .*nowhere"):
+        connect("laser", driver="obis", port=str(tmp_path / "nowhere"))
+
+
+def test_an_obis_waits_out_its_emission_delay(parts, connect):
+    laser = connect("laser", driver="obis", port="COM4")
+    parts.ports["COM4"]._delay_s = 0.3
+    began_s = time.monotonic()
+    laser.set_emission(True)
+    assert time.monotonic() - began_s >= 0.29
+
+
+def test_a_jammed_shutter_does_not_keep_the_laser_on(parts):
+    shutter = SimulatedShutter(parts.bench)
+    laser = ShutteredLaser(SimulatedLaser(parts.bench, 100), shutter)
+    laser.set_emission(True)
+    shutter.set_open = lambda is_open: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        laser.set_emission(False)
+    assert parts.bench.light_mw(now_s()) == 0
+
+
+@pytest.mark.parametrize(
+    ("volts", "power_mw"), [((0, 6), (0, 1)), ((0, 1, 2), (0, 2, 1)), ((0, 1), (0,))]
+)
+def test_an_unsafe_aom_table_is_refused(volts, power_mw):
+    with pytest.raises(ValueError, match="volts"):
+        AomTable(output="fpga/3", max_v=5, laser_mw=1, volts=volts, power_mw=power_mw)
