@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from app.jobs.convert import export, info, recover
     from app.jobs.reconstruct import reconstruct
     from app.jobs.record import record
-    from reconstruction.ism.solver import s2ism
+    from reconstruction.ism.deconvolution import s2ism
 
 __all__ = ["export", "info", "reconstruct", "record", "recover", "s2ism"]
 
@@ -18,7 +18,7 @@ _HOMES = {
     "reconstruct": "app.jobs.reconstruct",
     "record": "app.jobs.record",
     "recover": "app.jobs.convert",
-    "s2ism": "reconstruction.ism.solver",
+    "s2ism": "reconstruction.ism.deconvolution",
 }
 
 

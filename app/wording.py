@@ -11,19 +11,31 @@ from acquisition.plan import Plan, ScanGeometry
 
 def describe_calibration(parameters: Mapping[str, Any]) -> str:
     """What a method found in the data, or nothing if it looks for nothing."""
-    if parameters.get("calibration_trusted") is False:
-        instead = "no shifts" if "shifts_px" in parameters else "its usual size and a best guess"
-        return f"Too dim, featureless or coarse to calibrate the detector: using {instead}."
-    if "rotation_rad" not in parameters:
-        return ""
-    magnification = parameters["magnification"]
-    size = f"pitch {parameters['projected_pitch_nm']:.0f} nm"
-    return (
-        f"Detector turned {math.degrees(parameters['rotation_rad']):.1f}°"
-        f"{', mirrored' * parameters['mirrored']}, "
-        f"{f'magnification {magnification:.0f}' if magnification else size}; "
-        f"background plane at {parameters['background_defocus_nm']:.0f} nm."
-    )
+    said = []
+    source = parameters.get("calibration", "data")
+    if source != "data":
+        instead = {"saved": "the saved calibration", "guess": "a best guess", "none": "no shifts"}[
+            source
+        ]
+        said.append(f"Too dim, featureless or coarse to calibrate the detector: using {instead}.")
+    if "rotation_rad" in parameters:
+        magnification, misfit = parameters["magnification"], parameters["shift_misfit"]
+        size = (
+            f"magnification {magnification:.0f}"
+            if magnification
+            else f"pitch {parameters['pitch_nm']:.0f} nm"
+        )
+        fit = f" (misfit {misfit:.0%})" if source == "data" else ""
+        turn = (
+            f"{math.degrees(parameters['rotation_rad']):.1f}°"
+            + ", mirrored" * parameters["mirrored"]
+        )
+        said.append(f"Detector turned {turn}, {size}{fit}.")
+    if "background_defocus_nm" in parameters:
+        said.append(f"Background plane at {parameters['background_defocus_nm']:.0f} nm.")
+    if "stopping_rule" in parameters:
+        said.append(f"Chose {parameters['iterations']} iterations.")
+    return " ".join(said)
 
 
 def describe_recording(path: Path, outcome: Outcome) -> str:

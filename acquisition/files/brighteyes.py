@@ -1,8 +1,9 @@
 """Reading the files of BrightEyes-MCS: layouts 0.0.1 and 0.0.6, and raw mode."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,12 +45,14 @@ def open_brighteyes(file: h5py.File, path: Path) -> Series:
         for axis, count in (("y", lines), ("x", pixels), ("z", planes))
     )
     fpga = _configuration(file, "configurationFPGA")
+    dfd = bool(metadata.get("dfd_active", fpga.get("DFD_Activate", False)))
     series = Series(
         path=path,
         format=f"BrightEyes {_text(file.attrs.get('data_format_version', '0.0.1'))}",
         shape=(repetitions, planes, elements, lines, pixels),
         dtype=np.dtype(np.uint32),
-        read=lambda repetition, z: sum_time_bins(counts, repetition, z),
+        read=partial(sum_time_bins, counts),
+        read_half=half_reader(counts, dfd=dfd),
         # BrightEyes writes its metadata only when a scan runs to its end.
         status=Status.COMPLETE if gui or metadata else Status.STOPPED,
         pixel_size_um=(y_um, x_um) if y_um and x_um else None,
@@ -60,7 +63,7 @@ def open_brighteyes(file: h5py.File, path: Path) -> Series:
             "microscope": "ism",
             "time_bins": counts.shape[-2],
             "dwell_us": _dwell_us(gui, metadata),
-            "dfd": bool(metadata.get("dfd_active", fpga.get("DFD_Activate", False))),
+            "dfd": dfd,
         },
     )
     if isinstance(counts, RawStream):
@@ -69,7 +72,9 @@ def open_brighteyes(file: h5py.File, path: Path) -> Series:
     return series
 
 
-def sum_time_bins(counts: h5py.Dataset | RawStream, repetition: int, z: int) -> NDArray[np.uint32]:
+def sum_time_bins(
+    counts: h5py.Dataset | RawStream, repetition: int, z: int, every: int = 1
+) -> NDArray[np.uint32]:
     """One plane as (channel, y, x), read a few lines at a time: with its bins it can be GB."""
     lines, pixels, elements = counts.shape[2], counts.shape[3], counts.shape[-1]
     step = max(1, _SLAB_BYTES // (2 * math.prod(counts.shape[3:])))
@@ -78,8 +83,15 @@ def sum_time_bins(counts: h5py.Dataset | RawStream, repetition: int, z: int) -> 
     plane = np.empty((lines, pixels, elements), np.uint32)
     for first in range(0, lines, step):
         slab = counts[repetition, z, first : first + step]
-        slab.reshape(len(slab), pixels, -1, elements).sum(2, np.uint32, plane[first : first + step])
+        bins = slab.reshape(len(slab), pixels, -1, elements)[:, :, ::every]
+        bins.sum(2, np.uint32, plane[first : first + step])
     return np.moveaxis(plane, -1, 0)
+
+
+def half_reader(
+    counts: h5py.Dataset | RawStream, *, dfd: bool
+) -> Callable[[int, int], NDArray[np.uint32]] | None:
+    return None if dfd or counts.shape[-2] % 2 else partial(sum_time_bins, counts, every=2)
 
 
 def _counts(file: h5py.File) -> h5py.Dataset | None:

@@ -1,6 +1,7 @@
 """Reading Photonloom's own recordings, finished or not."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.accounting import Status, paired_triggers
-from acquisition.files.brighteyes import sum_time_bins
+from acquisition.files.brighteyes import half_reader, sum_time_bins
 from acquisition.files.header import GROUP, Header, read_header
 from acquisition.files.locking import is_being_written
 from acquisition.files.scan_layout import FRAME_LOG
@@ -37,6 +38,7 @@ def open_recording(file: h5py.File, path: Path) -> Series:
         times_s=series.triggers * plan.frame_period_s,
         lost=np.setdiff1d(np.arange(expected), series.triggers).tolist(),
         optics=plan.optics,
+        saved_pose=plan.rig.get("calibration"),
         details={
             "microscope": plan.geometry.microscope,
             "rig": plan.rig_name,
@@ -59,7 +61,8 @@ def _scans(file: h5py.File, path: Path, geometry: ScanGeometry) -> Series:
         format="Photonloom ISM recording",
         shape=(len(triggers), 1, geometry.elements, *geometry.shape),
         dtype=np.dtype(np.uint32),
-        read=lambda frame, z: sum_time_bins(counts, frame, z),
+        read=partial(sum_time_bins, counts),
+        read_half=half_reader(counts, dfd=geometry.laser_mhz is not None),
         triggers=triggers,
         channel_names=element_names(geometry.elements),
         detector=geometry.detector,

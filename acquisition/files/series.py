@@ -22,6 +22,8 @@ class Series:
     dtype: np.dtype[Any]
     # The images (channel, y, x) of one time point and z.
     read: Callable[[int, int], NDArray[Any]]
+    # The same from every other time bin, where those are equal parts of the dwell.
+    read_half: Callable[[int, int], NDArray[Any]] | None = None
     status: Status = Status.COMPLETE
     simulated: bool = False
     pixel_size_um: tuple[float, float] | None = None
@@ -32,6 +34,7 @@ class Series:
     channel_names: list[str] | None = None
     optics: dict[str, float] = field(default_factory=dict)
     detector: str | None = None  # set when channels are known to be a detector's elements
+    saved_pose: dict[str, Any] | None = None  # the detector's calibration, from the rig
     planes: PlaneGeometry | None = None  # set when z counts TranSIM planes
     details: dict[str, Any] = field(default_factory=dict)  # further facts, for `info`
 

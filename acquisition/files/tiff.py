@@ -109,17 +109,16 @@ def _read(stack: tifffile.TiffPageSeries, axes: str, chosen: dict[str, int]) -> 
     page_size = stack.keyframe.size
     paged = next(n for n in range(len(axes) + 1) if math.prod(stack.shape[n:]) <= page_size)
     numbers = np.arange(math.prod(stack.shape[:paged])).reshape(stack.shape[:paged])[index[:paged]]
-    if stack.dataoffset is not None and stack.parent is not None:
-        # Large ImageJ files list only their first page, and the others simply follow it.
-        dtype = stack.dtype.newbyteorder(stack.parent.byteorder)
-        handle, step = stack.parent.filehandle, page_size * dtype.itemsize
-        pages = []
-        for number in numbers.flat:
-            handle.seek(stack.dataoffset + int(number) * step)
-            pages.append(handle.read_array(dtype, page_size))
-    else:
-        pages = [stack.asarray(key=int(number)) for number in numbers.flat]
-    images = np.reshape(pages, numbers.shape + stack.shape[paged:])[..., *index[paged:]]
+    pages = np.empty((numbers.size, page_size), stack.dtype)
+    for page, number in zip(pages, map(int, numbers.flat), strict=True):
+        if stack.dataoffset is not None and stack.parent is not None:
+            # Large ImageJ files list only their first page, and the others simply follow it.
+            stack.parent.filehandle.seek(stack.dataoffset + number * page.nbytes)
+            dtype = stack.dtype.newbyteorder(stack.parent.byteorder)
+            page[:] = stack.parent.filehandle.read_array(dtype, page_size)
+        else:
+            page[:] = stack.asarray(key=number).ravel()
+    images = pages.reshape(numbers.shape + stack.shape[paged:])[..., *index[paged:]]
     left = [axis for axis in axes if axis not in chosen]
     if "C" not in left:
         images, left = images[None], ["C", *left]

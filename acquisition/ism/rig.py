@@ -6,7 +6,7 @@ from pydantic import Field
 
 from acquisition.accessories import AccessorySettings
 from acquisition.rig import Device, Rig
-from acquisition.validation import AnyCase
+from acquisition.validation import AnyCase, Checked
 
 
 class IsmSettings(AccessorySettings):
@@ -56,7 +56,16 @@ class ScannerDevice(Device):
     settle_us: float = Field(0.0, ge=0, le=5000)  # what it needs at the start of a line
 
 
+class SavedPose(Checked):
+    """How the detector lies in the image, as a reconstruction once found it."""
+
+    pitch_nm: float = Field(ge=10, le=5000)
+    rotation_rad: float
+    mirrored: bool
+
+
 class IsmRig(Rig):
+    calibration: SavedPose | None = None
     scanner: ScannerDevice
     focus: Device
     settings: IsmSettings = IsmSettings()

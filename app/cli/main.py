@@ -154,20 +154,41 @@ def export(file: File, out: Result, axes: Axes = None, overwrite: Overwrite = Fa
     print(f"Wrote {out}")
 
 
+def _text(help: str) -> Any:
+    """Passed on as typed, so that it is checked in one place, `app.jobs.options`."""
+    return Option(None, help=help)
+
+
 @cli.command()
 def reconstruct(
+    context: typer.Context,
     file: File,
     out: Result,
-    method: Annotated[str | None, Option(help="For ISM: s2ism (default), apr or sum.")] = None,
-    iterations: Annotated[int, Option(help="Updates of s2ism.")] = 20,
-    excitation_nm: Annotated[float | None, Option(help="Laser wavelength.")] = None,
-    emission_nm: Annotated[float | None, Option(help="Detected wavelength.")] = None,
-    na: Annotated[float | None, Option(help="Numerical aperture.")] = None,
-    refractive_index: Annotated[
-        float | None, Option(help="Of the immersion. Default: air, water or oil, by the NA.")
-    ] = None,
-    detector: Annotated[str | None, Option(help="spad5x5, spad7x7 or airyscan32.")] = None,
-    pixel_nm: Annotated[float | None, Option(help="Pixel size of the scan.")] = None,
+    method: str | None = _text("For ISM: s2ism (default), mid, focus, apr, confocal or sum."),
+    iterations: str | None = _text("A number, or a stopping rule: auto (default), flux or snr."),
+    excitation_nm: str | None = _text("Laser wavelength; for several colours, such as 488,640."),
+    emission_nm: str | None = _text("Detected wavelength, likewise."),
+    na: str | None = _text("Numerical aperture."),
+    refractive_index: str | None = _text(
+        "Of the immersion. Default: air, water or oil, by the NA."
+    ),
+    detector: str | None = _text("spad5x5, spad7x7 or airyscan32."),
+    pixel_nm: str | None = _text("Pixel size of the scan."),
+    regulariser: str | None = _text("tikhonov, tv, l1, consensus or bm3d."),
+    strength: str | None = _text("Of the regulariser. Default: found from the data."),
+    upsample: bool = Option(False, "--upsample", help="Twice the pixels each way."),
+    planes: str | None = _text("Planes of s2ism, the first in focus. Default: 2."),
+    keep: str | None = _text("Iterations to save as further channels, such as 5,10."),
+    exact: bool = Option(
+        False, "--exact", help="The thesis's updates one by one, which is slower."
+    ),
+    element_shape: str | None = _text("square, round or hexagon."),
+    exclude: str | None = _text("Elements to leave out, from 0, such as 3,17."),
+    aberrations: str | None = _text("Zernike modes in rad, such as spherical=0.3,coma-x=-0.2."),
+    psf_stack: str | None = _text("A z-stack of one bead, for measured PSFs."),
+    rig: str | None = _text("A rig file, for its optics and saved calibration."),
+    save_calibration: bool = Option(False, "--save-calibration", help="Into that rig file."),
+    report: bool = Option(False, "--report", help="Write a PNG of quality measures beside it."),
     axes: Axes = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -176,22 +197,9 @@ def reconstruct(
     from app.wording import describe_calibration
 
     with cancellable_steps() as begin_step:
-        parameters = run(
-            file,
-            out,
-            method=method,
-            iterations=iterations,
-            excitation_nm=excitation_nm,
-            emission_nm=emission_nm,
-            na=na,
-            refractive_index=refractive_index,
-            detector=detector,
-            pixel_nm=pixel_nm,
-            axes=axes,
-            overwrite=overwrite,
-            on_progress=begin_step("Reconstructing"),
-        )
-    print(f"Wrote {out}. {describe_calibration(parameters)}".strip())
+        parameters = run(**context.params, on_progress=begin_step("Reconstructing"))
+    also = f" and {parameters['report']}" if report else ""
+    print(f"Wrote {out}{also}. {describe_calibration(parameters)}".strip())
 
 
 def main() -> None:

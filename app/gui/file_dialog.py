@@ -1,6 +1,6 @@
 """Reconstructing, exporting or recovering a file, beside the live view."""
 
-from typing import Any, cast
+from typing import cast
 
 import pyqtgraph as pg
 from PySide6.QtCore import QTimer
@@ -8,65 +8,26 @@ from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
     QDialog,
-    QDoubleSpinBox,
     QFileDialog,
     QFormLayout,
-    QGroupBox,
     QHBoxLayout,
     QLineEdit,
     QProgressBar,
     QPushButton,
-    QSpinBox,
     QVBoxLayout,
     QWidget,
 )
 
+from app.gui.options_form import OptionsForm
 from app.gui.widgets import ImagePanel, MessageLabel, path_field, typed_path
-from app.jobs.reconstruct import METHODS, MOST_ITERATIONS
 from app.live.job_process import Action, JobEnded, JobProcess
-from reconstruction.ism.detectors import DETECTORS
-
-_FROM_FILE = "from the file"
-_NUMBERS = {
-    "excitation_nm": ("Excitation", " nm", 2000, 0),
-    "emission_nm": ("Emission", " nm", 2000, 0),
-    "na": ("NA", "", 1.7, 2),
-    "refractive_index": ("Immersion index", "", 2, 3),
-    "pixel_nm": ("Pixel size", " nm", 1e5, 2),
-}
-
-
-class IsmOptions(QGroupBox):
-    def __init__(self) -> None:
-        super().__init__("For ISM scans")
-        form = QFormLayout(self)
-        self.method = QComboBox()
-        self.method.addItems(METHODS)
-        self.iterations = QSpinBox(minimum=1, maximum=MOST_ITERATIONS, value=20)
-        self.detector = QComboBox()
-        self.detector.addItems([_FROM_FILE, *DETECTORS])
-        form.addRow("Method", self.method)
-        form.addRow("Iterations", self.iterations)
-        form.addRow("Detector", self.detector)
-        self.numbers = {}
-        for name, (label, unit, highest, decimals) in _NUMBERS.items():
-            self.numbers[name] = QDoubleSpinBox(suffix=unit, maximum=highest, decimals=decimals)
-            self.numbers[name].setSpecialValueText(_FROM_FILE)
-            form.addRow(label, self.numbers[name])
-
-    def values(self) -> dict[str, Any]:
-        """Only what was changed, as on a command line."""
-        options: dict[str, Any] = {name: box.value() or None for name, box in self.numbers.items()}
-        for name, box in (("method", self.method), ("detector", self.detector)):
-            options[name] = box.currentText() if box.currentIndex() else None
-        return {**options, "iterations": self.iterations.value()}
 
 
 class FileDialog(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Process a file")
-        self.resize(960, 620)
+        self.resize(1040, 660)
         self._job: JobProcess | None = None
         self._timer = QTimer(self, interval=50)
         self._timer.timeout.connect(self._poll)
@@ -76,7 +37,7 @@ class FileDialog(QDialog):
         self.file, self.out = path_field("", self._browse), QLineEdit()
         self.axes = QLineEdit(placeholderText="from the file, or such as ZCYX")
         self.overwrite = QCheckBox("Replace the result if it exists")
-        self.options = IsmOptions()
+        self.options = OptionsForm()
         self.start_button, self.cancel_button = QPushButton("Start"), QPushButton("Cancel")
         self.progress = QProgressBar(maximum=1000)
         self.message = MessageLabel()
@@ -107,11 +68,10 @@ class FileDialog(QDialog):
         buttons.addWidget(self.cancel_button)
         left = QVBoxLayout()
         left.addLayout(form)
-        left.addWidget(self.options)
+        left.addWidget(self.options, stretch=1)
         left.addLayout(buttons)
         left.addWidget(self.progress)
         left.addWidget(self.message)
-        left.addStretch()
         layout = QHBoxLayout(self)
         layout.addLayout(left, stretch=2)
         layout.addWidget(canvas, stretch=3)

@@ -1,14 +1,16 @@
-"""The live ISM view: the raw scan, its s²ISM image and the detector's fingerprint."""
+"""The live ISM view: the raw scan, its reconstruction and the detector's fingerprint."""
 
 import math
 
 import pyqtgraph as pg
-from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from acquisition.preview import LARGEST_LIVE_SCAN_PX, RawScan
 from app.gui.widgets import ImagePanel, plain_label
 from app.jobs.pictures import display_levels
 from app.live.pictures import ScanPicture
+from reconstruction.ism.detectors import DetectorPose
+from reconstruction.ism.methods import METHODS
 
 
 class IsmView(QWidget):
@@ -31,7 +33,19 @@ class IsmView(QWidget):
         self.photons = plain_label()
         self.calibration = plain_label(wrap=True)
 
+        self.method = QComboBox()
+        for name, label in METHODS.items():
+            self.method.addItem(label, name)
+        self.save = QPushButton("Save calibration to the rig")
+        self.save.setToolTip("It is then used whenever a scan is too dim to calibrate on.")
+        self.trusted_pose: DetectorPose | None = None
+
+        choices = QHBoxLayout()
+        for widget in (plain_label("Method"), self.method, self.save):
+            choices.addWidget(widget)
+        choices.addStretch()
         notes = QVBoxLayout()
+        notes.addLayout(choices)
         notes.addWidget(self.photons)
         notes.addWidget(self.calibration)
         notes.addStretch()
@@ -55,13 +69,16 @@ class IsmView(QWidget):
         levels = (0, display_levels(picture.image, 0)[1])
         self.sectioned.show(picture.image, picture.pixel_size_um, levels)
         centre = " (centre)" * (max(picture.image.shape) == LARGEST_LIVE_SCAN_PX)
-        self.sectioned.set_title(f"s²ISM{centre}, frame {picture.number}")
+        self.sectioned.set_title(f"{METHODS[picture.method]}{centre}, frame {picture.number}")
         self.calibration.setText(picture.calibration)
+        self.trusted_pose = picture.trusted_pose
+        self.save.setEnabled(picture.trusted_pose is not None)
 
     def clear(self) -> None:
         for panel in (self.raw, self.sectioned, self.fingerprint):
             panel.clear()
         self.scan_line.clear()
-        self.sectioned.set_title("s²ISM")
+        self.sectioned.set_title(self.method.currentText())
+        self.save.setEnabled(False)
         self.photons.clear()
         self.calibration.clear()

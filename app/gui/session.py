@@ -30,6 +30,9 @@ class Session(QObject):
         self.commands_sent += 1
         self._host.send(command)
 
+    def choose_method(self, method: str) -> None:
+        self._worker.mail.method.put(method)
+
     def set_busy(self, busy: bool) -> None:
         self._timer.setInterval(_BUSY_POLL_MS if busy else _IDLE_POLL_MS)
 

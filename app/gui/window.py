@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
 )
 
 from acquisition.accounting import Status
+from acquisition.errors import AcquisitionError
 from acquisition.ism.rig import IsmRig
 from acquisition.preview import RawScan
 from acquisition.run import Light, Progress, State
@@ -40,6 +41,7 @@ from app.live.messages import (
 )
 from app.live.pictures import ScanPicture, VolumePicture
 from app.live.worker import PreviewFailed, WorkerReady
+from app.rigs.calibration import save_calibration
 from app.wording import describe_plan, describe_recording
 
 
@@ -76,6 +78,10 @@ class MainWindow(QMainWindow):
         self.controls.record.clicked.connect(self._record)
         self.controls.check.clicked.connect(self._check)
         self.controls.files.clicked.connect(self.files.show)
+        self.ism.method.currentIndexChanged.connect(
+            lambda: self.session.choose_method(self.ism.method.currentData())
+        )
+        self.ism.save.clicked.connect(self._save_calibration)
         self.settings.changed.connect(self._settings_changed)
 
         self._demo = self._live_once_open = live
@@ -131,6 +137,16 @@ class MainWindow(QMainWindow):
         self._live_once_open = False
         self.session.send(Check(rig, self.recording.folder_path()))
         self._open(rig, {})
+
+    def _save_calibration(self) -> None:
+        assert self.ism.trusted_pose
+        rig = self.controls.shown_rig
+        try:
+            save_calibration(rig, self.ism.trusted_pose)
+        except (AcquisitionError, OSError) as error:
+            self.message.say(describe(error), warn=True)
+        else:
+            self.message.say(f"Saved the calibration to {rig}, for the next time it is opened.")
 
     def _go_live(self) -> None:
         self.message.say("")

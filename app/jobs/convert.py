@@ -1,5 +1,6 @@
 """Describing, recovering and exporting files."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from acquisition.files.opening import open_series
 from acquisition.files.results import check_destination, write_result
 from acquisition.files.series import Series
 from acquisition.files.writer import make_whole
-from app.jobs.progress import OnProgress, ignore_progress, reporting
+from app.jobs.progress import OnProgress, ignore_progress
 from reconstruction.ism.detectors import DETECTORS
 
 ELEMENT_COUNTS = {detector.elements: detector for detector in DETECTORS.values()}
@@ -48,10 +49,22 @@ def export(
     with open_series(Path(file), axes, ELEMENT_COUNTS) as series:
         require_frames(series)
         provenance = series.details.get("provenance", {"method": "export"})
-        write_result(reporting(series, on_progress), Path(out), provenance, overwrite=overwrite)
+        write_result(_reporting(series, on_progress), Path(out), provenance, overwrite=overwrite)
         return series.summary()
 
 
 def require_frames(series: Series) -> None:
     if not series.shape[0]:
         raise FileError(f"{series.path} holds no whole frame (its status is {series.status})")
+
+
+def _reporting(series: Series, on_progress: OnProgress) -> Series:
+    """The same series, reporting how far through it each read is."""
+    times, planes = series.shape[:2]
+
+    def read(time: int, z: int) -> Any:
+        images = series.read(time, z)
+        on_progress((time * planes + z + 1) / (times * planes))
+        return images
+
+    return replace(series, read=read)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -12,22 +13,23 @@ from acquisition.plan import PlaneGeometry, ScanGeometry
 from acquisition.preview import CameraFrames, ScanFrame
 from app.jobs.pictures import display_levels
 from app.wording import describe_calibration
-from reconstruction.ism.calibration import Calibration, calibrate
-from reconstruction.ism.detectors import detector_named
-from reconstruction.ism.methods import S2ism
+from reconstruction.ism.calibration import Calibration
+from reconstruction.ism.detectors import DetectorPose, detector_named
+from reconstruction.ism.methods import Known, Recipe, set_up
 from reconstruction.ism.optics import Optics
 from reconstruction.transim.volumes import PlaneAligner, depth_coloured_projection, stagger_matrices
 
-LIVE_ITERATIONS = 10
 _LARGEST_PLANE_PX = 480
 
 
 @dataclass(frozen=True)
 class ScanPicture:
     number: int
+    method: str
     image: NDArray[np.float32]
     pixel_size_um: tuple[float, float]
     calibration: str
+    trusted_pose: DetectorPose | None
     delay_s: float
 
 
@@ -42,36 +44,52 @@ class VolumePicture:
     delay_s: float
 
 
-class LiveS2ism:
-    """Calibrates on each frame until one can be trusted, and again when the optics change."""
+class LiveScans:
+    """Tunes anew for each run and each method, and on every frame until the calibration holds."""
 
     def __init__(self) -> None:
-        self._method: S2ism | None = None
-        self._made_for: object = None
-        self._instrument: object = None
-        self._calibration: Calibration | None = None
+        self._tuned_for: object = None
+        self._calibrated: tuple[object, Calibration] | None = None
 
-    def __call__(self, frame: ScanFrame) -> ScanPicture:
-        geometry = frame.plan.geometry
+    def __call__(self, frame: ScanFrame, method: str) -> ScanPicture:
+        plan, geometry = frame.plan, frame.plan.geometry
         assert isinstance(geometry, ScanGeometry)
-        optics, detector = Optics(**frame.plan.optics), detector_named(geometry.detector)
-        pixel_nm = (geometry.pixel_size_um[0] * 1e3, geometry.pixel_size_um[1] * 1e3)
-        shape = (frame.counts.shape[0], frame.counts.shape[1])
-        instrument = (frame.plan.rig_name, optics, detector)
-        made_for = (instrument, pixel_nm, shape)
-        if not (self._calibration and self._calibration.trusted and self._instrument == instrument):
-            self._calibration = calibrate(frame.counts, optics, detector, pixel_nm)
-            self._instrument = instrument
-            self._method = None
-        if self._method is None or self._made_for != made_for:
-            self._method = S2ism(
-                optics, detector, self._calibration, pixel_nm, shape, LIVE_ITERATIONS
-            )
-            self._made_for = made_for
-        image = self._method(frame.counts)
-        delay_s = time.time() - frame.gathered_s
-        found = describe_calibration(self._method.parameters)
-        return ScanPicture(frame.number, image, geometry.pixel_size_um, found, delay_s)
+        if self._tuned_for != (plan, method):
+            self._tune(frame, geometry, method)
+        image = self._reconstruct(frame.counts)
+        calibration = self._method.calibration
+        return ScanPicture(
+            number=frame.number,
+            method=method,
+            image=image,
+            pixel_size_um=geometry.pixel_size_um,
+            calibration=describe_calibration(self._method.parameters),
+            trusted_pose=calibration.pose if calibration and calibration.trusted else None,
+            delay_s=time.time() - frame.gathered_s,
+        )
+
+    def _tune(self, frame: ScanFrame, geometry: ScanGeometry, name: str) -> None:
+        plan, saved = frame.plan, frame.plan.rig["calibration"]
+        same_rig = self._calibrated and self._calibrated[0] == plan.rig
+        known = Known(
+            detector=detector_named(geometry.detector),
+            optics=Optics(**plan.optics),  # type: ignore[arg-type]
+            pixel_nm=(geometry.pixel_size_um[0] * 1e3, geometry.pixel_size_um[1] * 1e3),
+            saved_pose=DetectorPose(**saved) if saved else None,
+            calibration=self._calibrated[1] if self._calibrated and same_rig else None,
+            tuning_px=128,
+        )
+        self._method = method = set_up(Recipe(name), known, frame.counts)
+        self._reconstruct: Callable[[NDArray[np.float32]], NDArray[np.float32]] = method
+        if method.deconvolution:
+            from reconstruction.ism.warm_start import WarmStarted
+
+            self._reconstruct = WarmStarted(method.deconvolution)
+        if method.calibration and method.calibration.trusted:
+            self._calibrated = plan.rig, method.calibration
+        self._tuned_for = (
+            (plan, name) if method.parameters.get("calibration", "data") == "data" else None
+        )
 
 
 def volume_picture(frames: CameraFrames) -> VolumePicture:

@@ -32,6 +32,7 @@ class LiveMail:
     frames: Mailbox  # run to worker
     pictures: Mailbox  # worker to window
     ready: Mailbox  # worker to window
+    method: Mailbox  # window to worker
 
     def __call__(self, newest: RawScan | ScanFrame | CameraFrames) -> None:
         (self.raw if isinstance(newest, RawScan) else self.frames).put(newest)
@@ -40,7 +41,7 @@ class LiveMail:
 class Worker:
     def __init__(self, *, load_pytorch: bool) -> None:
         """Loading PyTorch ahead saves the first s²ISM picture some seconds."""
-        self.mail = LiveMail(*map(Mailbox, (8_000_000, 128_000_000, 32_000_000, 4096)))
+        self.mail = LiveMail(*map(Mailbox, (8_000_000, 128_000_000, 32_000_000, 4096, 4096)))
         self._process = start_child("reconstruction", _serve, self.mail, load_pytorch)
 
     def is_alive(self) -> bool:
@@ -55,7 +56,7 @@ class Worker:
 
 
 def _serve(mail: LiveMail, load_pytorch: bool) -> None:
-    from app.live.pictures import LiveS2ism, volume_picture
+    from app.live.pictures import LiveScans, volume_picture
 
     # When cores are short, the recording and the window come first.
     psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 5)
@@ -66,15 +67,16 @@ def _serve(mail: LiveMail, load_pytorch: bool) -> None:
         leave_one_core()
         device = describe_device()
     mail.ready.put(WorkerReady(device))
-    s2ism = LiveS2ism()
+    scans, method, frame = LiveScans(), "s2ism", None
     while parent_is_alive():
-        frame = mail.frames.take()
-        if frame is None:
+        fresh, chosen = mail.frames.take(), mail.method.take()
+        frame, method = fresh or frame, chosen or method
+        if not (frame and (fresh or chosen)):
             time.sleep(_POLL_S)
             continue
         try:
             mail.pictures.put(
-                s2ism(frame) if isinstance(frame, ScanFrame) else volume_picture(frame)
+                scans(frame, method) if isinstance(frame, ScanFrame) else volume_picture(frame)
             )
         except Exception as error:
             mail.pictures.put(PreviewFailed(describe(error)))

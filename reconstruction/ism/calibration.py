@@ -1,7 +1,8 @@
 """The detector's pose and dark offsets, found in the scan itself (thesis 3.2)."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,11 +35,28 @@ class LatticeFit:
 class Calibration:
     pose: DetectorPose
     misfit: float
-    trusted: bool  # if not, the pitch is the detector's usual one and the rotation a best guess
+    # A guess has the detector's usual pitch, and the rotation that the scan supports best.
+    source: Literal["data", "saved", "guess"]
+
+    @property
+    def trusted(self) -> bool:
+        return self.source == "data"
+
+    def parameters(self, detector: Detector) -> dict[str, Any]:
+        return {
+            "calibration": self.source,
+            **asdict(self.pose),
+            "magnification": self.pose.magnification(detector),
+            "shift_misfit": self.misfit if math.isfinite(self.misfit) else None,
+        }
 
 
 def calibrate(
-    counts: NDArray[np.float32], optics: Optics, detector: Detector, pixel_nm: tuple[float, float]
+    counts: NDArray[Any],
+    optics: Optics,
+    detector: Detector,
+    pixel_nm: tuple[float, float],
+    saved: DetectorPose | None = None,
 ) -> Calibration:
     """Find the detector's rotation, mirroring and magnification in counts (y, x, channel)."""
     shifts = measure_shifts(counts, detector.central_element)
@@ -49,7 +67,9 @@ def calibrate(
     pose = None
     if fit.trusted and resolved:
         pose = _match_pitch(usual, fit.pose.pitch_nm, shifts, optics, detector, pixel_nm)
-    return Calibration(pose or usual, fit.misfit, trusted=pose is not None)
+    return Calibration(
+        pose or saved or usual, fit.misfit, "data" if pose else "saved" if saved else "guess"
+    )
 
 
 def fit_lattice(shifts: NDArray[np.float64], detector: Detector) -> LatticeFit:
@@ -61,6 +81,7 @@ def fit_lattice(shifts: NDArray[np.float64], detector: Detector) -> LatticeFit:
     fits = []
     for mirrored in (False, True):
         lattice = centres[inner] @ [1j, -1 if mirrored else 1]
+        lattice -= lattice.mean()  # not zero once an element is excluded
         slope = np.vdot(lattice, measured) / np.vdot(lattice, lattice)
         residual = math.sqrt(np.mean(abs(measured - slope * lattice) ** 2))
         pose = DetectorPose(float(abs(slope)), float(np.angle(slope)), mirrored)
@@ -69,32 +90,37 @@ def fit_lattice(shifts: NDArray[np.float64], detector: Detector) -> LatticeFit:
 
 
 def reliable_shifts(
-    counts: NDArray[np.float32], detector: Detector
+    counts: NDArray[Any], detector: Detector
 ) -> tuple[NDArray[np.float64], LatticeFit]:
     """Shift vectors in pixels, with the lattice standing in for elements too dim to measure.
 
     A scan that shows no lattice at all gets no shifts: random ones would only blur it.
     """
-    measured = measure_shifts(counts, detector.central_element).vectors_px
-    fit = fit_lattice(measured, detector)
+    for patch_px in (192, 512):  # a small part of a bright scan is enough
+        measured = measure_shifts(counts, detector.central_element, patch_px).vectors_px
+        fit = fit_lattice(measured, detector)
+        if fit.misfit < _WORST_TRUSTED_MISFIT / 4:
+            break
     if not fit.trusted:
         return np.zeros_like(measured), fit
-    expected = fit.pose.to_sample_nm(np.array(detector.centres))
+    centres = np.array(detector.centres)
+    expected = fit.pose.to_sample_nm(centres - centres[detector.central_element])
     stray = np.linalg.norm(measured - expected, axis=1) > np.linalg.norm(expected, axis=1) / 2
     return np.where(stray[:, None], expected, measured), fit
 
 
-def remove_dark_offsets(values: NDArray[np.float32]) -> NDArray[np.float32]:
+def remove_dark_offsets(values: NDArray[Any]) -> NDArray[np.float32]:
     """Subtract from each analog element what it reads in the darkest parts of the scan."""
     # Choosing by the smoothed sum keeps each element's own noise out of the choice.
-    light = ndimage.uniform_filter(values.sum(axis=-1), 7)
+    light = ndimage.uniform_filter(values.sum(axis=-1, dtype=np.float32), 7)
     darkest = values[light <= np.quantile(light, _DARKEST_SHARE)]
     # Stray photons would raise a mean, so take the mode: the most tightly packed third.
-    ordered = np.sort(darkest, axis=0)
+    ordered = np.sort(darkest, axis=0).astype(np.float32)
     span = len(ordered) // 3
     first = np.argmin(ordered[span:] - ordered[: len(ordered) - span], axis=0)
     offsets = [ordered[k : k + span + 1, channel].mean() for channel, k in enumerate(first)]
-    return np.maximum(values - np.array(offsets, np.float32), 0)
+    corrected = np.subtract(values, offsets, dtype=np.float32)
+    return np.maximum(corrected, 0, out=corrected)
 
 
 def _match_pitch(

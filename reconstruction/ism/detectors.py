@@ -1,7 +1,8 @@
 """Detector arrays, and how one lies in the scanned image."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -16,8 +17,8 @@ class Detector:
 
     name: str
     centres: tuple[tuple[float, float], ...]  # (y, x) of each channel
-    element_shape: Literal["square", "hexagon"]
-    element_width: float  # between opposite sides
+    element_shape: Literal["square", "round", "hexagon"]
+    element_width: float  # between opposite sides, or the diameter
     usual_pitch_airy_units: float
     pitch_um: float | None  # None where the maker does not publish it
     analog: bool  # values sit on a dark offset and are not photon counts
@@ -30,6 +31,15 @@ class Detector:
     def central_element(self) -> int:
         return int(np.argmin(np.linalg.norm(self.centres, axis=1)))
 
+    def without(self, excluded: Collection[int]) -> "Detector":
+        """The same array with some channels removed, and the rest numbered anew."""
+        centres = tuple(c for channel, c in enumerate(self.centres) if channel not in excluded)
+        if not set(excluded) <= set(range(self.elements)) or len(excluded) > self.elements // 4:
+            raise ReconstructionError(
+                f"exclude at most {self.elements // 4} elements, from 0 to {self.elements - 1}"
+            )
+        return replace(self, centres=centres)
+
     def element_points(self, across: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Quadrature over one element: points (n, 2) around its centre, and their areas."""
         nodes, weights = np.polynomial.legendre.leggauss(across)
@@ -37,6 +47,12 @@ class Detector:
         shares = np.outer(weights, weights).ravel() / 4
         if self.element_shape == "square":
             return np.stack([u, v], axis=1) * self.element_width / 2, shares * self.element_width**2
+        if self.element_shape == "round":
+            radii = (nodes + 1) * self.element_width / 4
+            turns = np.exp(1j * np.pi * np.arange(2 * across) / across)
+            points = np.outer(radii, turns).ravel()
+            areas = np.repeat(weights * radii, len(turns)) * self.element_width / 4 * np.pi / across
+            return np.stack([points.imag, points.real], axis=1), areas
         # A hexagon is three rhombi, each spanned by two corners 120 degrees apart.
         side = self.element_width / math.sqrt(3)
         angles = np.arange(3) * 2 * math.pi / 3

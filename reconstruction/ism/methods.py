@@ -2,99 +2,203 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reconstruction.ism.calibration import Calibration, reliable_shifts, remove_dark_offsets
-from reconstruction.ism.detectors import Detector
+from reconstruction.errors import ReconstructionError
+from reconstruction.ism.beads import measured_psfs
+from reconstruction.ism.calibration import Calibration, calibrate, reliable_shifts
+from reconstruction.ism.detectors import Detector, DetectorPose
+from reconstruction.ism.focus import fingerprint_sigma, in_focus_light, sharpest_fingerprint
 from reconstruction.ism.optics import Optics
+from reconstruction.ism.photons import brightest_patch
 from reconstruction.ism.psf import background_defocus_nm, element_psfs
-from reconstruction.ism.shifts import reassign_pixels
+from reconstruction.ism.shifts import register_elements
 
-Image = NDArray[np.float32]
-OnStep = Callable[[int], None]
+if TYPE_CHECKING:
+    from reconstruction.ism.deconvolution import Deconvolution
 
+METHODS = {
+    "s2ism": "s²ISM",
+    "mid": "Multi-image deconvolution",
+    "focus": "Focus-ISM",
+    "apr": "Pixel reassignment",
+    "confocal": "Confocal, closed pinhole",
+    "sum": "Confocal, open pinhole",
+}
+DECONVOLVING = ("s2ism", "mid")
+STOPPING_RULES = ("auto", "flux", "snr")
+REGULARISERS = ("tikhonov", "tv", "l1", "consensus", "bm3d")
+_COARSEST_UPSAMPLED_PITCHES = 1.25
 
-class Method(Protocol):
-    @property
-    def steps(self) -> int:
-        """How many times one call reports progress."""
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        """What the method used and found, for the result's metadata."""
-
-    def __call__(self, counts: Image, on_step: OnStep | None = None) -> Image:
-        """The in-focus image (y, x) of counts (y, x, channel)."""
-
-
-def as_counts(values: Image, detector: Detector | None) -> Image:
-    """What every method expects: values that are zero where no light fell."""
-    return remove_dark_offsets(values) if detector and detector.analog else np.maximum(values, 0)
+Counts = NDArray[Any]  # (y, x, channel), or (z, y, x, channel) for a stack deconvolved whole
+OnProgress = Callable[[float], None]
 
 
-class DetectorSum:
-    steps = 0
+@dataclass(frozen=True)
+class Recipe:
+    """What the user chooses."""
 
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return {}
-
-    def __call__(self, counts: Image, on_step: OnStep | None = None) -> Image:
-        return counts.sum(axis=-1)
-
-
-class Apr:
-    steps = 0
-
-    def __init__(self, example: Image, detector: Detector) -> None:
-        self._shifts_px, self._fit = reliable_shifts(example, detector)
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return {
-            "shifts_px": self._shifts_px.round(3).tolist(),
-            "calibration_trusted": self._fit.trusted,
-        }
-
-    def __call__(self, counts: Image, on_step: OnStep | None = None) -> Image:
-        return reassign_pixels(counts, self._shifts_px)
+    method: str = "s2ism"
+    iterations: int | str = "auto"
+    exact: bool = False
+    planes: int = 2
+    upsample: bool = False
+    regulariser: str | None = None
+    strength: float | None = None
 
 
-class S2ism:
-    def __init__(
-        self,
-        optics: Optics,
-        detector: Detector,
-        calibration: Calibration,
-        pixel_nm: tuple[float, float],
-        scan_shape: tuple[int, int],
-        iterations: int,
-    ) -> None:
-        from reconstruction.ism.solver import S2ismSolver  # PyTorch takes seconds to import
+@dataclass(frozen=True)
+class Known:
+    """What is known of the instrument. Each method asks only for what it needs."""
 
-        self.steps = iterations
-        self._detector = detector
-        self._calibration = calibration
-        self._defocus_nm = background_defocus_nm(optics, detector, calibration.pose)
-        psfs = element_psfs(optics, detector, calibration.pose, [0, self._defocus_nm], pixel_nm)
-        self._solver = S2ismSolver(psfs, scan_shape)
+    detector: Detector | None
+    optics: Optics | None = None
+    pixel_nm: tuple[float, float] | None = None
+    z_step_nm: float | None = None
+    saved_pose: DetectorPose | None = None  # for when the scan cannot tell
+    calibration: Calibration | None = None  # already found, so not looked for again
+    bead_stack: NDArray[np.float32] | None = None  # (z, y, x, channel)
+    memory_bytes: float = math.inf
+    tuning_px: int = 256  # the side of the patch on which the stopping point is found
 
-    @property
-    def parameters(self) -> dict[str, Any]:
-        pose, misfit = self._calibration.pose, self._calibration.misfit
-        return {
-            "iterations": self.steps,
-            "background_defocus_nm": self._defocus_nm,
-            "rotation_rad": pose.rotation_rad,
-            "mirrored": pose.mirrored,
-            "projected_pitch_nm": pose.pitch_nm,
-            "magnification": pose.magnification(self._detector),
-            "shift_misfit": misfit if math.isfinite(misfit) else None,
-            "calibration_trusted": self._calibration.trusted,
-        }
 
-    def __call__(self, counts: Image, on_step: OnStep | None = None) -> Image:
-        return self._solver.solve(counts, self.steps, on_step)[0]
+@dataclass(frozen=True)
+class Method:
+    """Gives the in-focus image of counts. It is also told half of the photons, if there is one."""
+
+    apply: Callable[[Counts, OnProgress | None, Counts | None], NDArray[np.float32]]
+    parameters: dict[str, Any] = field(default_factory=dict)  # what it used and found
+    calibration: Calibration | None = None
+    deconvolution: "Deconvolution | None" = None
+
+    def __call__(
+        self, counts: Counts, on_progress: OnProgress | None = None, half: Counts | None = None
+    ) -> NDArray[np.float32]:
+        return self.apply(counts, on_progress, half)
+
+
+def set_up(recipe: Recipe, known: Known, example: Counts) -> Method:
+    detector = known.detector
+    if recipe.method == "sum" or detector is None:
+        return Method(lambda counts, *_: counts.sum(axis=-1, dtype=np.float32))
+    if recipe.method == "confocal":
+        return Method(lambda counts, *_: counts[..., detector.central_element].astype(np.float32))
+    if recipe.method in DECONVOLVING:
+        return _deconvolving(recipe, known, detector, example)
+    return _reassigning(recipe, known, detector, example)
+
+
+def _reassigning(recipe: Recipe, known: Known, detector: Detector, example: Counts) -> Method:
+    shifts_px, fit = reliable_shifts(example, detector)
+    source = "data" if fit.trusted else "none"
+    if not fit.trusted and known.saved_pose and known.pixel_nm:
+        # An element's image lies about halfway to the element.
+        shifts_px = known.saved_pose.to_sample_nm(np.array(detector.centres)) / 2 / known.pixel_nm
+        source = "saved"
+    parameters = {"shifts_px": shifts_px.round(3).tolist(), "calibration": source}
+    if recipe.method == "apr":
+        return Method(
+            lambda counts, *_: register_elements(counts, shifts_px).sum(axis=0).clip(0), parameters
+        )
+    calibration = None
+    if known.optics and known.pixel_nm:
+        calibration = _calibration(known, detector, example)
+        psfs = element_psfs(known.optics, detector, calibration.pose, [0], known.pixel_nm)
+        fingerprint = psfs.sum(axis=(0, 1, 2))
+    else:
+        fingerprint = sharpest_fingerprint(
+            register_elements(brightest_patch(example, 512), shifts_px), detector
+        )
+    sigma = fingerprint_sigma(fingerprint, detector)
+    return Method(
+        lambda counts, *_: in_focus_light(register_elements(counts, shifts_px), detector, sigma),
+        parameters | {"in_focus_sigma_pitches": sigma},
+        calibration,
+    )
+
+
+def _deconvolving(recipe: Recipe, known: Known, detector: Detector, example: Counts) -> Method:
+    # PyTorch takes seconds to import, and the other methods do without it.
+    from reconstruction.ism.deconvolution import Deconvolution
+    from reconstruction.ism.tuning import best_iterations, best_strength
+
+    planes = 1 if recipe.method == "mid" else recipe.planes
+    calibration = None
+    if known.bead_stack is None:
+        calibration = _calibration(known, detector, example)
+        psfs, parameters = _modelled_psfs(
+            recipe, known, detector, calibration, planes, example.shape
+        )
+    else:
+        psfs, slices = measured_psfs(known.bead_stack, planes)
+        parameters = {"bead_slices": slices}
+    solve = Deconvolution(psfs, 1, recipe.exact, 1 + recipe.upsample, recipe.regulariser)
+    solve.memory_bytes = known.memory_bytes
+    if isinstance(recipe.iterations, int):
+        solve.iterations = recipe.iterations
+    else:
+        solve.iterations = best_iterations(solve, example, recipe.iterations, known.tuning_px)
+        if recipe.regulariser:  # it holds the noise back, so going further pays
+            solve.iterations = min(max(2 * solve.iterations, 20), 200)
+        parameters["stopping_rule"] = recipe.iterations
+    if recipe.regulariser:
+        solve.strength = (
+            best_strength(solve, example) if recipe.strength is None else recipe.strength
+        )
+        parameters |= {"regulariser": recipe.regulariser, "strength": solve.strength}
+    parameters |= {
+        "iterations": solve.iterations,
+        "exact": recipe.exact,
+        "upsampling": solve.upsampling,
+    }
+    return Method(lambda *arguments: solve(*arguments)[0], parameters, calibration, solve)
+
+
+def _calibration(known: Known, detector: Detector, example: Counts) -> Calibration:
+    assert known.optics and known.pixel_nm
+    if example.ndim == 4:
+        example = example[np.argmax(example[..., detector.central_element].var(axis=(1, 2)))]
+    return known.calibration or calibrate(
+        example, known.optics, detector, known.pixel_nm, known.saved_pose
+    )
+
+
+def _modelled_psfs(
+    recipe: Recipe,
+    known: Known,
+    detector: Detector,
+    calibration: Calibration,
+    planes: int,
+    scan_shape: tuple[int, ...],
+) -> tuple[NDArray[np.float32], dict[str, Any]]:
+    optics, pixel_nm, pose = known.optics, known.pixel_nm, calibration.pose
+    assert optics and pixel_nm
+    if recipe.upsample:
+        if max(pixel_nm) > _COARSEST_UPSAMPLED_PITCHES * pose.pitch_nm:
+            raise ReconstructionError(
+                f"upsampling needs pixels no larger than the detector's pitch in the sample, "
+                f"{pose.pitch_nm:.0f} nm, and these are {max(pixel_nm):.0f} nm"
+            )
+        pixel_nm = (pixel_nm[0] / 2, pixel_nm[1] / 2)
+    parameters = calibration.parameters(detector)
+    if len(scan_shape) == 4:
+        assert known.z_step_nm
+        reach = min(scan_shape[0] - 1, math.ceil(optics.depth_of_field_nm / known.z_step_nm))
+        # A convolution's kernel is indexed by the focus minus the emitter's depth.
+        depths_nm = [-known.z_step_nm * k for k in range(-reach, reach + 1)]
+        return element_psfs(optics, detector, pose, depths_nm, pixel_nm)[None], parameters
+    depths_nm = [0.0]
+    if planes > 1:
+        step_nm = parameters["background_defocus_nm"] = background_defocus_nm(
+            optics, detector, pose
+        )
+        # Without aberrations the two sides of the focus look alike, so one of them is enough.
+        steps = (1, -1, 2, -2) if optics.aberrations_rad else (1, 1.5, 2, 2.5)
+        depths_nm += [step_nm * step for step in steps[: planes - 1]]
+    return element_psfs(optics, detector, pose, depths_nm, pixel_nm), parameters | {
+        "planes_nm": depths_nm
+    }

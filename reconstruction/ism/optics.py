@@ -10,6 +10,18 @@ from scipy import special
 
 from reconstruction.errors import ReconstructionError
 
+# Zernike orders (n, m), with x along the lines.
+ZERNIKE_MODES = {
+    "defocus": (2, 0),
+    "astigmatism": (2, 2),
+    "oblique-astigmatism": (2, -2),
+    "coma-x": (3, 1),
+    "coma-y": (3, -1),
+    "trefoil-x": (3, 3),
+    "trefoil-y": (3, -3),
+    "spherical": (4, 0),
+}
+
 
 @dataclass(frozen=True)
 class Optics:
@@ -17,6 +29,7 @@ class Optics:
     emission_nm: float
     na: float
     refractive_index: float = 1.5  # of the immersion medium
+    aberrations_rad: tuple[tuple[str, float], ...] = ()  # root mean square of each Zernike mode
 
     def __post_init__(self) -> None:
         limits = {
@@ -30,10 +43,21 @@ class Optics:
                 raise ReconstructionError(
                     f"{name} must be between {low} and {high}, not {getattr(self, name):g}"
                 )
+        for name, amount_rad in self.aberrations_rad:
+            if name not in ZERNIKE_MODES or not abs(amount_rad) <= 3:
+                raise ReconstructionError(
+                    f"aberration {name}={amount_rad:g} must be within ±3 rad, "
+                    f"and one of {', '.join(ZERNIKE_MODES)}"
+                )
         if self.na >= self.refractive_index:
             raise ReconstructionError(
                 f"na ({self.na:g}) must be below refractive_index ({self.refractive_index:g})"
             )
+
+    @property
+    def photons(self) -> int:
+        """Absorbed at once. Light much redder than its fluorescence excites it in pairs."""
+        return 2 if self.excitation_nm > 1.15 * self.emission_nm else 1
 
     @property
     def airy_unit_nm(self) -> float:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
 
 from reconstruction.errors import ReconstructionError
+from reconstruction.ism.aberrations import pupil_lookup
 from reconstruction.ism.detectors import Detector, DetectorPose
 from reconstruction.ism.optics import Optics, focal_intensity
 
@@ -46,9 +49,10 @@ def element_psfs(
     spots_nm = pose.to_sample_nm(np.array(detector.centres)[:, None] + points)
     farthest_nm = math.hypot(y_nm[-1], x_nm[-1]) + np.linalg.norm(spots_nm, axis=-1).max()
 
-    excitation = _radial_lookup(optics, optics.excitation_nm, defocus_nm, farthest_nm)
-    emission = _radial_lookup(optics, optics.emission_nm, defocus_nm, farthest_nm)
-    lit = excitation(y_nm, x_nm)
+    lookup = pupil_lookup if optics.aberrations_rad else _radial_lookup
+    excitation = lookup(optics, optics.excitation_nm, defocus_nm, farthest_nm)
+    emission = lookup(optics, optics.emission_nm, defocus_nm, farthest_nm)
+    lit = excitation(y_nm, x_nm) ** optics.photons
     binned_shape = (*axes[0].shape, *axes[1].shape, len(defocus_nm))
     channels = []
     for spots in spots_nm.astype(np.float32):
@@ -64,14 +68,17 @@ def element_psfs(
 def psf_reach_nm(optics: Optics, defocus_nm: float) -> float:
     """Radius that holds about 99 % of a PSF's light: a few rings, plus the cone of defocus."""
     slope = optics.na / optics.refractive_index
-    return 1.6 * optics.airy_unit_nm + 0.9 * slope * abs(defocus_nm)
+    spread = 1.6 + sum(abs(amount_rad) for _, amount_rad in optics.aberrations_rad)
+    return spread * optics.airy_unit_nm + 0.9 * slope * abs(defocus_nm)
 
 
+@lru_cache(maxsize=8)
 def background_defocus_nm(optics: Optics, detector: Detector, pose: DetectorPose) -> float:
     """The defocus, within the depth of field, whose PSFs differ most from those in focus.
 
     Thesis Eq. B.7, with the Kullback-Leibler divergence between PSFs of unit flux.
     """
+    optics = replace(optics, aberrations_rad=())  # they move it little, and are slow to model
     depths_nm = np.linspace(0, optics.depth_of_field_nm, _DEFOCUS_STEPS + 1)
     pixel_nm = _finest_needed_nm(optics)
     psfs = element_psfs(optics, detector, pose, list(depths_nm), (pixel_nm, pixel_nm))

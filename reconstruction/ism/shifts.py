@@ -1,14 +1,18 @@
 """Shift vectors between the elements' images, and pixel reassignment (APR)."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft, ndimage
+from scipy import fft
 
-_LARGEST_PATCH_PX = 512  # more adds time, not accuracy
+from reconstruction.ism.photons import brightest_patch
+
 _RINGS = 48
-_NEWTON_STEPS = 4
+_NEWTON_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -20,9 +24,9 @@ class Shifts:
     ring_weights: NDArray[np.float64]
 
 
-def measure_shifts(counts: NDArray[np.float32], reference: int) -> Shifts:
+def measure_shifts(counts: NDArray[Any], reference: int, patch_px: int = 512) -> Shifts:
     """Phase correlation (Eq. 2.24) of counts (y, x, channel), muted where noise dominates."""
-    patch = np.moveaxis(_brightest_patch(counts), -1, 0)
+    patch = _channels_first(brightest_patch(counts, patch_px))
     shape = patch.shape[1:]
     spectra = _tapered_spectra(patch, np.zeros((len(patch), 2)))
     ring = _ring_index(shape)
@@ -39,7 +43,9 @@ def measure_shifts(counts: NDArray[np.float32], reference: int) -> Shifts:
     rough_px = _correlation_peaks(spectra * weighted_reference, shape)
     # A taper that stays put pulls the shifts towards zero, so measure again with it moved along.
     spectra = _tapered_spectra(patch, rough_px.clip(-min(shape) / 16, min(shape) / 16))
-    return Shifts(_correlation_peaks(spectra * weighted_reference, shape), whitening * signal)
+    return Shifts(
+        _correlation_peaks(spectra * weighted_reference, shape, rough_px), whitening * signal
+    )
 
 
 def model_shifts(
@@ -53,57 +59,54 @@ def model_shifts(
     return _correlation_peaks(spectra * (spectra[reference].conj() * weight), shape)
 
 
-def reassign_pixels(
-    counts: NDArray[np.float32], shifts_px: NDArray[np.float64]
-) -> NDArray[np.float32]:
-    """APR (Eq. 2.25): the sum of the elements' images, each moved back by its shift."""
-    height, width = counts.shape[:2]
-    margin = int(np.ceil(abs(shifts_px).max())) + 4
-    shape = [fft.next_fast_len(size + 2 * margin, real=True) for size in (height, width)]
-    padding = [(margin, shape[0] - height - margin), (margin, shape[1] - width - margin)]
-    ky, kx = 2j * np.pi * fft.fftfreq(shape[0]), 2j * np.pi * fft.rfftfreq(shape[1])
-    total = np.zeros((len(ky), len(kx)), np.complex64)
-    for channel, (dy, dx) in enumerate(shifts_px):
-        spectrum = fft.rfft2(np.pad(counts[..., channel], padding, mode="symmetric"))
-        spectrum *= np.exp(ky * dy).astype(np.complex64)[:, None]
-        spectrum *= np.exp(kx * dx).astype(np.complex64)
-        total += spectrum
-    image = fft.irfft2(total, s=shape)[margin : margin + height, margin : margin + width]
-    return np.maximum(image, 0)
+def register_elements(counts: NDArray[Any], shifts_px: NDArray[np.float64]) -> NDArray[np.float32]:
+    """The elements' images (channel, y, x), each moved back by its shift. Their sum is APR."""
+    images = _channels_first(counts)
+    for image, shift in zip(images, shifts_px, strict=True):
+        along_y, along_x = map(_shifting_kernel, shift)
+        cv2.sepFilter2D(image, -1, along_x, along_y, image, borderType=cv2.BORDER_REFLECT)
+    return images
+
+
+def _shifting_kernel(shift_px: float) -> NDArray[np.float32]:
+    """Lanczos interpolation: linear would blur away part of what reassignment gains."""
+    reach = math.ceil(abs(shift_px)) + 3
+    distance = np.arange(-reach, reach + 1) - shift_px
+    kernel = np.sinc(distance) * np.sinc(distance / 4) * (abs(distance) < 4)
+    return (kernel / kernel.sum()).astype(np.float32)
+
+
+def _channels_first(counts: NDArray[Any]) -> NDArray[np.float32]:
+    images = np.empty((counts.shape[2], *counts.shape[:2]), np.float32)
+    for first in range(0, len(counts), 8):  # a few lines at a time stay in the cache
+        images[:, first : first + 8] = np.moveaxis(counts[first : first + 8], -1, 0)
+    return images
 
 
 def _correlation_peaks(
-    cross_spectra: NDArray[np.complexfloating], shape: tuple[int, ...]
+    cross_spectra: NDArray[np.complexfloating],
+    shape: tuple[int, ...],
+    near_px: NDArray[np.float64] | None = None,
 ) -> NDArray[np.float64]:
     """Each correlogram's maximum: the best whole pixel, then Newton's method on the spectrum."""
-    ky, kx = 2 * np.pi * fft.fftfreq(shape[0]), 2 * np.pi * fft.rfftfreq(shape[1])
-    both_halves = np.where(kx > 0, 2.0, 1.0)
+    if near_px is None:
+        best = fft.irfft2(cross_spectra, s=shape).reshape(len(cross_spectra), -1).argmax(axis=1)
+        size = np.array(shape)
+        near_px = (np.transpose(np.unravel_index(best, shape)) + size // 2) % size - size // 2
+    peaks = near_px.astype(float)
+    ky, kx = 2j * np.pi * fft.fftfreq(shape[0]), 2j * np.pi * fft.rfftfreq(shape[1])
+    both_halves = np.where(kx == 0, 1.0, 2.0)
     orders = np.arange(3)[:, None]
-    size = np.array(shape)
-    peaks = np.zeros((len(cross_spectra), 2))
-    for peak, cross in zip(peaks, cross_spectra, strict=True):
-        best = np.unravel_index(np.argmax(fft.irfft2(cross, s=shape)), shape)
-        peak[:] = (best + size // 2) % size - size // 2
-        for _ in range(_NEWTON_STEPS):
-            along_y = (1j * ky) ** orders * np.exp(1j * ky * peak[0])
-            along_x = (1j * kx) ** orders * np.exp(1j * kx * peak[1]) * both_halves
-            # d[i, j] is the correlogram's i-th derivative in y and j-th in x.
-            d = (along_y.astype(cross.dtype) @ cross @ along_x.T).real
-            hessian = np.array([[d[2, 0], d[1, 1]], [d[1, 1], d[0, 2]]])
-            if np.linalg.eigvalsh(hessian)[-1] >= 0:
-                break
-            peak -= np.clip(np.linalg.solve(hessian, [d[1, 0], d[0, 1]]), -0.5, 0.5)
+    for _ in range(_NEWTON_STEPS):
+        along_y = (ky**orders * np.exp(ky * peaks[:, :1, None])).astype(cross_spectra.dtype)
+        along_x = kx**orders * np.exp(kx * peaks[:, 1:, None]) * both_halves
+        # d[c, i, j] is a correlogram's i-th derivative in y and j-th in x.
+        d = (along_y @ cross_spectra @ along_x.swapaxes(1, 2)).real
+        hessians = d[:, [[2, 1], [1, 0]], [[0, 1], [1, 2]]]
+        on_a_peak = np.linalg.eigvalsh(hessians)[:, -1] < 0
+        slopes = d[on_a_peak][:, [1, 0], [0, 1], None]
+        peaks[on_a_peak] -= np.linalg.solve(hessians[on_a_peak], slopes)[..., 0].clip(-0.5, 0.5)
     return peaks
-
-
-def _brightest_patch(counts: NDArray[np.float32]) -> NDArray[np.float32]:
-    if max(counts.shape[:2]) <= _LARGEST_PATCH_PX:
-        return counts
-    size = np.minimum(counts.shape[:2], _LARGEST_PATCH_PX)
-    light = ndimage.uniform_filter(counts.sum(axis=-1), size, mode="constant")
-    centre = np.unravel_index(np.argmax(light), light.shape)
-    top, left = np.clip(centre - size // 2, 0, counts.shape[:2] - size)
-    return counts[top : top + size[0], left : left + size[1]]
 
 
 def _tapered_spectra(

@@ -1,142 +1,127 @@
-"""The s²ISM update (thesis Eq. 3.13) on a finite field."""
+"""The s²ISM update (thesis Eq. 3.13), exactly or in fewer, longer steps."""
 
-from collections.abc import Callable
-from numbers import Integral
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Protocol
 
-import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
-from scipy.fft import next_fast_len
+from torch import Tensor
 
-from reconstruction.compute import default_device
-from reconstruction.errors import ReconstructionError
+from reconstruction.ism.forward import ForwardModel
 
-# Object pixels that send less of their light into the scan than this are left at zero: their
-# update would be float32 rounding divided by almost nothing.
-_LEAST_SENSITIVITY = 1e-4
-# Counts are scaled to a mean of 1, so this floor on the prediction is just above FFT rounding.
-_LEAST_PREDICTION = 1e-6
+# One subset that saw no photon nearby must not wipe out what the others saw.
+_STEP_LIMITS = (0.03, 1e3)
+_FEWEST_UPDATES_FOR_SUBSETS = 10
 
 
-class S2ismSolver:
-    """Transfer functions for one set of PSFs and one scan size, reusable for many frames.
+class Regulariser(Protocol):
+    def __call__(self, estimate: Tensor, correction: Tensor, steps_left: int) -> Tensor:
+        """The next estimate, in place of `estimate * correction`."""
 
-    The object extends a PSF radius past every edge of the scan, so light from outside the field
-    has somewhere to come from and nothing wraps around.
-    """
 
-    def __init__(
-        self, psfs: ArrayLike, scan_shape: tuple[int, int], device: torch.device | None = None
-    ) -> None:
-        kernels = _checked(psfs, "psfs", ("plane", "y", "x", "channel"))
-        flux = kernels.sum(axis=(1, 2, 3), keepdims=True, dtype=np.float64)
-        if not flux.all():
-            raise ReconstructionError("a plane of psfs is all zero")
-        self._device = device or default_device()
-        self._scan_shape = scan_shape
-        self._grid = tuple(
-            _fast_size(scan + 2 * (kernel // 2))
-            for scan, kernel in zip(scan_shape, kernels.shape[1:3], strict=True)
+class Solver:
+    """Counts come packed by the model and scaled to a mean near 1; estimates fill its grid."""
+
+    def __init__(self, model: ForwardModel, mask: Tensor | None = None) -> None:
+        """`mask` is 1 where a count is to be used, and the counts are zero elsewhere."""
+        self.model, self._mask = model, mask
+        self._gains: dict[range, Tensor] = {}
+
+    def flat_start(self) -> Tensor:
+        model = self.model
+        return torch.full(
+            (model.planes, *model.grid), model.channels / model.planes, device=model.device
         )
-        self._channels = kernels.shape[-1]
-        # On a CPU one channel at a time stays in cache; a GPU wants them all at once.
-        step = 1 if self._device.type == "cpu" else self._channels
-        self._batches = [slice(start, start + step) for start in range(0, self._channels, step)]
-        # With kernels in the grid's corner, a prediction lands half a kernel further on.
-        self._measured = tuple(
-            slice(kernel // 2 * 2, kernel // 2 * 2 + scan)
-            for scan, kernel in zip(scan_shape, kernels.shape[1:3], strict=True)
-        )
-        self._field = tuple(
-            slice(kernel // 2, kernel // 2 + scan)
-            for scan, kernel in zip(scan_shape, kernels.shape[1:3], strict=True)
-        )
-        unit = torch.from_numpy((kernels / flux).astype(np.float32)).to(self._device)
-        self._transfer = [
-            torch.fft.rfft2(unit[..., batch].permute(0, 3, 1, 2), s=self._grid)
-            for batch in self._batches
-        ]
-        self._gain = self._inverse_sensitivity()
 
-    def solve(
+    def factor(
         self,
-        counts: ArrayLike,
-        iterations: int,
-        on_iteration: Callable[[int], None] | None = None,
-    ) -> NDArray[np.float32]:
-        """The object (plane, y, x) after that many updates from a flat start."""
-        data = _checked(counts, "counts", ("y", "x", "channel"))
-        if data.shape != (*self._scan_shape, self._channels):
-            raise ReconstructionError(
-                f"counts of shape {data.shape} do not fit PSFs of {self._channels} channels "
-                f"and a scan of {self._scan_shape}; channel is the last axis of both"
+        estimate: Tensor,
+        measured: Tensor,
+        pairs: range | None = None,
+        on_prediction: Callable[[slice, Tensor], None] | None = None,
+    ) -> Tensor:
+        """What one update multiplies the estimate by, going by these pairs of elements or all."""
+        pairs = pairs or range(len(self.model.pairs))
+        if pairs not in self._gains:
+            self._gains[pairs] = self.model.gain(pairs, self._mask)
+        return self.model.correction(estimate, measured, pairs, on_prediction).mul_(
+            self._gains[pairs]
+        )
+
+    def exact(self, measured: Tensor, updates: int) -> Iterator[Tensor]:
+        estimate = self.flat_start()
+        for _ in range(updates):
+            yield estimate.mul_(self.factor(estimate, measured))
+
+    def accelerated(
+        self,
+        measured: Tensor,
+        momenta: list[float],
+        *,
+        subsets: bool,
+        start: Tensor | None = None,
+        on_prediction: Callable[[slice, Tensor], None] | None = None,
+    ) -> Iterator[Tensor]:
+        """Nesterov's extrapolation of the estimate's logarithm, over ordered subsets of elements.
+
+        The last step uses every element, which restores the total flux.
+        """
+        estimate = self.flat_start() if start is None else start
+        velocity = torch.zeros_like(estimate)
+        for step, (momentum, pairs) in enumerate(zip(momenta, itertools.cycle(self.model.subsets))):
+            last = step == len(momenta) - 1
+            if momentum:
+                estimate = estimate * velocity.mul_(momentum).exp()
+            factor = self.factor(
+                estimate, measured, pairs if subsets and not last else None, on_prediction
             )
-        if not isinstance(iterations, Integral) or iterations < 1:
-            raise ReconstructionError(f"iterations must be a whole number from 1, not {iterations}")
-        planes = len(self._gain)
-        mean = float(data.mean(dtype=np.float64))
-        if mean == 0:
-            return np.zeros((planes, *self._scan_shape), np.float32)
-        scaled = np.divide(np.moveaxis(data, -1, 0), mean, dtype=np.float32, order="C")
-        measured = torch.from_numpy(scaled).to(self._device)
-        estimate = torch.full_like(self._gain, self._channels / planes)
-        for done in range(1, iterations + 1):
-            estimate *= self._correction(estimate, measured)
-            if on_iteration:
-                on_iteration(done)
-        return (estimate[:, *self._field] * mean).cpu().numpy()
+            if not last:
+                factor.clamp_(*_STEP_LIMITS)
+                if step:  # the first step only finds the scale
+                    velocity += factor.log()
+            estimate = factor.mul_(estimate)
+            yield estimate
 
-    def _correction(self, estimate: torch.Tensor, measured: torch.Tensor) -> torch.Tensor:
-        spectra = torch.fft.rfft2(estimate, norm="forward")
-        # Accumulating the conjugate of the back-projection saves conjugating every transfer
-        # function, which is twice as much data as the ratios.
-        back = torch.zeros_like(spectra)
-        ratio = estimate.new_zeros((self._transfer[0].shape[1], *self._grid))
-        for batch, transfer in zip(self._batches, self._transfer, strict=True):
-            blurred = transfer[0] * spectra[0]
-            for plane in range(1, len(spectra)):
-                blurred.addcmul_(transfer[plane], spectra[plane])
-            predicted = torch.fft.irfft2(blurred, s=self._grid, norm="forward")[:, *self._measured]
-            predicted.clamp_min_(_LEAST_PREDICTION)
-            torch.div(measured[batch], predicted, out=ratio[:, *self._measured])
-            conjugate = torch.fft.rfft2(ratio).conj_physical_()
-            if len(conjugate) == 1:
-                back.addcmul_(transfer[:, 0], conjugate)
-            else:
-                back += (transfer * conjugate).sum(dim=1)
-        return torch.fft.irfft2(back.conj(), s=self._grid).clamp_min_(0).mul_(self._gain)
+    def fast(self, measured: Tensor, updates: int, start: Tensor | None = None) -> Iterator[Tensor]:
+        subsets = updates >= _FEWEST_UPDATES_FOR_SUBSETS
+        return self.accelerated(measured, momenta_for(updates), subsets=subsets, start=start)
 
-    def _inverse_sensitivity(self) -> torch.Tensor:
-        """One over the share of each object pixel's light that falls inside the scan."""
-        mask = torch.zeros(self._grid, device=self._device)
-        mask[*self._measured] = 1
-        total = torch.zeros_like(self._transfer[0][:, 0])
-        for transfer in self._transfer:
-            total += transfer.sum(dim=1)
-        sensitivity = torch.fft.irfft2(total.conj() * torch.fft.rfft2(mask), s=self._grid)
-        return torch.where(sensitivity > _LEAST_SENSITIVITY, 1 / sensitivity, 0)
+    def regularised(
+        self, measured: Tensor, updates: int, regulariser: Regulariser
+    ) -> Iterator[Tensor]:
+        estimate = self.flat_start()
+        for left, pairs in zip(reversed(range(updates)), itertools.cycle(self.model.subsets)):
+            factor = self.factor(estimate, measured, pairs if left else None).clamp_(*_STEP_LIMITS)
+            estimate = regulariser(estimate, factor, left)
+            yield estimate
+
+    def by_consensus(self, half: Tensor, rest: Tensor, updates: int) -> Iterator[Tensor]:
+        """Gradient Consensus (Eq. 5.19): update only where two halves of the photons agree."""
+        estimate, cross_talk, grid = self.flat_start(), self.model.cross_talk(), self.model.grid
+        halves = 2 * half, 2 * rest
+        for step in range(updates):
+            first, second = (self.factor(estimate, counts) for counts in halves)
+            agreement = torch.fft.rfftn((first - 1) * (second - 1), grid) * cross_talk
+            agreed = (torch.fft.irfftn(agreement, grid) > 0) | (step == 0)
+            yield estimate.mul_(torch.where(agreed, (first + second) / 2, 1))
 
 
-def s2ism(counts: ArrayLike, psfs: ArrayLike, iterations: int = 20) -> NDArray[np.float32]:
-    """Separate one ISM scan into its in-focus and out-of-focus planes.
-
-    `counts` is (y, x, channel). `psfs` is (plane, y, x, channel), plane 0 in focus, centred on
-    pixel (y // 2, x // 2); each plane is normalised to unit flux (Eq. 3.10). The result is
-    (plane, y, x), in counts, after exactly `iterations` updates from a flat start.
-    """
-    data = _checked(counts, "counts", ("y", "x", "channel"))
-    return S2ismSolver(psfs, (data.shape[0], data.shape[1])).solve(data, iterations)
-
-
-def _checked(values: ArrayLike, name: str, axes: tuple[str, ...]) -> NDArray[np.float32]:
-    array = np.asarray(values, dtype=np.float32)
-    if array.ndim != len(axes) or array.size == 0:
-        raise ReconstructionError(f"{name} must be ({', '.join(axes)}), not shape {array.shape}")
-    if not (array.min() >= 0 and np.isfinite(array.max())):
-        raise ReconstructionError(f"{name} must be finite and not negative")
-    return array
+def momenta_for(updates: int) -> list[float]:
+    """The fewest steps' momenta that together go as far as that many plain updates."""
+    momenta: list[float] = []
+    while not momenta or updates_after(momenta)[-1] < updates:
+        momenta.append(max(len(momenta) - 1, 0) / (len(momenta) + 2))
+    low, high = 0.0, 1.0
+    for _ in range(20):
+        scale = (low + high) / 2
+        too_far = updates_after([scale * momentum for momentum in momenta])[-1] > updates
+        low, high = (low, scale) if too_far else (scale, high)
+    return [low * momentum for momentum in momenta]
 
 
-def _fast_size(least: int) -> int:
-    """A multiple of 8 with small prime factors: odd sizes such as 625 are twice as slow."""
-    return 8 * next_fast_len(-(-least // 8), real=True)
+def updates_after(momenta: list[float]) -> list[float]:
+    """How many plain updates each step is worth, with those before it."""
+    strides = itertools.accumulate(
+        momenta, lambda stride, momentum: 1 + momentum * stride, initial=0.0
+    )
+    return list(itertools.accumulate(strides))[1:]

@@ -31,7 +31,7 @@ def test_self_calibration_is_as_good_as_knowing_the_psfs(tmp_path, name, pitch_n
     errors = {}
     for method in ("sum", "apr", "s2ism"):
         out = tmp_path / f"{method}.h5"
-        photonloom.reconstruct(tmp_path / "in.tif", out, method=method, **OPTICS)
+        photonloom.reconstruct(tmp_path / "in.tif", out, method=method, iterations=20, **OPTICS)
         with h5py.File(out) as file:
             errors[method] = relative_error(file["image"][:], truth[0])
             assert file["image"].attrs["pixel_size_um"] == pytest.approx([0.04, 0.04])
@@ -66,7 +66,7 @@ def test_the_measured_worm_gains_banding_and_loses_its_background(shared_ism, tm
 def test_a_dark_scan_says_that_it_could_not_be_calibrated(tmp_path):
     save_scan(tmp_path / "dark.tif", np.zeros((20, 30, 25), np.uint16))
     found = photonloom.reconstruct(tmp_path / "dark.tif", tmp_path / "out.ome.tif", **OPTICS)
-    assert found["calibration_trusted"] is False
+    assert found["calibration"] == "guess"
     assert not tifffile.imread(tmp_path / "out.ome.tif").any()
 
 

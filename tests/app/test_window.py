@@ -61,6 +61,12 @@ def test_from_live_ism_to_a_reconstructed_transim_recording(open_window, until, 
     assert np.median(sectioned) / sectioned.max() < np.median(raw) / raw.max() / 3
     assert window.ism.fingerprint.item.image.argmax() == 12
 
+    click(window.ism.save)
+    assert "is built in" in window.message.text()
+    for index in (1, 2, 3, 4, 5):
+        window.ism.method.setCurrentIndex(index)
+        until(lambda: window.ism.sectioned.title.text.startswith(window.ism.method.currentText()))
+
     controls.rig.textActivated.emit("sim-transim")
     until(lambda: window.mode is Mode.IDLE and window.views.currentWidget() is window.transim)
     assert controls.laser.text() == "Laser off"
@@ -113,7 +119,8 @@ def test_a_job_can_be_cancelled_and_closing_ends_a_recording(open_window, until,
     window = open_window("sim-transim")
     dialog = window.files
     dialog.file.setText(str(tmp_path / "scan.h5"))
-    dialog.options.iterations.setValue(10_000)
+    dialog.options.editors["iterations"].setText("10000")
+    dialog.options.editors["exact"].setChecked(True)
     click(dialog.start_button)
     until(lambda: dialog.progress.value() > 0)
     click(dialog.cancel_button)

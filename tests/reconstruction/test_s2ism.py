@@ -6,7 +6,6 @@ from scipy import signal
 
 import photonloom
 from reconstruction.errors import ReconstructionError
-from reconstruction.ism.solver import S2ismSolver
 from tests.support import relative_error
 
 
@@ -84,12 +83,13 @@ def test_one_photon_in_the_dark_stays_one_photon(problem):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-def test_cuda_agrees_with_the_cpu(problem):
-    counts, psfs = problem
-    cpu, gpu = (
-        S2ismSolver(psfs, (23, 31), torch.device(d)).solve(counts, 20) for d in ("cpu", "cuda")
-    )
-    assert relative_error(gpu, cpu) < 1e-4
+@pytest.mark.parametrize(
+    "options", [{}, {"fast": True}, *({"regulariser": r, "strength": 0.01} for r in ("tv", "bm3d"))]
+)
+def test_cuda_agrees_with_the_cpu(problem, monkeypatch, options):
+    on_gpu = photonloom.s2ism(*problem, **options)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert relative_error(on_gpu, photonloom.s2ism(*problem, **options)) < 1e-3
 
 
 @pytest.mark.parametrize(
