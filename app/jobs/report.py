@@ -41,7 +41,9 @@ def draw_report(
             quality.image, "magma", extent=extent, vmin=0, vmax=np.quantile(quality.image, 0.999)
         )
         picture.set(title=label, xlabel="µm")
-        resolution = f"{quality.resolution_um * 1e3:.0f} nm" if quality.resolution_um else "none"
+        resolution = (
+            f"{quality.resolution_um * 1e3:.0f} nm" if quality.resolution_um else "no crossing"
+        )
         frc.plot(*quality.frc, label=f"{label}: {resolution}")
         frequencies, magnitude = quality.spectrum
         spectrum.semilogy(frequencies, (magnitude + 1e-12) / (magnitude[0] + 1e-12))

@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from reconstruction.errors import ReconstructionError
-from reconstruction.metrics import kl_divergence
 
 _LARGEST_RADIUS_PX = 64
 _LEAST_RADIUS_PX = 6
@@ -28,7 +27,8 @@ def measured_psfs(stack: NDArray[np.float32], planes: int) -> tuple[NDArray[np.f
     # Smoothed, or shot noise would count as sharpness and as difference.
     unit = ndimage.gaussian_filter(cut[usable], (0, 1, 1, 0)) / light[usable, None, None, None]
     focus = int(np.argmax(abs(fft.fft2(unit.sum(axis=-1))).sum(axis=(1, 2))))  # Eq. A.2
-    difference = np.array([kl_divergence(unit[focus], other + 1e-9) for other in unit])  # Eq. A.3
+    # Eq. A.3, by correlation: the divergence is ruled by pixels that happened to count nothing.
+    difference = 1 - np.corrcoef(unit.reshape(len(unit), -1)).reshape(len(unit), -1)[focus]
     sides = sorted(
         (range(focus), range(focus + 1, len(usable))),
         key=lambda side: -difference[side].max(initial=0),

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Protocol
 
 import torch
@@ -58,13 +59,12 @@ class Solver:
         measured: Tensor,
         momenta: list[float],
         *,
-        subsets: bool,
+        whole_steps: int,
         start: Tensor | None = None,
-        on_prediction: Callable[[slice, Tensor], None] | None = None,
     ) -> Iterator[Tensor]:
         """Nesterov's extrapolation of the estimate's logarithm, over ordered subsets of elements.
 
-        The last step uses every element, which restores the total flux.
+        The first `whole_steps` use every element. So does the last, which restores the total flux.
         """
         estimate = self.flat_start() if start is None else start
         velocity = torch.zeros_like(estimate)
@@ -72,9 +72,7 @@ class Solver:
             last = step == len(momenta) - 1
             if momentum:
                 estimate = estimate * velocity.mul_(momentum).exp()
-            factor = self.factor(
-                estimate, measured, pairs if subsets and not last else None, on_prediction
-            )
+            factor = self.factor(estimate, measured, None if last or step < whole_steps else pairs)
             if not last:
                 factor.clamp_(*_STEP_LIMITS)
                 if step:  # the first step only finds the scale
@@ -83,8 +81,11 @@ class Solver:
             yield estimate
 
     def fast(self, measured: Tensor, updates: int, start: Tensor | None = None) -> Iterator[Tensor]:
-        subsets = updates >= _FEWEST_UPDATES_FOR_SUBSETS
-        return self.accelerated(measured, momenta_for(updates), subsets=subsets, start=start)
+        # Few updates mean few photons, which subsets would spread too thin.
+        whole_steps = updates if updates < _FEWEST_UPDATES_FOR_SUBSETS else 0
+        return self.accelerated(
+            measured, momenta_for(updates), whole_steps=whole_steps, start=start
+        )
 
     def regularised(
         self, measured: Tensor, updates: int, regulariser: Regulariser
@@ -106,6 +107,7 @@ class Solver:
             yield estimate.mul_(torch.where(agreed, (first + second) / 2, 1))
 
 
+@cache
 def momenta_for(updates: int) -> list[float]:
     """The fewest steps' momenta that together go as far as that many plain updates."""
     momenta: list[float] = []

@@ -18,87 +18,92 @@ from reconstruction.metrics import snr_map
 if TYPE_CHECKING:
     from reconstruction.ism.deconvolution import Deconvolution
 
-MOST_UPDATES = 700
+MOST_UPDATES = 2000
 _HELD_OUT_EVERY = 5
-_PATIENCE_STEPS = 3
-# The data's likelihood goes on rising while detail that the optics barely pass is already turning
-# to noise. On simulated scans the image was nearest the truth at this share of the way.
-_SHARE_OF_BEST_LIKELIHOOD = 0.6
+_REFERENCE_AHEAD = 5  # times as many updates as the best so far
+_DIM_STEPS = 10  # a dim scan is decided within these, and has too few photons for subsets
 _FLUX_SETTLED = 1e-3  # change of the in-focus share in one update
 _SNR_REALISATIONS = 4
 
 
-class _HeldOut:
-    """Keeps every fifth line of each element from the solver, and scores its predictions there.
+def _lines(model: ForwardModel, shape: tuple[int, ...], every: int) -> Tensor:
+    """A packed mask of one line in `every`, starting at a different line for each element.
 
-    The prediction cannot depend on the noise it is scored on, so this is Noise2Self's loss for
-    the whole reconstruction. It needs no photon statistics: it holds for analog detectors too,
-    whose noise may be correlated along a line but not between lines.
+    Noise is independent between lines, whether or not the values are photon counts: an analog
+    detector's may be correlated along one.
     """
-
-    def __init__(self, method: "Deconvolution", counts: NDArray[np.float32]) -> None:
-        self.mean = float(counts.mean(dtype=np.float64))
-        model = ForwardModel(method.psfs, counts.shape[:-1], method.upsampling)
-        lines, _, channels = counts.shape[-3:]
-        phases = np.random.default_rng(0).permutation(channels)
-        held = (np.arange(lines)[:, None, None] + phases) % _HELD_OUT_EVERY == 0
-        self._held = model.pack(np.broadcast_to(held, counts.shape))
-        self._all = model.pack(counts).div_(self.mean)
-        self.measured = self._all * (1 - self._held)
-        self.solver = Solver(model, model.pack(np.broadcast_to(~held, counts.shape)))
-        self._loss = torch.zeros((), dtype=torch.float64, device=model.device)
-
-    def score(self, batch: slice, predicted: Tensor) -> None:
-        # The floor keeps a stray dark count in an empty corner from deciding the matter.
-        expected = predicted + 0.01
-        misfit = expected - self._all[batch] * expected.log()
-        self._loss += misfit.mul_(self._held[batch]).sum(dtype=torch.float64)
-
-    def take_loss(self) -> float:
-        loss = float(self._loss)
-        self._loss.zero_()
-        return loss
+    lines, _, channels = shape[-3:]
+    phases = np.random.default_rng(0).permutation(channels)
+    return model.pack(
+        np.broadcast_to((np.arange(lines)[:, None, None] + phases) % every == 0, shape)
+    )
 
 
 def best_iterations(method: "Deconvolution", counts: NDArray[Any], rule: str, patch_px: int) -> int:
     patch = brightest_patch(counts, patch_px)
     if not patch.any():
         return 1
-    return {"auto": _by_held_out, "flux": _by_flux, "snr": _by_snr}[rule](method, patch)
+    return {"auto": _by_halves, "flux": _by_flux, "snr": _by_snr}[rule](method, patch)
 
 
 def best_strength(method: "Deconvolution", counts: NDArray[Any]) -> float:
-    """Of the regulariser's usual strengths, the one that best predicts the held-out lines."""
+    """Noise2Self: of the usual strengths, the one that best predicts lines it has not seen."""
     patch, name = brightest_patch(counts, 128), method.regulariser or ""
     if name == "consensus" or not patch.any():
         return 0.0
-    held_out = _HeldOut(method, patch)
-    solver, losses = held_out.solver, {}
+    model, mean = (
+        ForwardModel(method.psfs, patch.shape[:-1], method.upsampling),
+        float(patch.mean()),
+    )
+    measured, held = model.pack(patch).div_(mean), _lines(model, patch.shape, _HELD_OUT_EVERY)
+    seen = model.pack(np.ones_like(patch)) - held
+    solver = Solver(model, seen)
+    losses: dict[float, float] = {}
+
+    def score(batch: slice, predicted: Tensor) -> None:
+        expected = predicted + 0.01  # or a stray dark count in an empty corner would decide
+        losses[strength] += float(
+            ((expected - measured[batch] * expected.log()) * held[batch]).sum()
+        )
+
     for strength in STRENGTHS.get(name, (0.0,)):
-        regulariser = make_regulariser(name, strength, solver.model, held_out.mean)
-        estimate = deque(solver.regularised(held_out.measured, method.iterations, regulariser), 1)[
-            0
-        ]
-        solver.factor(estimate, held_out.measured, on_prediction=held_out.score)
-        losses[strength] = held_out.take_loss()
+        regulariser = make_regulariser(name, strength, model, mean)
+        estimate = deque(solver.regularised(measured * seen, method.iterations, regulariser), 1)[0]
+        losses[strength] = 0.0
+        solver.factor(estimate, measured, on_prediction=score)
         if losses[strength] > min(losses.values()):
             break
     return min(losses, key=losses.__getitem__)
 
 
-def _by_held_out(method: "Deconvolution", patch: NDArray[np.float32]) -> int:
-    held_out, momenta = _HeldOut(method, patch), momenta_for(MOST_UPDATES)
-    losses = []
-    for _ in held_out.solver.accelerated(
-        held_out.measured, momenta, subsets=False, on_prediction=held_out.score
-    ):
-        losses.append(held_out.take_loss())
-        if np.argmin(losses) < len(losses) - _PATIENCE_STEPS:
+def _by_halves(method: "Deconvolution", patch: NDArray[np.float32]) -> int:
+    """Estimate each count's error in the image itself, from two independent halves of the lines.
+
+    One half, iterated much further, is noisy but nearly unbiased, so the other's distance from it
+    is that half's error plus a constant. The whole scan has half the variance of either.
+    Scoring held-out data instead never stops on real scans, where more detail always helps to
+    make up for errors in the PSFs.
+    """
+    model = ForwardModel(method.psfs, patch.shape[:-1], method.upsampling)
+    measured, even = model.pack(patch).div_(float(patch.mean())), _lines(model, patch.shape, 2)
+    momenta = momenta_for(MOST_UPDATES)
+    updates = updates_after(momenta)
+    runs = [
+        Solver(model, mask).accelerated(measured * mask, momenta, whole_steps=_DIM_STEPS)
+        for mask in (even, model.pack(np.ones_like(patch)) - even)
+    ]
+    history: list[Tensor] = []
+    for step, estimates in enumerate(zip(*runs, strict=True)):
+        newest = torch.stack([estimate[0][model.field] for estimate in estimates])
+        history.append(newest)
+        risks = [
+            (pair - newest.flip(0)).square().sum() - (pair[0] - pair[1]).square().sum() / 2
+            for pair in history[:-1] or history
+        ]
+        best = updates[int(torch.stack(risks).argmin())]
+        if step > 5 and updates[step] > _REFERENCE_AHEAD * best:
             break
-    # The earliest step within one unit of log-likelihood of the best: the rest is chance.
-    step = int(np.argmax(np.array(losses) <= min(losses) + 1 / held_out.mean))
-    # It predicts from its extrapolated start, one update short of where it ends.
-    return max(1, round(_SHARE_OF_BEST_LIKELIHOOD * (updates_after(momenta)[step] - 1)))
+    return round(best)
 
 
 def _by_flux(method: "Deconvolution", patch: NDArray[np.float32]) -> int:

@@ -1,0 +1,141 @@
+"""The ISM methods beside the published `s2ism` 0.2.0 and `brighteyes-ism` 1.5.1, in one run.
+
+python -m benchmarks.ism_speed PEER_PYTHON [s2ism|reassignment]...
+
+The peers are GPL, so they run in their own environment, with only files between us:
+pip install s2ism==0.2.0 brighteyes-ism==1.5.1
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import photonloom
+from reconstruction.compute import default_device, describe_device
+from reconstruction.ism.deconvolution import Deconvolution
+from reconstruction.ism.detectors import DETECTORS, DetectorPose
+from reconstruction.ism.methods import Known, Recipe, set_up
+from reconstruction.ism.optics import Optics
+from reconstruction.ism.psf import element_psfs
+from tests.support import blur, relative_error, synthetic_scan
+
+MODEL = Optics(640, 660, 1.4), DETECTORS["spad5x5"], DetectorPose(75e3 / 450, 0.42)
+PEER = """
+import sys, time, numpy as np, torch
+{imports}
+data = dict(np.load(sys.argv[1]))
+if torch.cuda.is_available():
+    torch.fft.fft2(torch.ones(8, 8, device="cuda"))
+began = time.perf_counter()
+image = {call}
+np.savez(sys.argv[1], image=image, seconds=time.perf_counter() - began)
+"""
+
+
+def peer(imports: str, call: str, **data: np.ndarray) -> tuple[float, np.ndarray]:
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "exchange.npz"), **data)
+        script = PEER.format(imports=imports, call=call)
+        done = subprocess.run([sys.argv[1], "-c", script, path], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-2000:]
+        with np.load(path) as answer:
+            return float(answer["seconds"]), answer["image"]
+
+
+def peer_s2ism(counts: np.ndarray, psfs: np.ndarray, updates: int) -> tuple[float, np.ndarray]:
+    imports = "from s2ism.s2ism import max_likelihood_reconstruction as solve"
+    # It makes one update more than `max_iter`.
+    call = f"solve(data['counts'], data['psfs'], max_iter={updates - 1})[0][0]"
+    return peer(imports, call, counts=counts, psfs=psfs)
+
+
+def timed(work: Callable[[], object], rounds: int = 5) -> float:
+    seconds = []
+    for _ in range(rounds):
+        began_s = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - began_s)
+    return statistics.median(seconds)
+
+
+def beside(ours_s: float, peer_s: float) -> str:
+    return f"{ours_s:.3g} s, peer {peer_s:.3g} s, {peer_s / ours_s:.0f} times"
+
+
+def scan(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    _, truth, _ = synthetic_scan(*MODEL, shape=(size, size), photons=30)
+    psfs = element_psfs(*MODEL, [0, 720], (40, 40), (40, 40))
+    psfs /= psfs.sum(axis=(1, 2, 3), keepdims=True)
+    return np.random.default_rng(0).poisson(blur(truth, psfs)).astype(np.float32), truth[0], psfs
+
+
+def transforms_alone_s(size: int) -> float:
+    """One update's FFTs: 13 pairs of elements each way, and the two planes each way."""
+    image = torch.zeros((size, size), dtype=torch.complex64, device=default_device())
+    return timed(lambda: [torch.fft.fft2(image) for _ in range(30)][-1].sum().item(), 9)
+
+
+def s2ism() -> None:
+    ratios = []
+    for size, grid in ((400, 480), (512, 600)):
+        counts, truth, psfs = scan(size)
+        peer_s, _ = peer_s2ism(counts, psfs, 10)
+        ours_s = timed(partial(photonloom.s2ism, counts, psfs, 10))
+        ratios.append(peer_s / ours_s)
+        each_s = (timed(partial(photonloom.s2ism, counts, psfs, 30)) - ours_s) / 20
+        print(f"{size}², 10 exact updates: {beside(ours_s, peer_s)}")
+        alone_s = transforms_alone_s(grid)
+        print(f"  an update {1e3 * each_s:.1f} ms, its FFTs alone {1e3 * alone_s:.1f} ms")
+        peer_s, image = peer_s2ism(counts, psfs, 20)
+        goal, fast = (
+            relative_error(image, truth),
+            partial(photonloom.s2ism, counts, psfs, fast=True),
+        )
+        enough = next(n for n in range(10, 60) if relative_error(fast(n)[0], truth) <= goal)
+        ours_s = timed(partial(fast, enough))
+        print(f"  the error of the peer's 20 updates, with {enough}: {beside(ours_s, peer_s)}")
+        again_s = timed(partial(Deconvolution(psfs, 20), counts), 15)
+        print(f"  frame after frame, at 20: {1 / again_s:.1f} a second")
+    print(f"geometric mean for exact updates: {statistics.geometric_mean(ratios):.1f} times")
+
+
+def reassignment() -> None:
+    """Agreement is taken on a bright scan, since the two smooth shot noise differently."""
+    counts, _, psfs = scan(512)
+    bright, inside = synthetic_scan(*MODEL, shape=(96, 96), photons=3000)[0], np.s_[6:-6, 6:-6]
+    imports = "from brighteyes_ism.analysis.FocusISM_lib import focusISM\n"
+    imports += "from brighteyes_ism.analysis.APR_lib import APR"
+    known = Known(MODEL[1], MODEL[0], (40, 40))
+
+    def ours(method: str, data: np.ndarray) -> np.ndarray:
+        return set_up(Recipe(method), known, data)(data)
+
+    call = "APR(data['counts'], 10, 12)[1].sum(-1)"
+    print(
+        "APR, 512²:",
+        beside(timed(partial(ours, "apr", counts)), peer(imports, call, counts=counts)[0]),
+    )
+    image = peer(imports, call, counts=bright)[1]
+    print(f"  {relative_error(ours('apr', bright)[inside], image[inside]):.1%} apart")
+
+    call = "focusISM(data['counts'], 2, calibration=data['bead'], parallelize=False)[0]"
+    peer_s, image = peer(imports, call, counts=bright, bead=psfs[0] * 1e6)
+    print(
+        "focus-ISM, a pixel:",
+        beside(timed(partial(ours, "focus", counts)) / 512**2, peer_s / 96**2),
+    )
+    print(f"  {relative_error(ours('focus', bright)[inside], image[inside]):.1%} apart")
+
+
+if __name__ == "__main__":
+    print(f"{describe_device()}; 25 channels, PSFs of 81 x 81, set-up included")
+    for name in sys.argv[2:] or ("s2ism", "reassignment"):
+        {"s2ism": s2ism, "reassignment": reassignment}[name]()

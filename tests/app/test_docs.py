@@ -1,0 +1,48 @@
+import re
+
+import pytest
+
+import photonloom
+from acquisition.ism.rig import IsmSettings
+from acquisition.transim.rig import TransimSettings
+from app.cli.main import reconstruct
+from app.jobs.options import Options, flag
+from app.rigs.registry import DRIVERS
+from tests.support import ROOT, SMALL_SCAN
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def run_examples(name):
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", page(name), re.DOTALL):
+        exec(example, names)
+    return names
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_scripting_example_runs():
+    assert run_examples("scripting.md")["outcome"].status == "complete"
+
+
+def test_both_layouts_can_be_read_as_described():
+    photonloom.record("sim-transim", "fish.h5", frames=5, faults={"lose-frame": 1})
+    photonloom.record("sim-ism", "cell.h5", frames=1, settings=SMALL_SCAN)
+    names = run_examples("files.md")
+    assert (names["volume"].shape, names["counts"].shape) == ((6, 256, 200), (44, 56, 25))
+
+
+def test_every_setting_option_and_driver_is_in_the_manual():
+    for name in IsmSettings.model_fields | TransimSettings.model_fields:
+        assert f"`{name}`" in page("microscopes.md")
+    for name in Options.model_fields:
+        assert f"`{flag(name)}" in page("reconstruction.md")
+        assert name in reconstruct.__annotations__
+    for drivers in DRIVERS.values():
+        assert all(f"`{name}`" in page("rigs.md") for name in drivers)

@@ -1,0 +1,44 @@
+"""Files as each released format version wrote them. They are never regenerated."""
+
+import shutil
+from pathlib import Path
+
+import h5py
+import pytest
+import tifffile
+
+import photonloom
+from acquisition.errors import FileError
+from app.rigs.files import load_rig
+
+RELEASED = Path(__file__).parent / "released"
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "status", "lost"),
+    [
+        ("ism-1.h5", (2, 25, 8, 12), "complete", []),
+        ("transim-1.h5", (2, 6, 8, 12), "incomplete", [1]),
+        ("result-1.h5", (2, 8, 12), "complete", []),
+    ],
+)
+def test_a_stored_file_still_opens_whole(tmp_path, name, shape, status, lost):
+    summary = photonloom.export(RELEASED / name, tmp_path / "out.ome.tif")
+    assert (summary["status"], summary["lost"], summary["simulated"]) == (status, lost, True)
+    assert summary["pixel_size_um"][0] > 0
+    images = tifffile.imread(tmp_path / "out.ome.tif")
+    assert images.shape == shape
+    assert images.any()
+
+
+@pytest.mark.parametrize("name", ["ism-1.toml", "transim-1.toml"])
+def test_a_stored_rig_file_still_loads(name):
+    assert load_rig(str(RELEASED / name)).rig.optics.na in (1.4, 0.8)
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    path = shutil.copy(RELEASED / "ism-1.h5", tmp_path)
+    with h5py.File(path, "r+") as file:
+        file["photonloom"].attrs["format_version"] = 99
+    with pytest.raises(FileError, match="please upgrade"):
+        photonloom.info(path)
