@@ -1,4 +1,4 @@
-"""Unpacking the FPGA's stream, and two Micro-Manager DemoCameras at TranSIM's full size.
+"""Unpacking the FPGA's stream, going dark, and two DemoCameras at TranSIM's full size.
 
 python -m benchmarks.drivers_speed
 """
@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import h5py
 import mm_test_adapters
 import numpy as np
+import pytest
 
 import photonloom
 from acquisition.run import Run
@@ -23,6 +24,7 @@ from drivers.camera import CameraRequest
 from drivers.connections import Connections
 from drivers.micromanager_camera import CameraOptions, MicroManagerCamera
 from drivers.spad_words import unpack_samples
+from tests.instrument import plug_in
 
 FRAMES = 2000
 
@@ -79,7 +81,31 @@ def demo_cameras(path: Path) -> None:
     print("frames a second:", *map(round, rates))
 
 
+def time_to_dark(folder: Path) -> None:
+    """From an error in the DAQ, or Stop, until the stand-in Sapphire is off."""
+    delays_s = []
+    with pytest.MonkeyPatch.context() as patch:
+        parts = plug_in(patch, folder, "transim")
+        with open_microscope(parts.file) as microscope:
+            for turn in range(20):
+                run = Run(microscope.prepare({"laser_mw": 20, "rows": 64}, None))
+                run.start()
+                time.sleep(0.9 + turn / 50)
+                began_s = time.perf_counter()
+                if turn % 2:
+                    parts.card.error_code = -200290
+                else:
+                    run.stop()
+                run.wait(30)
+                parts.card.error_code = None
+                lit_s = max(at for at, power_mw in parts.bench.light_changes if power_mw)
+                dark_s = min(at for at, _ in parts.bench.light_changes if at > lit_s)
+                delays_s.append(dark_s - began_s)
+    print(f"dark within {1e3 * max(delays_s):.0f} ms")
+
+
 if __name__ == "__main__":
     unpacking()
     with tempfile.TemporaryDirectory() as folder:
+        time_to_dark(Path(folder))
         demo_cameras(Path(folder, "demo.h5"))

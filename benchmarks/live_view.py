@@ -1,6 +1,8 @@
 """The real window, live for 30 s: how often a picture comes, and how fast the window answers.
 
-python -m benchmarks.live_view [RIG]
+python -m benchmarks.live_view [RIG [SETTING]]
+
+A whole-number SETTING, such as rows, is changed ten times a second for the first five.
 """
 
 import sys
@@ -28,6 +30,9 @@ def main() -> None:
         if isinstance(message, ScanPicture | VolumePicture):
             if not pictures:
                 QTimer.singleShot(1000 * SECONDS, window.close)
+                for change in range(50 * len(sys.argv[2:])):
+                    editor = window.settings.editors[sys.argv[2]]
+                    QTimer.singleShot(100 * change, lambda box=editor: box.stepBy(-4))
             pictures.append((time.perf_counter(), message.number, message.delay_s))
 
     # A click waits for the event loop just as this timer does.

@@ -9,6 +9,7 @@ Whoever opens a file that still ends in a whole journal sees it applied.
 import io
 import os
 import struct
+import sys
 import time
 import zlib
 from pathlib import Path
@@ -97,7 +98,7 @@ class JournaledFile(io.RawIOBase):
         except OSError as error:
             self.error = error
             raise
-        if hasattr(os, "posix_fadvise"):
+        if sys.platform == "linux":
             # A page cache left to grow by gigabytes slows writing below the cameras' rate.
             # Older pages stay: they are indexes, which the next patches would have to read back.
             first = max(fresh_from - _LARGEST_PAGE_BYTES, _LARGEST_PAGE_BYTES)

@@ -7,8 +7,8 @@ from pathlib import Path
 if sys.platform == "win32":
     import msvcrt
 
-    # Windows locks block reads, so lock one byte far beyond the end of any recording.
-    _LOCKED_BYTE = 2**62
+    # Windows locks block reads, so lock one byte far beyond any data: at 8.8 TB.
+    _LOCKED_BYTE = 2**43
 
     def try_lock(file: FileIO, *, exclusive: bool) -> bool:
         file.seek(_LOCKED_BYTE)

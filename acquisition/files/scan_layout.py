@@ -75,7 +75,7 @@ class ScanLayout:
         unfinished = self._file[UNFINISHED_FRAME]
         unfinished.resize(self._unfinished_lines, axis=0)
         for first in range(0, self._unfinished_lines, self._geometry.block_lines):
-            lines = slice(first, first + self._geometry.block_lines)
+            lines = slice(first, min(first + self._geometry.block_lines, self._unfinished_lines))
             unfinished[lines] = self._counts[whole, 0, lines]
         self._counts.resize(whole, axis=0)
         self._extra.resize(whole, axis=0)

@@ -40,7 +40,10 @@ class RecordingWriter:
 
     def append(self, stream: str, stamp: Stamp, block: NDArray[np.uint16], *, hurry: bool) -> None:
         """`hurry` skips compression, which therefore can never cost a frame."""
-        if free_bytes(self._path) < block.nbytes + _RESERVE_BYTES:
+        # Room for the rest of the frame, so that a full disk ends a scan between two frames.
+        per_frame = self._plan.geometry.blocks_per_frame
+        blocks_left = per_frame - stamp.number % per_frame
+        if free_bytes(self._path) < blocks_left * block.nbytes + _RESERVE_BYTES:
             raise FileError(f"the disk of {self._path} is full")
         packing = hdf5.Packing.PLAIN
         if self._plan.compress:
@@ -68,8 +71,8 @@ class RecordingWriter:
         try:
             with closing(self._transaction):
                 self._commit(outcome)
-                if outcome.status is Status.STOPPED and isinstance(self._layout, ScanLayout):
-                    self._layout.make_whole()
+                # Cameras keep frames that lack a partner; a torn scan must not stay in the data.
+                if isinstance(self._layout, ScanLayout) and self._layout.make_whole():
                     self._commit(outcome)
         except FileError as error:
             # The file is as of its last commit. Changing its status takes almost no room.

@@ -91,6 +91,7 @@ class ImagePanel:
     def add_scale_bar(self) -> None:
         self._scale_bar = pg.ScaleBar(1, width=4, brush="w", offset=(-14, -14))
         self._scale_bar.setParentItem(self.view)
+        self._scale_bar.text.fill = pg.mkBrush(0, 0, 0, 170)
         self._scale_bar.hide()
         self.view.sigRangeChanged.connect(self._fit_scale_bar)
 

@@ -105,13 +105,15 @@ class MainWindow(QMainWindow):
         side.setWidget(forms := QWidget())
         column = QVBoxLayout(forms)
         column.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.message, self.settings, self.accepted, self.recording):
+        for widget in (self.settings, self.accepted, self.recording):
             column.addWidget(widget)
         column.addStretch()
         self.setCentralWidget(centre := QWidget())
         row = QHBoxLayout(centre)
         row.addWidget(side)
-        row.addWidget(self.views, stretch=1)
+        row.addLayout(right := QVBoxLayout(), stretch=1)
+        right.addWidget(self.views, stretch=1)
+        right.addWidget(self.message)
         self.statusBar().addWidget(self.status, stretch=1)
         self.statusBar().addPermanentWidget(self.device)
 
@@ -135,7 +137,7 @@ class MainWindow(QMainWindow):
         rig = self.controls.shown_rig
         self.findings.begin(rig)
         self._live_once_open = False
-        self.session.send(Check(rig, self.recording.folder_path()))
+        self.session.send(Check(rig, self.recording.folder_path().absolute()))
         self._open(rig, {})
 
     def _save_calibration(self) -> None:

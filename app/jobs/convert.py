@@ -55,7 +55,9 @@ def export(
 
 def require_frames(series: Series) -> None:
     if not series.shape[0]:
-        raise FileError(f"{series.path} holds no whole frame (its status is {series.status})")
+        lines = series.details.get("unfinished_lines")
+        kept = f", only {lines} lines of its first scan" if lines else ""
+        raise FileError(f"{series.path} ({series.status}) holds no whole frame{kept}")
 
 
 def _reporting(series: Series, on_progress: OnProgress) -> Series:

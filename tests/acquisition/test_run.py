@@ -302,17 +302,24 @@ def test_a_plan_that_does_not_fit_is_refused_with_both_sizes(rig, path):
     assert not any(power for _, power in microscope.laser._bench.light_changes)
 
 
-def test_a_disk_that_fills_stops_dark_with_earlier_data_readable(rig, path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "settings"), [(STAMPED, FAST), ("sim-ism", {**SMALL_SCAN, "compress": False})]
+)
+def test_a_disk_that_fills_stops_dark_with_whole_frames_readable(
+    rig, path, monkeypatch, name, settings
+):
     def usage(folder):
-        return SimpleNamespace(free=12_000_000 - (path.stat().st_size if path.exists() else 0))
+        return SimpleNamespace(free=7_000_000 - (path.stat().st_size if path.exists() else 0))
 
     monkeypatch.setattr(shutil, "disk_usage", usage)
-    microscope = rig(STAMPED)
-    outcome = started(microscope, FAST, None, path).wait(60)
+    microscope = rig(name)
+    outcome = started(microscope, settings, None, path).wait(60)
     assert (outcome.status, outcome.reason) == ("failed", f"the disk of {path} is full")
     assert is_dark(microscope)
-    assert photonloom.info(path)["status"] == "failed"
-    assert all(numbers == stamps and len(numbers) > 5 for numbers, stamps in stored(path))
+    summary = photonloom.info(path)
+    assert (summary["status"], summary.get("unfinished_lines", 0)) == ("failed", 0)
+    assert summary["frames"] > 5
+    assert name != STAMPED or all(numbers == stamps for numbers, stamps in stored(path))
 
 
 def test_an_existing_file_is_never_touched(path):

@@ -1,6 +1,7 @@
 """The template rigs, end to end through their real drivers over the stand-ins."""
 
 import itertools
+import signal
 import threading
 
 import brighteyes_mcs_reader
@@ -12,6 +13,7 @@ import photonloom
 from acquisition.errors import AcquisitionError
 from acquisition.files.writer import RecordingWriter
 from acquisition.run import Light, Run
+from app.cli.recording import record_in_terminal
 from app.jobs.check import check
 from app.rigs.devices import open_microscope
 from app.rigs.files import load_rig
@@ -273,3 +275,18 @@ def test_closing_the_windows_console_waits_for_the_clean_up():
     finished.set()
     closing.join()
     assert next(requests) == 1
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_leaves_the_real_laser_dark(instrument, path, name):
+    parts = instrument("transim")
+
+    def signal_once_lit():
+        wait_for(lambda: parts.card.line(GATE) and parts.bench.light_mw(now_s()) == 20)
+        signal.raise_signal(getattr(signal, name))
+
+    sender = threading.Thread(target=signal_once_lit)
+    sender.start()
+    record_in_terminal(parts.rig, path, None, {k: str(v) for k, v in VOLUMES.items()}, {}, False)
+    assert photonloom.info(path)["status"] == "stopped"
+    assert is_dark(parts)

@@ -3,13 +3,17 @@
 import io
 import itertools
 import os
+import shutil
 from contextlib import closing, suppress
+from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import photonloom
 from acquisition.errors import FileError
 from acquisition.files import hdf5
 from acquisition.files.journal import JournaledFile
@@ -93,3 +97,24 @@ def test_a_second_writer_is_refused(tmp_path):
         with pytest.raises(FileError, match="still being written"):
             JournaledFile(path, writable=True)
     assert not is_being_written(path)
+
+
+@pytest.mark.parametrize("name", ["ism-1.h5", "transim-1.h5"])
+def test_recover_can_die_at_any_write_and_be_run_again(tmp_path, name):
+    """The files are made to look interrupted, with a last frame that is not whole."""
+    seed, path = tmp_path / "seed.h5", tmp_path / "file.h5"
+    shutil.copy(Path(__file__).parent / "released" / name, seed)
+    with h5py.File(seed, "r+") as file:
+        file["photonloom"].attrs.update(status="interrupted", unfinished_lines=5)
+        log = file.get("photonloom/frames") or file["cameras/camera2"]
+        for column in log.values():
+            column.resize(1, axis=0)
+    for step in range(20):
+        shutil.copy(seed, path)
+        with pytest.MonkeyPatch.context() as patch, suppress(FileError):
+            die_at(patch, step)
+            photonloom.recover(path)
+        assert photonloom.info(path)["frames"] == photonloom.recover(path)["frames"] == 1
+        with h5py.File(path) as file, h5py.File(seed) as before:
+            data = "data" if "data" in file else "cameras/camera1/frames"
+            np.testing.assert_array_equal(file[data], before[data][:1])
