@@ -22,9 +22,11 @@ import photonloom
 from reconstruction.compute import default_device, describe_device
 from reconstruction.ism.deconvolution import Deconvolution
 from reconstruction.ism.detectors import DETECTORS, DetectorPose
+from reconstruction.ism.focus import fingerprint_sigma, in_focus_light
 from reconstruction.ism.methods import Known, Recipe, set_up
 from reconstruction.ism.optics import Optics
 from reconstruction.ism.psf import element_psfs
+from reconstruction.ism.shifts import register_elements
 from tests.support import blur, relative_error, synthetic_scan
 
 MODEL = Optics(640, 660, 1.4), DETECTORS["spad5x5"], DetectorPose(75e3 / 450, 0.42)
@@ -125,6 +127,12 @@ def reassignment() -> None:
     )
     image = peer(imports, call, counts=bright)[1]
     print(f"  {relative_error(ours('apr', bright)[inside], image[inside]):.1%} apart")
+    alike = register_elements(
+        bright, -peer(imports, "APR(data['counts'], 10, 12)[0]", counts=bright)[1]
+    )
+    print(
+        f"  {relative_error(alike.sum(axis=0)[inside], image[inside]):.1%} with the peer's shifts"
+    )
 
     call = "focusISM(data['counts'], 2, calibration=data['bead'], parallelize=False)[0]"
     peer_s, image = peer(imports, call, counts=bright, bead=psfs[0] * 1e6)
@@ -133,6 +141,9 @@ def reassignment() -> None:
         beside(timed(partial(ours, "focus", counts)) / 512**2, peer_s / 96**2),
     )
     print(f"  {relative_error(ours('focus', bright)[inside], image[inside]):.1%} apart")
+    sigma = fingerprint_sigma(psfs[0].sum(axis=(0, 1)), MODEL[1])
+    focused = in_focus_light(alike, MODEL[1], sigma)
+    print(f"  {relative_error(focused[inside], image[inside]):.1%} with the peer's shifts")
 
 
 if __name__ == "__main__":
