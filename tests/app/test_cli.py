@@ -52,7 +52,7 @@ def test_record_with_preview_then_info_then_reconstruct(tmp_path, rig, frames):
     summary = json.loads(run_command("info", path, "--json").stdout)
     assert (summary["status"], summary["frames"], summary["lost"]) == ("complete", frames, [])
     assert (summary["simulated"], summary["settings"]["focus_um"]) == (True, 1)
-    assert run_command("reconstruct", path, "-o", out, "--iterations", 2).returncode == 0
+    assert run_command("reconstruct", path, "-o", out).returncode == 0
     assert photonloom.info(out)["pixel_size_um"] == pytest.approx(summary["pixel_size_um"])
     assert (photonloom.info(out)["frames"], photonloom.info(out)["simulated"]) == (frames, True)
 
@@ -151,7 +151,8 @@ def bad_files(tmp_path_factory):
             "reconstruct huge.h5 -o out.h5 --method sum",
             "huge.h5: a scan of 1000000 x 1000000 needs",
         ),
-        ("reconstruct good.h5 -o out.h5 --na nan", "na must be between"),
+        ("reconstruct good.h5 -o out.h5 --na nan", "na = 'nan': should be a finite number"),
+        ("reconstruct good.h5 -o out.h5 --na 14", "na must be between"),
         ("reconstruct good.h5 -o out.h5 --method s2sim", "did you mean 's2ism'"),
         ("reconstruct good.h5 -o out.h5 --detector spad7x7", "has 25 channels"),
         ("record sim-isn -o out.h5 --frames 1", "did you mean 'sim-ism'"),

@@ -6,6 +6,9 @@ from scipy import signal
 
 import photonloom
 from reconstruction.errors import ReconstructionError
+from reconstruction.ism import forward
+from reconstruction.ism.deconvolution import Deconvolution
+from reconstruction.ism.methods import REGULARISERS
 from tests.support import relative_error
 
 
@@ -107,3 +110,24 @@ def test_cuda_agrees_with_the_cpu(problem, monkeypatch, options):
 def test_bad_input_is_refused_by_name(problem, spoil, message):
     with pytest.raises(ReconstructionError, match=message):
         photonloom.s2ism(*spoil(*problem))
+
+
+def test_all_pairs_at_once_as_on_a_gpu_gives_the_same():
+    rng = np.random.default_rng(0)
+    counts, psfs = (
+        rng.poisson(5, (23, 31, 25)),
+        rng.uniform(0.2, 1, (2, 7, 9, 25)).astype(np.float32),
+    )
+    one_by_one, together = Deconvolution(psfs, 30), Deconvolution(psfs, 30)
+    together.solver_for((23, 31)).model._at_once = 13
+    assert relative_error(together(counts), one_by_one(counts)) < 1e-4
+
+
+@pytest.mark.parametrize("regulariser", [None, *REGULARISERS])
+def test_no_tensor_is_left_on_the_cpu_when_another_device_computes(
+    problem, monkeypatch, regulariser
+):
+    """PyTorch's meta device computes nothing, but refuses to mix with the CPU as CUDA does."""
+    monkeypatch.setattr(forward, "default_device", lambda: torch.device("meta"))
+    method = Deconvolution(problem[1].astype(np.float32), 3, regulariser=regulariser, strength=0.1)
+    assert [estimate.device.type for estimate in method.estimates(problem[0], 5.0)] == ["meta"] * 3
