@@ -46,14 +46,11 @@ class CameraLayout:
         for log in self._logs.values():
             log.flush()
 
-    def make_whole(self) -> bool:
-        """End every camera at the last trigger they all have. Returns whether any was cut."""
+    def make_whole(self) -> None:
+        """End every camera at the last trigger they all have."""
         triggers = {name: frames.parent["trigger"][:] for name, frames in self._frames.items()}
         last = paired_triggers(triggers.values()).max(initial=-1)
-        changed = False
         for name, frames in self._frames.items():
             keep = int(np.searchsorted(triggers[name], last, side="right"))
-            changed |= keep < len(frames)
             frames.resize(keep, axis=0)
             self._logs[name].cut(keep)
-        return changed

@@ -108,17 +108,16 @@ def check_recordable(path: Path, plan: Plan) -> None:
     check_room(path, (plan.frames or 1) * plan.bytes_per_frame + _RESERVE_BYTES)
 
 
-def make_whole(path: Path) -> bool:
-    """Settle an interrupted or failed recording in one commit. Returns whether frames changed."""
+def make_whole(path: Path) -> None:
+    """Settle an interrupted or failed recording in one commit."""
     try:
         with closing(hdf5.Transaction(path)) as transaction:
             layout = _layout_for(read_header(transaction.file, path).plan)
             layout.attach(transaction.file)
-            changed = layout.make_whole()
+            layout.make_whole()
             transaction.commit()
     except OSError as error:
         raise FileError(f"cannot recover {path}: {error.strerror or error}") from None
-    return changed
 
 
 def _layout_for(plan: Plan) -> ScanLayout | CameraLayout:
