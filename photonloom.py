@@ -3,26 +3,33 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from app.jobs.convert import export, info, recover
-    from app.jobs.reconstruct import reconstruct
-    from app.jobs.record import record
-    from reconstruction.ism.deconvolution import s2ism
+from app.jobs.catalogue import JOBS
 
-__all__ = ["export", "info", "reconstruct", "record", "recover", "s2ism"]
+if TYPE_CHECKING:
+    from app.jobs.batch import batch
+    from app.jobs.convert import info, recover
+    from app.jobs.record import open_rig, record
+    from app.rigs.settings_files import load_settings
+    from reconstruction.ism.s2ism import s2ism
+
+__all__ = ["batch", "info", "load_settings", "open_rig", "record", "recover", "s2ism"]
+__all__ += list(JOBS)
 
 # Imported on first use, so that a script that only records never waits for PyTorch.
 _HOMES = {
-    "export": "app.jobs.convert",
+    "batch": "app.jobs.batch",
     "info": "app.jobs.convert",
-    "reconstruct": "app.jobs.reconstruct",
+    "load_settings": "app.rigs.settings_files",
+    "open_rig": "app.jobs.record",
     "record": "app.jobs.record",
     "recover": "app.jobs.convert",
-    "s2ism": "reconstruction.ism.deconvolution",
+    "s2ism": "reconstruction.ism.s2ism",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name in JOBS:
+        return JOBS[name]
     if name not in _HOMES:
         raise AttributeError(f"module 'photonloom' has no attribute '{name}'")
     return getattr(importlib.import_module(_HOMES[name]), name)

@@ -1,4 +1,4 @@
-"""The optional stages and wheel, which move once before a run."""
+"""The optional stages, wheel and trigger input. They move only between points of a run."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,7 @@ from pydantic import Field
 
 from acquisition.errors import SettingsError
 from acquisition.validation import Checked
-from drivers.accessories import FilterWheel, XyStage
+from drivers.accessories import FilterWheel, TriggerInput, XyStage
 from drivers.focus import Focus
 
 
@@ -30,6 +30,7 @@ class Accessories:
     focus: Focus | None = None
     stage: XyStage | None = None
     filter_wheel: FilterWheel | None = None
+    trigger: TriggerInput | None = None
 
     def positions(self) -> dict[str, Any]:
         """Where the stage and wheel are now, as settings."""
@@ -40,8 +41,10 @@ class Accessories:
             found["filter_slot"] = self.filter_wheel.slot()
         return found
 
-    def targets(self, settings: AccessorySettings, focus_um: float) -> dict[str, Any]:
-        """The checked positions for a run."""
+    def targets(
+        self, settings: AccessorySettings, focus_um: float, filter_slot: int | None
+    ) -> dict[str, Any]:
+        """The checked positions for a run. A colour's `filter_slot` overrides the setting."""
         if self.focus and not self.focus.travel_um[0] <= focus_um <= self.focus.travel_um[1]:
             nearest_um, farthest_um = self.focus.travel_um
             raise SettingsError(
@@ -49,6 +52,7 @@ class Accessories:
                 f"{nearest_um:g} to {farthest_um:g} µm"
             )
         asked = settings.model_dump(include=set(AccessorySettings.model_fields), exclude_none=True)
+        asked |= {} if filter_slot is None else {"filter_slot": filter_slot}
         present = self.positions()
         for name in asked.keys() - present.keys():
             raise SettingsError(f"{name} is set, but this rig has no such device")

@@ -95,6 +95,11 @@ class Ledger:
                 elif received_before[name] == clocked and not tally.surplus:
                     tally.verified = clocked
 
+    def reopen(self, planned: int | None) -> None:
+        """For the next segment, which ends when that many blocks have been clocked in all."""
+        with self._lock:
+            self._closed, self._planned = False, planned
+
     def close(self) -> None:
         """Expect no blocks beyond those whose exposure is known to have ended."""
         with self._lock:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from acquisition.accessories import Accessories
 from acquisition.plan import Plan
+from acquisition.rig import Rig
 from drivers.laser import Laser
 
 # Lends the slot that a stream's next block is to be read into.
@@ -36,7 +37,7 @@ class Source(Protocol):
 
 
 class Sequencer(Protocol):
-    """A microscope configured for one plan. Nothing has moved or lit yet."""
+    """A microscope configured for one point. Nothing has moved or lit yet."""
 
     @property
     def plan(self) -> Plan: ...
@@ -63,7 +64,13 @@ class Sequencer(Protocol):
 
 class Microscope(Protocol):
     @property
+    def rig(self) -> Rig: ...
+
+    @property
     def accessories(self) -> Accessories: ...
 
     def prepare(self, changes: Mapping[str, Any], frames: int | None) -> Sequencer:
-        """Check the rig's settings with these changes, and configure the devices for them."""
+        """Check the rig's settings with these changes, and configure the devices for them.
+
+        That is for one point, at the focus and in the first colour; `Experiment` makes the rest.
+        """

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from acquisition.calibrations import AlignedPlane, Alignment
 from drivers.scanner import EXTRA_CHANNELS
 
 SCAN_STREAM = "detector"
 
 
 class _Stored(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Segment(_Stored):
@@ -27,6 +28,13 @@ class Segment(_Stored):
     colour: int = 0
     z_um: float
     light: bool
+    due_s: float = 0.0  # it starts no sooner after the first segment than this
+
+
+class Illumination(_Stored):
+    name: str
+    optics: dict[str, float]
+    laser_mw: float
 
 
 class Stream(_Stored):
@@ -52,6 +60,7 @@ class ScanGeometry(_Stored):
     time_bins: int
     bin_us: float
     laser_mhz: float | None = None  # set when the bins are those of a lifetime histogram
+    laser_sequence: tuple[int, ...] = (1,)
     detector: str
     elements: int
     block_lines: int
@@ -89,6 +98,7 @@ class PlaneGeometry(_Stored):
     spacing_um: float
     stagger_um: tuple[float, float]  # of each plane from the one before
     cameras: tuple[CameraView, ...]
+    alignment: Alignment | None = None  # measured on beads, and fitted to these frames
 
     @property
     def blocks_per_frame(self) -> int:
@@ -107,10 +117,19 @@ class PlaneGeometry(_Stored):
         rows, columns = self.frame_shape
         return per_camera * len(self.cameras), rows, columns // per_camera
 
-    @property
-    def stagger_px(self) -> tuple[float, float]:
-        y_px, x_px = np.divide(self.stagger_um, self.pixel_size_um)
-        return float(y_px), float(x_px)
+    def best_alignment(self) -> Alignment:
+        """As measured, or else as the rig's spacing and stagger have it."""
+        depth, *shape = self.volume_shape
+        y_px, x_px = np.divide(self.stagger_um, self.pixel_size_um).tolist()
+        planes = tuple(
+            AlignedPlane(
+                z_um=k * self.spacing_um, matrix=((1, 0, k * x_px), (0, 1, k * y_px), (0, 0, 1))
+            )
+            for k in range(depth * (self.alignment is None))
+        )
+        return self.alignment or Alignment(
+            plane_shape=(shape[0], shape[1]), pixel_size_um=self.pixel_size_um, planes=planes
+        )
 
     def split(self, frames: Mapping[str, NDArray[np.uint16]]) -> list[NDArray[np.uint16]]:
         """Views of the planes in one frame from each camera, in depth order."""
@@ -131,6 +150,7 @@ class Plan(_Stored):
     frame_period_s: float
     laser_mw: float
     optics: dict[str, float]
+    colours: tuple[Illumination, ...] = ()  # where they were chosen; the above are the first's
     compress: bool
     # As they were asked for. Kept as plain data, so a recording outlives changes to their models.
     settings: dict[str, Any]
@@ -154,6 +174,17 @@ class Plan(_Stored):
         per_block = sum(stream.block_bytes for stream in self.geometry.streams)
         return per_block * self.geometry.blocks_per_frame
 
+    @property
+    def first_frames(self) -> list[int]:
+        """Of each segment."""
+        return [0, *itertools.accumulate(segment.frames or 0 for segment in self.segments[:-1])]
+
     def segment_of(self, frame: int) -> int:
-        ends = itertools.accumulate(segment.frames or 0 for segment in self.segments[:-1])
-        return bisect.bisect_right(list(ends), frame)
+        return bisect.bisect_right(self.first_frames, frame) - 1
+
+    def at(self, frame: int) -> "Plan":
+        """The plan of only the segment that holds this frame, in its own colour."""
+        segment = self.segments[self.segment_of(frame)]
+        own = dict(self.colours[segment.colour]) if self.colours else {}
+        light = {name: own[name] for name in own.keys() - {"name"}}
+        return self.model_copy(update={"segments": (segment,), **light})

@@ -1,9 +1,13 @@
 """What every rig has, whichever microscope it is."""
 
-from pydantic import ConfigDict, Field
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import ConfigDict, Field, model_validator
 
 from acquisition.errors import SettingsError
-from acquisition.validation import Checked, Keyword
+from acquisition.settings import Settings
+from acquisition.validation import Checked, Keyword, suggestion, validated
 from drivers.laser import Laser
 from drivers.light_control import AomTable
 
@@ -35,6 +39,21 @@ class OpticsDescription(Checked):
     refractive_index: float = Field(ge=1, le=2)
 
 
+class Colour(Checked):
+    """A way to light the sample and look at it."""
+
+    excitation_nm: float = Field(ge=200, le=2000)
+    emission_nm: float = Field(ge=200, le=2000)
+    filter_slot: int | None = Field(None, ge=0)
+    laser: LaserDevice | None = None  # if it is not the rig's
+
+    @model_validator(mode="after")
+    def _has_no_aom(self) -> Self:
+        if self.laser and self.laser.aom:
+            raise ValueError("only the rig's own [laser] can have an AOM")
+        return self
+
+
 class Rig(Checked):
     name: str
     objective: str = ""
@@ -44,11 +63,36 @@ class Rig(Checked):
     stage: Device | None = None
     filter_wheel: Device | None = None
     shutter: Device | None = None
+    trigger: Device | None = None
+    colours: Mapping[str, Colour] = {}
+    settings: Settings = Settings()
+
+    def settings_with(self, changes: Mapping[str, Any]) -> Any:
+        """The starting settings with these changes, checked, and of this microscope's kind."""
+        values = {**self.settings.model_dump(), **changes}
+        settings = validated(type(self.settings), values, "settings")
+        for name in (name for name in settings.colours if name not in self.colours):
+            hint = suggestion(name, self.colours) if self.colours else "it has no [colours]"
+            raise SettingsError(f"the rig has no colour '{name}'; {hint}")
+        return settings
+
+    def optics_for(self, colour: Colour | None) -> dict[str, float]:
+        own = colour.model_dump(include={"excitation_nm", "emission_nm"}) if colour else {}
+        return self.optics.model_dump() | own
+
+    @property
+    def lasers(self) -> dict[str, LaserDevice]:
+        """By the colour that has it to itself, and the rig's own under no name."""
+        return {"": self.laser} | {name: c.laser for name, c in self.colours.items() if c.laser}
+
+    def laser_for(self, settings: Settings) -> str:
+        return next((name for name in settings.colours[:1] if name in self.lasers), "")
 
     @property
     def devices(self) -> list[tuple[str, Device]]:
-        """Each with its kind, the laser first, since connecting to it makes it dark."""
-        return [(kind, device) for kind, device in self if isinstance(device, Device)]
+        """Each with its kind, the lasers first, since connecting to one makes it dark."""
+        others = [(k, d) for k, d in self if isinstance(d, Device) and d is not self.laser]
+        return [*(("laser", laser) for laser in self.lasers.values()), *others]
 
     @property
     def simulated(self) -> bool:

@@ -4,10 +4,9 @@ import math
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
@@ -15,15 +14,18 @@ import psutil
 
 from acquisition.accounting import Account, Ledger, Outcome, Status
 from acquisition.errors import AcquisitionError, SettingsError
-from acquisition.files.writer import RecordingWriter, check_recordable
-from acquisition.microscope import Sequencer, Source
+from acquisition.experiment import Experiment
+from acquisition.files.writer import Marker, RecordingWriter, check_recordable
+from acquisition.microscope import Source
 from acquisition.plan import Plan
 from acquisition.preview import PreviewSink, make_preview
+from acquisition.progress import Light, Progress, State
 from acquisition.ring import Ring, RingFull
 from drivers.errors import DeviceError
 
 STALL_S = 3.0  # silence, beyond two block periods, after which a source is given up
 _POLL_S = 0.01
+_TRIGGER_POLL_S = 0.001
 _LASER_WATCH_S = 0.5
 _READ_TIMEOUT_S = 0.05
 _PREVIEW_PERIOD_S = 0.04
@@ -32,56 +34,21 @@ _RECORDING_RING_S = 1.6
 _LIVE_RING_S = 0.5
 
 
-class State(StrEnum):
-    READY = "ready"
-    STARTING = "starting"
-    RUNNING = "running"
-    ENDING = "ending"
-    ENDED = "ended"
-
-
-class Light(StrEnum):
-    OFF = "off"
-    ON = "on"
-    UNKNOWN = "unknown"
-
-
-@dataclass(frozen=True)
-class Progress:
-    state: State
-    light: Light
-    frames: int
-    planned_frames: int | None
-    lost: int
-    saturated_bins: int
-    ring_fill: float
-
-    @property
-    def falling_behind(self) -> bool:
-        return self.ring_fill > 0.5
-
-    @property
-    def warning(self) -> str:
-        if self.falling_behind:
-            return f"the disk is falling behind: the buffer is {self.ring_fill:.0%} full"
-        if self.saturated_bins:
-            return f"{self.saturated_bins} time bins saturated: lower laser_mw or raise time_bins"
-        return f"{self.lost} frames lost" if self.lost else ""
-
-
 class Run:
-    """Plays a plan, records it if given a path, and offers the newest data to a preview.
+    """Plays an experiment, records it if given a path, and offers the newest data to a preview.
 
     Creating a run makes its file, so a name in use or a full disk is refused before any light.
     """
 
     def __init__(
-        self, sequencer: Sequencer, path: Path | None = None, preview: PreviewSink | None = None
+        self, experiment: Experiment, path: Path | None = None, preview: PreviewSink | None = None
     ) -> None:
-        self.plan = plan = sequencer.plan
+        self.plan = plan = experiment.plan
         if path is not None:
             check_recordable(path, plan)
-        self._sequencer = sequencer
+        self._experiment, self._sequencer = experiment, experiment.sequencer(0)
+        self._markers: deque[Marker] = deque()
+        self._point_over = threading.Event()
         self._preview_sink = preview
         self._ledger = Ledger(plan.geometry.streams, plan.blocks)
         self._rings = _make_rings(plan, keep_all=path is not None)
@@ -107,6 +74,12 @@ class Run:
         """Ask the run to end. Returns at once; safe from any thread, a signal handler too."""
         self._end_requested.set()
 
+    def mark(self, text: str) -> None:
+        """Save an event with the number of the frame that is being taken now."""
+        frame = self._ledger.account().clocked // self.plan.geometry.blocks_per_frame
+        time_s = time.perf_counter() - self._started_s if self._started_s else 0.0
+        self._markers.append(Marker(frame, time_s, text))
+
     def wait(self, timeout_s: float) -> Outcome | None:
         """The outcome, once the light is off and the file is closed."""
         return self._outcome if self._ended.wait(timeout_s) else None
@@ -121,7 +94,7 @@ class Run:
     @property
     def active(self) -> bool:
         """Whether it is under way and has not been asked to end."""
-        return self._state in (State.STARTING, State.RUNNING) and not self._end_requested.is_set()
+        return self._state is not State.READY and not self._end_requested.is_set()
 
     def progress(self) -> Progress:
         account = self._ledger.account()
@@ -133,6 +106,9 @@ class Run:
             lost=account.lost,
             saturated_bins=account.saturated_bins,
             ring_fill=max((ring.fill for ring in self._rings.values()), default=0.0),
+            laser_mw=self._sequencer.plan.laser_mw,
+            written_bytes=self._writer.written_bytes if self._writer else 0,
+            free_bytes=self._writer.free_bytes if self._writer else None,
         )
 
     def _supervise(self) -> None:
@@ -140,38 +116,78 @@ class Run:
         self._end()
 
     def _play(self) -> None:
-        sequencer = self._sequencer
-        sequencer.approach()
-        for source in sequencer.sources:
-            source.arm()
-        if self._end_requested.is_set():
-            return
         if self._writer:
             self._consumers.append(self._spawn("writer", partial(self._write, self._writer)))
         if self._preview_sink:
             self._consumers.append(self._spawn("preview", partial(self._show, self._preview_sink)))
-        if self.plan.segments[0].light:
+        first_block, setup_s = 0, 0.0
+        for index, segment in enumerate(self.plan.segments):
+            due_s = self._started_s + segment.due_s
+            if index:
+                self._end_point()
+                if not self._wait_until(due_s - setup_s):
+                    return
+            began_s = time.perf_counter()
+            self._sequencer = sequencer = self._experiment.sequencer(index)
+            sequencer.approach()
+            for source in sequencer.sources:
+                source.arm()
+            setup_s = time.perf_counter() - began_s
+            if not (self._wait_until(due_s) if index else self._wait_for_trigger()):
+                return
+            if not self._play_point(index, first_block):
+                return
+            first_block += sequencer.plan.blocks or 0
+
+    def _play_point(self, index: int, first_block: int) -> bool:
+        """Returns whether it was played to its end."""
+        sequencer, blocks = self._sequencer, self._sequencer.plan.blocks
+        self._ledger.reopen(blocks and first_block + blocks)
+        self._point_over.clear()
+        if self.plan.segments[index].light:
             self._switch_light(on=True)
             if self._end_requested.is_set():  # a laser can take seconds to light
-                return
-            self._consumers.append(self._spawn("laser watch", self._watch_laser))
-        self._started_s = time.perf_counter()
+                return False
+            self._readers.append(self._spawn("laser watch", self._watch_laser))
+        now_s = time.perf_counter()
+        self._started_s = self._started_s or now_s
         sequencer.start_clock()
+        if self._writer:
+            self._writer.starts_s[index] = now_s - self._started_s
         for source in sequencer.sources:
-            self._readers.append(self._spawn(source.streams[0], partial(self._read, source)))
+            read = partial(self._read, source, first_block)
+            self._readers.append(self._spawn(source.streams[0], read))
         self._state = State.RUNNING
-        # A script that ends, or dies, without stopping its run must not leave the laser on.
-        while not self._end_requested.wait(_POLL_S) and threading.main_thread().is_alive():
+        while self._goes_on_after(_POLL_S):
             received = self._ledger.received()
             clocked = sequencer.blocks_clocked()
-            self._ledger.note_clock(clocked, received)
-            if clocked == self.plan.blocks:
-                return
+            self._ledger.note_clock(first_block + clocked, received)
+            if clocked == blocks:
+                return True
+        return False
 
-    def _end(self) -> None:
-        """Every ending comes here. A step that fails is reported, and the rest still run."""
-        self._state = State.ENDING
-        self._end_requested.set()
+    def _goes_on_after(self, pause_s: float) -> bool:
+        # A script that ends, or dies, without stopping its run must not leave the laser on.
+        return not self._end_requested.wait(pause_s) and threading.main_thread().is_alive()
+
+    def _wait_until(self, due_s: float) -> bool:
+        while (left_s := due_s - time.perf_counter()) > 0 and self._goes_on_after(min(left_s, 0.1)):
+            self._state = State.WAITING
+        return self._goes_on_after(0)
+
+    def _wait_for_trigger(self) -> bool:
+        """The recording's times then count from the edge."""
+        if trigger := self._experiment.trigger:
+            trigger.arm()
+            self._state = State.WAITING
+            while not trigger.has_fired() and self._goes_on_after(_TRIGGER_POLL_S):
+                pass
+            self._started_s = time.perf_counter()
+        return self._goes_on_after(0)
+
+    def _end_point(self) -> None:
+        """A step that fails is reported, and the rest still run. Safe to repeat."""
+        self._point_over.set()
         self._ledger.close()
         # There are two ways to go dark, the laser and its gate, and neither waits for the other.
         laser_off = self._spawn("laser", partial(self._switch_light, on=False))
@@ -179,8 +195,15 @@ class Run:
         self._join([laser_off])
         self._attempt(self._sequencer.park)
         self._join(self._readers)
+        self._readers = []
         for source in self._sequencer.sources:
             self._attempt(source.disarm)
+
+    def _end(self) -> None:
+        """Every ending comes here."""
+        self._state = State.ENDING
+        self._end_requested.set()
+        self._end_point()
         self._sources_done.set()
         self._join(self._consumers)
         if writer := self._writer:
@@ -206,20 +229,21 @@ class Run:
 
     def _watch_laser(self) -> None:
         """An opened interlock must not leave a dark recording that says it is complete."""
-        while not self._end_requested.wait(_LASER_WATCH_S):
+        while not self._point_over.wait(_LASER_WATCH_S):
             try:
                 self._sequencer.laser.confirm_emission()
             except DeviceError:
-                if not self._end_requested.is_set():  # else it was we who switched it off
+                if not self._point_over.is_set():  # else it was we who switched it off
                     raise
 
-    def _read(self, source: Source) -> None:
+    def _read(self, source: Source, first_block: int) -> None:
         rings, ledger = self._rings, self._ledger
         patience_s = STALL_S + 2 * self.plan.block_period_s
         heard_s = dict.fromkeys(source.streams, time.perf_counter())
         while True:
             arrival = source.read(lambda stream: rings[stream].lend(), _READ_TIMEOUT_S)
             now_s = time.perf_counter()
+            arrival = arrival and arrival._replace(number=first_block + arrival.number)
             if arrival and ledger.admit(*arrival):
                 heard_s[arrival.stream] = now_s
                 self._publish(arrival.stream, arrival.number, now_s - self._started_s)
@@ -250,6 +274,8 @@ class Run:
                     writer.append(stream, *waiting, hurry=ring.fill > 0.2)
                     ring.release()
                     idle = False
+            while self._markers:
+                writer.mark(self._markers.popleft())
             if writer.commit_due:
                 writer.commit(self._ledger.account())
             if idle and last_round:

@@ -2,9 +2,11 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic.fields import FieldInfo
 
 from acquisition.errors import SettingsError
 
@@ -13,12 +15,43 @@ def _folded(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def listed(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.replace(",", " ").replace(";", " ").split()
+    return [value] if isinstance(value, int | float) else value
+
+
 AnyCase = BeforeValidator(_folded)
+Several = BeforeValidator(listed)  # typed as 1,2,3
 Keyword = Annotated[str, AnyCase]
 
 
+@dataclass(frozen=True)
+class OneOf:
+    """For text in any letter case. Forms and help list the choices, and a typo gets a hint."""
+
+    choices: tuple[str, ...]
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return BeforeValidator(self._check).__get_pydantic_core_schema__(source, handler)
+
+    def _check(self, value: Any) -> Any:
+        name = value and str(value).strip().lower().replace("_", "-")
+        if name is not None and name not in self.choices:
+            raise ValueError(f"unknown '{name}'; {suggestion(name, self.choices)}")
+        return name
+
+
+def choices_of(field: FieldInfo) -> tuple[str, ...]:
+    return next((rule.choices for rule in field.metadata if isinstance(rule, OneOf)), ())
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 class Checked(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -57,8 +90,8 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
 
 def _keys(model: Any, location: tuple[int | str, ...]) -> list[str]:
     for part in location:
-        if isinstance(part, str):
+        if part in model.model_fields:  # and is not an index, or the name of a table
             model = model.model_fields[part].annotation
-            # Look through `tuple[Model, ...]` and `Model | None`.
-            model = next(iter(get_args(model)), model)
+            # Look through `tuple[Model, ...]`, `dict[str, Model]` and `Model | None`.
+            model = next((inner for inner in get_args(model) if inner is not str), model)
     return list(model.model_fields)

@@ -13,7 +13,7 @@ def describe(error: Exception) -> str:
     if isinstance(error, AcquisitionError | DeviceError | ReconstructionError):
         return str(error)
     if isinstance(error, Cancelled):
-        return "cancelled; nothing was written"
+        return f"cancelled; {str(error) or 'nothing was written'}"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, MemoryError):

@@ -66,3 +66,35 @@ def describe_plan(plan: Plan) -> str:
 
 def describe_recovery(summary: Mapping[str, Any]) -> str:
     return f"{summary['file']} holds {summary['frames']} whole frames ({summary['status']})."
+
+
+def describe_file(summary: Mapping[str, Any]) -> str:
+    known = {key: value for key, value in summary.items() if value not in (None, "", {})}
+    return "\n".join(f"{key + ':':<24}{_readable(value)}" for key, value in known.items())
+
+
+def _readable(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={_readable(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        more = f" and {len(value) - 20} more" * (len(value) > 20)
+        return ", ".join(map(_readable, value[:20])) + more or "none"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def describe_batch(found: Mapping[str, Any]) -> str:
+    done, failed = len(found["done"]), len(found["failed"])
+    counts = f"{done} done, {found['skipped']} there already, {failed} failed"
+    problems = (p if file in p else f"{file}: {p}" for file, p in found["failed"].items())
+    return "\n".join([counts + (":" if failed else "."), *problems])
+
+
+def describe_result(out: Path, found: Mapping[str, Any]) -> str:
+    written = " and ".join(filter(None, [str(out), found.get("overview")]))
+    return f"Wrote {written}. {found.get('remarks', '')}".strip()
+
+
+def duration_text(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.3g} s"
+    return f"{seconds / 60:.3g} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

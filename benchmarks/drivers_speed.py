@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 import photonloom
+from acquisition.experiment import Experiment
 from acquisition.run import Run
 from acquisition.transim.microscope import CameraSource
 from app.rigs.devices import open_microscope
@@ -60,14 +61,15 @@ def demo_camera(core: str, connections: Connections) -> MicroManagerCamera:
 def demo_cameras(path: Path) -> None:
     """They have no trigger input, so each runs by itself and the faster one is the clock."""
     with ExitStack() as closing, open_microscope(load_rig("sim-transim-full")) as microscope:
-        sequencer, connections = microscope.prepare({}, None), Connections(closing)
+        experiment, connections = Experiment(microscope, {}, None), Connections(closing)
         sources = [
             CameraSource(name, demo_camera(name, connections)) for name in microscope.cameras
         ]
-        free = SimpleNamespace(**vars(replace(sequencer, sources=sources)))
+        free = SimpleNamespace(**vars(replace(experiment.sequencer(0), sources=sources)))
         free.approach = free.start_clock = free.stop_clock = free.park = lambda: None
         free.blocks_clocked = lambda: max(run._ledger.received().values())
-        run = Run(free, path)
+        experiment.sequencer = lambda index: free
+        run = Run(experiment, path)
         run.start()
         while run.progress().frames < FRAMES and not run.wait(0.05):
             pass
@@ -88,7 +90,7 @@ def time_to_dark(folder: Path) -> None:
         parts = plug_in(patch, folder, "transim")
         with open_microscope(parts.file) as microscope:
             for turn in range(20):
-                run = Run(microscope.prepare({"laser_mw": 20, "rows": 64}, None))
+                run = Run(Experiment(microscope, {"laser_mw": 20, "rows": 64}, None))
                 run.start()
                 time.sleep(0.9 + turn / 50)
                 began_s = time.perf_counter()

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import photonloom
-from benchmarks.full_rate import run_measured
+from benchmarks.measuring import run_measured
 
 
 def main() -> None:

@@ -8,11 +8,8 @@ Needs 31 GB free in the folder, and deletes what it writes.
 import argparse
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
@@ -26,21 +23,9 @@ from acquisition.files.writer import COMMIT_PERIOD_S, RecordingWriter
 from acquisition.ring import Stamp, aligned_blocks
 from app.rigs.devices import open_microscope
 from app.rigs.files import load_rig
+from benchmarks.measuring import run_measured
 
 RIG = "sim-transim-full"
-
-
-def run_measured(*arguments: object, quiet: bool = False) -> tuple[float, float]:
-    """Run a command; return its seconds and the peak resident GB of all its processes."""
-    began_s, peak = time.monotonic(), 0
-    command = [sys.executable, "-m", "photonloom", *map(str, arguments)]
-    with psutil.Popen(command, stdout=subprocess.DEVNULL if quiet else None) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))
-            with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
-                process.wait(0.02 if quiet else 0.2)
-    return time.monotonic() - began_s, peak / 1e9
 
 
 def record(path: Path) -> None:

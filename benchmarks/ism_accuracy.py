@@ -9,11 +9,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from benchmarks.full_rate import run_measured
+from benchmarks.measuring import run_measured
 from reconstruction.ism.deconvolution import Deconvolution
 from reconstruction.ism.detectors import DETECTORS, DetectorPose
-from reconstruction.ism.methods import Known, Recipe, set_up
+from reconstruction.ism.methods import Known, set_up
 from reconstruction.ism.optics import Optics
+from reconstruction.ism.recipe import Recipe
 from tests.support import relative_error, synthetic_scan
 
 SPAD = DETECTORS["spad5x5"]

@@ -7,49 +7,26 @@ pip install s2ism==0.2.0 brighteyes-ism==1.5.1
 """
 
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
 
 import photonloom
+from benchmarks.measuring import beside, peer, timed
 from reconstruction.compute import default_device, describe_device
 from reconstruction.ism.deconvolution import Deconvolution
 from reconstruction.ism.detectors import DETECTORS, DetectorPose
 from reconstruction.ism.focus import fingerprint_sigma, in_focus_light
-from reconstruction.ism.methods import Known, Recipe, set_up
+from reconstruction.ism.methods import Known, set_up
 from reconstruction.ism.optics import Optics
 from reconstruction.ism.psf import element_psfs
+from reconstruction.ism.recipe import Recipe
 from reconstruction.ism.shifts import register_elements
 from tests.support import blur, relative_error, synthetic_scan
 
 MODEL = Optics(640, 660, 1.4), DETECTORS["spad5x5"], DetectorPose(75e3 / 450, 0.42)
-PEER = """
-import sys, time, numpy as np, torch
-{imports}
-data = dict(np.load(sys.argv[1]))
-if torch.cuda.is_available():
-    torch.fft.fft2(torch.ones(8, 8, device="cuda"))
-began = time.perf_counter()
-image = {call}
-np.savez(sys.argv[1], image=image, seconds=time.perf_counter() - began)
-"""
-
-
-def peer(imports: str, call: str, **data: np.ndarray) -> tuple[float, np.ndarray]:
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(path := Path(folder, "exchange.npz"), **data)
-        script = PEER.format(imports=imports, call=call)
-        done = subprocess.run([sys.argv[1], "-c", script, path], capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr[-2000:]
-        with np.load(path) as answer:
-            return float(answer["seconds"]), answer["image"]
 
 
 def peer_s2ism(counts: np.ndarray, psfs: np.ndarray, updates: int) -> tuple[float, np.ndarray]:
@@ -57,19 +34,6 @@ def peer_s2ism(counts: np.ndarray, psfs: np.ndarray, updates: int) -> tuple[floa
     # It makes one update more than `max_iter`.
     call = f"solve(data['counts'], data['psfs'], max_iter={updates - 1})[0][0]"
     return peer(imports, call, counts=counts, psfs=psfs)
-
-
-def timed(work: Callable[[], object], rounds: int = 5) -> float:
-    seconds = []
-    for _ in range(rounds):
-        began_s = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - began_s)
-    return statistics.median(seconds)
-
-
-def beside(ours_s: float, peer_s: float) -> str:
-    return f"{ours_s:.3g} s, peer {peer_s:.3g} s, {peer_s / ours_s:.0f} times"
 
 
 def scan(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,57 +1,81 @@
-"""The real window, live for 30 s: how often a picture comes, and how fast the window answers.
+"""The real window for 30 s: how often a picture comes, how fast it answers, and its idle load.
 
-python -m benchmarks.live_view [RIG [SETTING]]
+python -m benchmarks.live_view [RIG [record | SETTING]]
 
 A whole-number SETTING, such as rows, is changed ten times a second for the first five.
 """
 
 import sys
+import tempfile
 import time
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer
+import psutil
+from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from app.gui.application import apply_theme
+from app.gui.desk import Mode
 from app.gui.window import MainWindow
-from app.live.pictures import ScanPicture, VolumePicture
+from app.live.scans import ScanPicture
+from app.live.volumes import VolumePicture
 
 SECONDS = 30
 
 
-def main() -> None:
-    application = QApplication([])
-    apply_theme(application)
-    window = MainWindow(sys.argv[1] if sys.argv[1:] else "sim-ism", {}, live=True)
+def wait(seconds: float) -> None:
+    QTimer.singleShot(round(1000 * seconds), (loop := QEventLoop()).quit)
+    loop.exec()
+
+
+def idle_load() -> float:
+    processes = [psutil.Process(), *psutil.Process().children()]
+    before_s = sum(sum(process.cpu_times()[:2]) for process in processes)
+    wait(10)
+    return (sum(sum(process.cpu_times()[:2]) for process in processes) - before_s) / 10
+
+
+def main(folder: str, rig: str = "sim-ism", action: str = "") -> None:
+    window = MainWindow(rig, {})
+    window.setup.recording.folder.setText(folder)
+    window.show()
+    while window.desk.mode is not Mode.IDLE or "Computing" not in window.desk.device.text():
+        wait(1)
     pictures: list[tuple[float, int, float]] = []
     beats_s: list[float] = []
 
     def note(message: object) -> None:
         if isinstance(message, ScanPicture | VolumePicture):
-            if not pictures:
-                QTimer.singleShot(1000 * SECONDS, window.close)
-                for change in range(50 * len(sys.argv[2:])):
-                    editor = window.settings.editors[sys.argv[2]]
-                    QTimer.singleShot(100 * change, lambda box=editor: box.stepBy(-4))
-            pictures.append((time.perf_counter(), message.number, message.delay_s))
+            pictures.append((time.perf_counter(), message.number, time.time() - message.gathered_s))
 
     # A click waits for the event loop just as this timer does.
     heartbeat = QTimer(interval=10, timerType=Qt.TimerType.PreciseTimer)
     heartbeat.timeout.connect(lambda: beats_s.append(time.perf_counter()))
     heartbeat.start()
-    window.session.received.connect(note)
-    window.show()
-    application.exec()
+    window.desk.session.received.connect(note)
+    (window.controls.record if action == "record" else window.controls.live).click()
+    while len(pictures) < 2:  # the first also calibrates
+        wait(0.1)
+    if editor := window.setup.settings.editors.get(action):
+        for change in range(50):
+            QTimer.singleShot(100 * change, lambda: editor.stepBy(-4))
+    wait(SECONDS)
+    shown_s, numbers, delays_s = np.array(pictures[1:]).T
+    heartbeat.stop()
+    window.controls.stop.click()
+    wait(5)
 
-    shown_s, numbers, delays_s = np.array(pictures[1:]).T  # the first also calibrates
-    waits_s = np.diff([beat for beat in beats_s if shown_s[0] < beat < shown_s[-1]])
-    print(f"first picture after {pictures[0][0] - beats_s[0]:.1f} s")
+    gaps_s, waits_s = np.diff(shown_s), np.diff([beat for beat in beats_s if beat > shown_s[0]])
+    print(f"first picture after {pictures[0][0] - beats_s[0]:.1f} s. {window.message.text()}")
     print(f"{len(numbers)} pictures of {numbers[-1] - numbers[0] + 1:.0f} frames")
-    gaps_s = np.diff(shown_s)
-    print(f"between pictures: mean {gaps_s.mean():.2f} s, most {gaps_s.max():.2f} s")
+    print(f"{1 / gaps_s.mean():.1f} a second, at most {gaps_s.max():.2f} s apart")
     print(f"from frame to picture: median {np.median(delays_s):.2f} s, most {delays_s.max():.2f} s")
     print(f"longest wait for the window: {1e3 * waits_s.max():.0f} ms")
+    print(f"idle afterwards, with its child processes: {idle_load():.1%} of a core")
+    window.close()
 
 
 if __name__ == "__main__":
-    main()
+    apply_theme(QApplication([]))
+    with tempfile.TemporaryDirectory() as scratch:
+        main(scratch, *sys.argv[1:])

@@ -28,3 +28,12 @@ class Shutter(Device, Protocol):
     """Closed at connection and at `close`."""
 
     def set_open(self, is_open: bool) -> None: ...
+
+
+class TriggerInput(Device, Protocol):
+    """Latches rising edges, so that a short pulse is not missed between two looks."""
+
+    def arm(self) -> None:
+        """Forget earlier edges."""
+
+    def has_fired(self) -> bool: ...

@@ -33,7 +33,8 @@ class Connections:
     """Links that several devices use, such as a Micro-Manager core. They close with the rig."""
 
     closing: ExitStack
-    digital_lines: tuple[str, ...] = ()  # of the DAQ, the laser's gate first
+    digital_lines: tuple[str, ...] = ()  # of the DAQ, the lasers' gates first
+    gates: int = 1
     links: dict[str, Any] = field(default_factory=dict)
 
     def shared(

@@ -1,7 +1,4 @@
-"""The names of the BrightEyes-MCSLL firmware's registers, and what its file name says."""
-
-import re
-from pathlib import PureWindowsPath
+"""The names of the BrightEyes-MCSLL firmware's registers."""
 
 # Our name: (generation 1, generation 2).
 _NAMES = {
@@ -72,13 +69,3 @@ OVERFLOWS = ("photon_overflow", "dfd_overflow", "photons_lost", "analog_lost")
 
 def register_names(generation: int) -> dict[str, str]:
     return {ours: theirs[generation - 1] for ours, theirs in _NAMES.items()}
-
-
-def dfd_scheme(bitfile: str) -> tuple[float, int] | None:
-    """The laser's MHz and the bin count, from a token such as 40M91 in the file's name."""
-    match = re.search(
-        r"(?<!\d)(\d\d?)M(\d{1,3})(?!\d)", PureWindowsPath(bitfile).name, re.IGNORECASE
-    )
-    if not match or min(int(match[1]), int(match[2])) < 4:
-        return None
-    return (110 / 3 if match[1] == "37" else float(match[1])), int(match[2])

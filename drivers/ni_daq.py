@@ -35,7 +35,7 @@ class NiDaq:
 
     def __init__(self, options: Options, connections: Connections) -> None:
         self._device, self._watchdog_s = options.device, options.watchdog_s
-        self._lines = connections.digital_lines
+        self._lines, self._gates = connections.digital_lines, connections.gates
         self._bits = {line: _bit(line) for line in self._lines}
         self._tasks = ExitStack()
         self._loaded: tuple[nidaqmx.Task, nidaqmx.Task, WatchdogTask] | None = None
@@ -79,8 +79,10 @@ class NiDaq:
             _write_port(digital, port)
             stream_writers.AnalogMultiChannelWriter(analog.out_stream).write_many_sample(volts)
             watchdog = tasks.enter_context(WatchdogTask(self._device, timeout=self._watchdog_s))
-            gate_low = DOExpirationState(self._names(self._lines[:1]), constants.Level.LOW)
-            watchdog.cfg_watchdog_do_expir_states([gate_low])
+            gates = self._names(self._lines[: self._gates]).split(",")
+            watchdog.cfg_watchdog_do_expir_states(
+                [DOExpirationState(gate, constants.Level.LOW) for gate in gates]
+            )
             self._loaded, self._tasks = (analog, digital, watchdog), tasks.pop_all()
 
     def start(self) -> None:
@@ -153,6 +155,40 @@ class NiLevel:
             task.ao_channels.add_ao_voltage_chan(f"{self._device}/{self._channel}")
             writer = stream_writers.AnalogMultiChannelWriter(task.out_stream, auto_start=True)
             writer.write_many_sample(np.full((1, 1), volts, np.float64))
+
+
+class NiTrigger:
+    """A counter of the card, counting rising edges on one of its terminals."""
+
+    class Options(Options):
+        device: str = "Dev1"
+        counter: str = "ctr0"
+        terminal: str = "PFI8"
+
+    def __init__(self, options: Options, connections: Connections) -> None:
+        self._device = device = options.device
+        self.description = f"{options.terminal} of {device}"
+        with _reporting(device), ExitStack() as task:
+            self._task = task.enter_context(nidaqmx.Task())
+            channel = self._task.ci_channels.add_ci_count_edges_chan(f"{device}/{options.counter}")
+            channel.ci_count_edges_term = f"/{device}/{options.terminal}"
+            self._task.start()
+            self._closing = task.pop_all()
+        self._edges_before = 0
+
+    def arm(self) -> None:
+        self._edges_before = self._edges()
+
+    def has_fired(self) -> bool:
+        return self._edges() != self._edges_before
+
+    def close(self) -> None:
+        with _reporting(self._device):
+            self._closing.close()
+
+    def _edges(self) -> int:
+        with _reporting(self._device):
+            return stream_readers.CounterReader(self._task.in_stream).read_one_sample_uint32()
 
 
 def _write_port(task: nidaqmx.Task, port: NDArray[np.uint32], *, auto_start: bool = False) -> None:

@@ -26,6 +26,8 @@ class Raster:
     snake: bool = False  # odd lines, counting from 0, run backwards
     lifetime: bool = False  # DFD: the bins divide the laser's period instead of the dwell
     laser_mhz: float | None = None  # in lifetime mode, as the firmware pulses it
+    # The laser line, or 0, that fires in each slot of a period. Empty asks for the usual one.
+    laser_sequence: tuple[int, ...] = ()
 
 
 class PhotonScanner(Device, Protocol):

@@ -10,9 +10,10 @@ from pydantic import Field
 
 from drivers.analog import FPGA_LINK
 from drivers.connections import Connections, Options
+from drivers.dfd import DfdScheme, dfd_scheme
 from drivers.errors import DeviceError
 from drivers.fpga_board import LASERS_OFF, FpgaBoard
-from drivers.fpga_registers import OVERFLOWS, dfd_scheme
+from drivers.fpga_registers import OVERFLOWS
 from drivers.scanner import Raster
 from drivers.spad_words import WORDS_PER_SAMPLE, full_counts, unpack_samples
 from drivers.waiting import wait_for
@@ -66,13 +67,7 @@ class SpadFpga:
         )
         if self.elements == 49 and not board.has("49_channels"):
             raise DeviceError(f"{board.who}: this firmware reads only a 5 x 5 array")
-        sequence = (*options.laser_sequence, *[0] * _SEQUENCE_SLOTS)[:_SEQUENCE_SLOTS]
-        if board.has("sequence"):
-            board.write({"sequence": list(sequence)})
-        elif any(sequence[4:]):
-            raise DeviceError(f"{board.who}: this firmware's laser sequence has only 4 slots")
-        else:
-            board.write({f"slot_{n}": laser for n, laser in enumerate(sequence[:4], start=1)})
+        self._write_sequence(options.laser_sequence)
         board.write(
             {
                 **_PLAIN_RASTER,
@@ -98,6 +93,8 @@ class SpadFpga:
             )
         if (raster.frames or 0) > _ENDLESS_REPETITIONS:
             raise DeviceError(f"{board.who} takes at most {_ENDLESS_REPETITIONS} frames in a run")
+        sequence = raster.laser_sequence or self._options.laser_sequence
+        self._write_sequence(sequence)
         board.write(
             {
                 **{f"min_{axis}_v": -raster.limit_v for axis in "xy"},
@@ -124,6 +121,7 @@ class SpadFpga:
             time_bins=board.read("time_bins"),
             bin_s=board.read("bin_ticks") * _TICK_S,
             laser_mhz=laser_mhz,
+            laser_sequence=sequence,
         )
         return self._raster
 
@@ -134,7 +132,7 @@ class SpadFpga:
             raise DeviceError(f"{self._board.who} keeps sending data although it was stopped")
 
     def start(self) -> None:
-        lasers = {f"laser_{n}": self._raster.laser_gate for n in self._options.laser_sequence if n}
+        lasers = {f"laser_{n}": self._raster.laser_gate for n in self._raster.laser_sequence if n}
         self._board.write({"stop": False, "run": False, **lasers})
         self._board.write({"run": True})
 
@@ -166,6 +164,15 @@ class SpadFpga:
             self._closed = True
             self.stop()
 
+    def _write_sequence(self, lasers: tuple[int, ...]) -> None:
+        board, sequence = self._board, (*lasers, *[0] * _SEQUENCE_SLOTS)[:_SEQUENCE_SLOTS]
+        if board.has("sequence"):
+            board.write({"sequence": list(sequence)})
+        elif any(sequence[4:]):
+            raise DeviceError(f"{board.who}: this firmware's laser sequence has only 4 slots")
+        else:
+            board.write({f"slot_{n}": laser for n, laser in enumerate(sequence[:4], start=1)})
+
     def _drained(self) -> bool:
         waiting = self._board.words_waiting()
         self._board.take_words(waiting)
@@ -174,11 +181,11 @@ class SpadFpga:
     def _overflowed(self) -> bool:
         return any(self._board.read(name) for name in OVERFLOWS if self._board.has(name))
 
-    def _dfd_scheme(self) -> tuple[float, int]:
+    def _dfd_scheme(self) -> DfdScheme:
         # The firmware's own bin count register is known to be wrong, so it is not asked.
         options = self._options
         if options.dfd_laser_mhz and options.dfd_bins:
-            return options.dfd_laser_mhz, options.dfd_bins
+            return DfdScheme(options.dfd_laser_mhz, options.dfd_bins)
         if scheme := dfd_scheme(options.bitfile):
             return scheme
         raise DeviceError(

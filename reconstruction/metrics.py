@@ -1,8 +1,10 @@
 """Measures of an image's quality (ISM thesis, appendices A and B)."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft, ndimage
+from scipy import fft, ndimage, special
 
 Array = NDArray[np.floating]
 FRC_THRESHOLD = 1 / 7
@@ -27,6 +29,27 @@ def ssim_map(first: Array, second: Array, sigma_px: float = 10.0) -> Array:
     spread = squares * (local(a**2 + b**2) - squares)
     shared = 4 * mean_a * mean_b * (local(a * b) - mean_a * mean_b)
     return np.divide(shared, spread, out=np.full_like(a, np.nan), where=spread > 0)
+
+
+def slice_scores(found: Array, truth: Array) -> tuple[Array, Array]:
+    """The mean squared error and the usual SSIM of each slice, for values from 0 to 1."""
+    from skimage.metrics import structural_similarity
+
+    look = {"data_range": 1, "gaussian_weights": True, "use_sample_covariance": False}
+    similarities = [structural_similarity(a, b, **look) for a, b in zip(found, truth, strict=True)]
+    return ((found - truth) ** 2).mean(axis=(1, 2), dtype=float), np.array(similarities, float)
+
+
+def psnr_db(found: NDArray[Any], truth: NDArray[Any]) -> float:
+    """Leonardo's Note 6: the mean over slices, with the truth's maximum as 1, and clipped."""
+    errors = ((found / truth.max()).clip(0, 1) - truth / truth.max()) ** 2
+    return float(np.mean(-10 * np.log10(errors.mean(axis=(-2, -1)) + 1e-20)))
+
+
+def information_content(image: NDArray[Any]) -> float:
+    """Leonardo's Note 7: the entropy of its cosine transform. Detail raises it, as does noise."""
+    power = fft.dctn(image.astype(float), norm="ortho") ** 2
+    return float(special.entr(power / power.sum()).sum())
 
 
 def radial_spectrum(image: Array, pixel_um: tuple[float, float]) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
-"""A focus, a stage, a filter wheel and a shutter, all of which settle at once."""
+"""A focus, a stage, a filter wheel and a shutter, which settle at once, and a trigger input."""
 
 from drivers.errors import DeviceError
-from simulators.bench import Bench
+from simulators.bench import Bench, now_s
 
 
 class _OnBench:
@@ -32,7 +32,7 @@ class SimulatedStage(_OnBench):
 
 
 class SimulatedWheel(_OnBench):
-    """All its filters pass the specimen's one colour."""
+    """All its filters pass every dye."""
 
     slots = 6
     _slot = 0
@@ -56,3 +56,13 @@ class SimulatedShutter(_OnBench):
 
     def close(self) -> None:
         self.set_open(False)
+
+
+class SimulatedTrigger(_OnBench):
+    """Its edge comes a second after it is armed."""
+
+    def arm(self) -> None:
+        self._edge_s = now_s() + 1
+
+    def has_fired(self) -> bool:
+        return now_s() >= self._edge_s

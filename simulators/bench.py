@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from drivers.daq import Waveforms
-from simulators.specimen import Specimen
+from simulators.specimen import Grid, ReferenceSheet, Specimen
 
 FAULTS = {
     "lose-frame": "the last camera loses trigger N",
@@ -18,6 +18,8 @@ FAULTS = {
     "stray-frame": "a stray edge gives the last camera an extra frame before trigger N",
     "fifo-overflow": "the scanner's FIFO overflows in scan N",
 }
+
+WELL_PITCH_UM = 2000.0
 
 now_s = time.perf_counter
 
@@ -53,6 +55,15 @@ class Bench:
     _source_mw: float = 0.0
     _transmissions: dict[str, float] = field(default_factory=dict)
     _generators: int = 0
+
+    def __post_init__(self) -> None:
+        references = ReferenceSheet(self.seed, WELL_PITCH_UM), Grid(2 * WELL_PITCH_UM)
+        self._wells: tuple[Specimen, ...] = (self.specimen, *references)
+
+    @property
+    def under_objective(self) -> Specimen:
+        """The slide has three wells along x: the specimen, a reference sheet and a grid."""
+        return self._wells[min(max(round(self.stage_um[1] / WELL_PITCH_UM), 0), 2)]
 
     def set_light_mw(self, power_mw: float) -> None:
         self._source_mw = power_mw

@@ -39,7 +39,7 @@ class LightPath:
     """How one camera is wired, and which planes are steered onto it."""
 
     trigger_line: str
-    gate_line: str
+    gate_lines: tuple[str, ...]  # the first laser excites the indicator, the others a marker
     scan: Mover
     rescan: Mover
     piezo: Mover | None
@@ -63,7 +63,7 @@ class SheetImage:
         waveforms: Waveforms,
         edge_s: float,
     ) -> None:
-        self._cells = cells = bench.specimen.cells
+        self._cells = cells = bench.under_objective.cells
         self._shape = rows, columns = camera.frame_shape
         pixel_um = path.pixel_um * camera.binning
         centres = (np.arange(rows)[:, None] + 0.5) * camera.binning
@@ -72,7 +72,9 @@ class SheetImage:
         at_s = opens_s + step_s * (np.arange(_EXPOSURE_SAMPLES) + 0.5)
         off_line_um = (centres - camera.rows / 2) * path.pixel_um
         off_line_um = off_line_um - path.rescan.position_um(waveforms, at_s)
-        gate = _played(waveforms, waveforms.digital[path.gate_line].astype(float), at_s)
+        gates = np.array([waveforms.digital[line] for line in path.gate_lines], float)
+        self._shows_activity = gates[0].any()
+        gate = _played(waveforms, gates.sum(axis=0), at_s)
         # The line may cross a row within one step, so integrate its profile over each step.
         moved_um = np.maximum(abs(np.gradient(off_line_um, axis=1)), 1e-6) / 2
         edges = [special.ndtr((off_line_um + s * moved_um) / _LINE_SIGMA_UM) for s in (-1, 1)]
@@ -105,7 +107,9 @@ class SheetImage:
         for place, (chosen, along_y, along_x) in enumerate(self._planes):
             if len(chosen):
                 width = along_x.shape[1]
-                glow = along_y * self._cells.brightness(time_s, chosen).astype(np.float32)
+                cells, active = self._cells, self._shows_activity
+                brightness = cells.brightness(time_s, chosen) if active else cells.resting[chosen]
+                glow = along_y * brightness.astype(np.float32)
                 # OpenCV multiplies on this thread; BLAS would keep every core spinning.
                 plane = cv2.gemm(np.ascontiguousarray(glow), along_x, light_mw, None, 0)  # type: ignore[call-overload]
                 image[:, place * width : (place + 1) * width] = plane

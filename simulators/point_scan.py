@@ -73,7 +73,7 @@ def photon_rates(
     return np.maximum(np.moveaxis(rates, 0, -1) * np.float32(zoom**2), 0, order="C")
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _kernels(path: PointScanOptics, pixel_um: tuple[float, float]) -> _Kernels:
     zoom = max(1, int(_GRID_NM / (1e3 * max(pixel_um))))
     grid_nm = (pixel_um[0] * zoom * 1e3, pixel_um[1] * zoom * 1e3)

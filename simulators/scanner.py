@@ -1,21 +1,27 @@
 """A SPAD array and its FPGA, delivering photon counts line by line in real time."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from drivers.dfd import DfdScheme
 from drivers.errors import DeviceError
 from drivers.scanner import Raster
 from simulators.bench import Bench, now_s, wait_until
+from simulators.dyes import DYES, QUANTILES, arrival_bins, element_skews_ns
 from simulators.point_scan import TILE_PX, PointScanOptics, photon_rates
+from simulators.specimen import Emitters
 
 DARK_COUNTS_PER_S = 200.0  # of each element
+_TRIGGER_COUNTS_PER_S = 2e5  # the firmware counts only some of the laser's pulses
 _TICK_S = 25e-9
 _SHORTEST_BIN_TICKS = 10
 _VOLT_STEP = 2.0**-16
 _CACHED_BYTES = 500_000_000
+_PARKED_PIXEL_UM = 0.04
 
 
 class SimulatedScanner:
@@ -24,26 +30,40 @@ class SimulatedScanner:
     description = "simulated"
 
     def __init__(
-        self, bench: Bench, path: PointScanOptics, um_per_volt: tuple[float, float], lag_s: float
+        self,
+        bench: Bench,
+        paths: Mapping[int, PointScanOptics],  # by laser line; others take that of line 1
+        um_per_volt: tuple[float, float],
+        lag_s: float,
+        scheme: DfdScheme | None = None,
     ) -> None:
-        self.elements = path.detector.elements
-        self._bench, self._path, self._um_per_volt, self._lag_s = bench, path, um_per_volt, lag_s
+        self.elements = paths[1].detector.elements
+        self._bench, self._paths, self._um_per_volt, self._lag_s = bench, paths, um_per_volt, lag_s
+        self._scheme = scheme
         self._started_s = self._stopped_s = math.inf
 
     def configure(self, raster: Raster) -> Raster:
-        if raster.lifetime:
-            raise DeviceError("the simulated scanner has no lifetime mode")
-        ticks = round(raster.bin_s / _TICK_S)
+        if raster.lifetime and not self._scheme:
+            raise DeviceError(
+                "lifetime mode needs the laser's frequency: give dfd_laser_mhz under [simulation], "
+                "as the rig sim-flim does"
+            )
+        scheme = self._scheme if raster.lifetime else None
+        bins = scheme.bins if scheme else raster.time_bins
+        ticks = round(raster.bin_s * raster.time_bins / bins / _TICK_S)
         if ticks < _SHORTEST_BIN_TICKS:
             raise DeviceError(
                 f"a time bin lasts at least {_SHORTEST_BIN_TICKS * _TICK_S * 1e6:g} µs: "
-                "raise dwell_us or lower time_bins"
+                "raise dwell_us" + " or lower time_bins" * (not scheme)
             )
         self._raster = replace(
             raster,
             start_v=_truncated(raster.start_v),
             step_v=_truncated(raster.step_v),
+            time_bins=bins,
             bin_s=ticks * _TICK_S,
+            laser_mhz=scheme.laser_mhz if scheme else None,
+            laser_sequence=raster.laser_sequence or (1,),
         )
         return self._raster
 
@@ -51,15 +71,17 @@ class SimulatedScanner:
         self._started_s = self._stopped_s = math.inf
         self._lines_read = 0
         self._noise = self._bench.new_noise()
+        raster = self._raster
+        self._lights = self._excited()
         self._strips: dict[int, NDArray[np.float32]] = {}
         self._strip(0)
-        raster = self._raster
         sweep = np.arange(raster.shape[1]).repeat(raster.time_bins)
         two_lines = np.concatenate([sweep, sweep[::-1] if raster.snake else sweep])
         trailing = np.roll(two_lines, round(self._lag_s / raster.bin_s))
-        self._columns = trailing.reshape(
-            2, -1, raster.time_bins
-        )  # under each bin of even and odd lines
+        # The column under each bin of even and odd lines.
+        self._columns = trailing.reshape(2, -1, raster.time_bins)
+        if raster.lifetime:
+            self._arrivals = self._arrival_tables()
 
     def start(self) -> None:
         self._started_s = now_s()
@@ -82,10 +104,15 @@ class SimulatedScanner:
         for number, line in enumerate(lines, start=self._lines_read):
             strip, row = divmod(number % height, TILE_PX)
             light_mw = self._bench.light_mw(self._started_s + number * line_s) * raster.laser_gate
-            per_s = self._strip(strip)[row] * (light_mw * 1e6) + DARK_COUNTS_PER_S
-            counts = self._noise.poisson((per_s * raster.bin_s)[self._columns[row % 2]])
-            line[..., : self.elements] = np.minimum(counts, 65535)
-            line[..., self.elements :] = 0
+            per_s, columns = self._strip(strip)[row] * (light_mw * 1e6), self._columns[row % 2]
+            if raster.lifetime:
+                line[:] = self._decays(per_s[:, columns[:, raster.time_bins // 2]])
+            else:
+                expected = (per_s.sum(axis=0) + DARK_COUNTS_PER_S) * raster.bin_s
+                line[..., : self.elements] = np.minimum(
+                    self._noise.poisson(expected[columns]), 65535
+                )
+                line[..., self.elements :] = 0
         self._lines_read = last
         return 0
 
@@ -95,26 +122,80 @@ class SimulatedScanner:
     def close(self) -> None:
         self.stop()
 
+    def _excited(self) -> list[tuple[int, float, Emitters]]:
+        """The kinds of light that a scan tells apart, by laser line, lifetime and source."""
+        emitters, sequence = self._bench.under_objective.emitters, self._raster.laser_sequence
+        lights = []
+        for line in sorted(set(sequence) - {0}):
+            efficiency = np.array([dye.by_line[line - 1] for dye in DYES])[emitters.dye]
+            lit = replace(emitters, brightness=emitters.brightness * efficiency)
+            if self._raster.lifetime:
+                dyes = np.unique(emitters.dye[efficiency > 0])
+                lights += [(line, DYES[d].lifetime_ns, lit.only(lit.dye == d)) for d in dyes]
+            else:
+                lights.append((line, 0.0, lit.only(efficiency > 0)))
+        return lights or [(1, 0.0, emitters.only(emitters.dye < 0))]
+
+    def _arrival_tables(self) -> NDArray[np.intp]:
+        """(light, channel, quantile). The last light is the dark counts and the laser's trigger."""
+        scheme, sequence = self._scheme, self._raster.laser_sequence
+        assert scheme
+        period_ns = 1e3 / scheme.laser_mhz
+        zero_ns = self._noise.uniform(0, period_ns)  # the clocks start in a new phase each time
+        skews_ns = np.append(element_skews_ns(self._bench.seed, self.elements) + 4, [0, 0])
+        tables = []
+        for line, lifetime_ns, _ in self._lights:
+            slots = [slot for slot, fired in enumerate(sequence) if fired == line] or [0]
+            pulses_ns = [zero_ns + slot * period_ns / scheme.slots for slot in slots]
+            tables.append(arrival_bins(scheme, lifetime_ns, pulses_ns, skews_ns))
+        dark = np.tile(np.arange(QUANTILES) * scheme.bins // QUANTILES, (len(skews_ns), 1))
+        dark[-1] = arrival_bins(scheme, 0, [zero_ns], np.zeros(1))
+        return np.stack([*tables, dark])
+
+    def _decays(self, per_s: NDArray[np.float32]) -> NDArray[np.intp]:
+        """One line (pixel, bin, channel), photon by photon: most bins stay empty."""
+        (lights, pixels, elements), bins = per_s.shape, self._raster.time_bins
+        rates = np.zeros((lights + 1, pixels, channels := elements + 2))
+        rates[:-1, :, :elements], rates[-1, :, :elements] = per_s, DARK_COUNTS_PER_S
+        rates[-1, :, -1] = _TRIGGER_COUNTS_PER_S
+        # Beyond one count in each dead time the detector is blind, and the run ends anyway.
+        photons = self._noise.poisson(rates.clip(0, 5e7) * bins * self._raster.bin_s).ravel()
+        light, pixel, channel = np.indices(rates.shape, np.int32).reshape(3, -1)
+        draws = ((light * channels + channel) * QUANTILES).repeat(photons)
+        draws += self._noise.integers(0, QUANTILES, len(draws), np.int32)
+        places = (pixel * bins * channels + channel).repeat(photons)
+        places = places + self._arrivals.take(draws) * channels
+        counts = np.bincount(places, minlength=pixels * bins * channels)
+        return np.minimum(counts, 65535).reshape(pixels, bins, channels)
+
     def _strip(self, index: int) -> NDArray[np.float32]:
-        """The photon rates of TILE_PX lines, rendered when the scan first reaches them."""
+        """The photon rates (y, light, x, element) of TILE_PX lines, rendered when first reached."""
         if index not in self._strips:
             if sum(strip.nbytes for strip in self._strips.values()) > _CACHED_BYTES:
                 self._strips.popitem()
-            raster, top = self._raster, index * TILE_PX
-            y_um, x_um = np.multiply(raster.start_v, self._um_per_volt) + self._bench.stage_um
-            dy_um, dx_um = np.multiply(raster.step_v, self._um_per_volt)
-            tiles = [
-                photon_rates(
-                    self._bench.specimen.emitters,
-                    self._path,
-                    (self._bench.focus_um, y_um + top * dy_um, x_um + left * dx_um),
-                    (dy_um, dx_um),
-                    (min(TILE_PX, raster.shape[0] - top), min(TILE_PX, raster.shape[1] - left)),
-                )
-                for left in range(0, raster.shape[1], TILE_PX)
-            ]
-            self._strips[index] = np.concatenate(tiles, axis=1)
+            lights = [self._render(line, lit, index * TILE_PX) for line, _, lit in self._lights]
+            self._strips[index] = np.stack(lights, axis=1)
         return self._strips[index]
+
+    def _render(self, line: int, emitters: Emitters, top: int) -> NDArray[np.float32]:
+        raster, path = self._raster, self._paths.get(line, self._paths[1])
+        y_um, x_um = np.multiply(raster.start_v, self._um_per_volt) + self._bench.stage_um
+        dy_um, dx_um = np.multiply(raster.step_v, self._um_per_volt)
+        rows, z_um = min(TILE_PX, raster.shape[0] - top), self._bench.focus_um
+        if not (dy_um and dx_um):
+            spot = photon_rates(emitters, path, (z_um, y_um, x_um), (_PARKED_PIXEL_UM,) * 2, (1, 1))
+            return np.tile(spot, (rows, raster.shape[1], 1))
+        tiles = [
+            photon_rates(
+                emitters,
+                path,
+                (z_um, y_um + top * dy_um, x_um + left * dx_um),
+                (dy_um, dx_um),
+                (rows, min(TILE_PX, raster.shape[1] - left)),
+            )
+            for left in range(0, raster.shape[1], TILE_PX)
+        ]
+        return np.concatenate(tiles, axis=1)
 
 
 def _truncated(volts: tuple[float, float]) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""One seeded sample for both microscopes. Positions are (z, y, x) in micrometres."""
+"""Seeded samples for both microscopes. Positions are (z, y, x) in micrometres."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,6 +6,8 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from simulators import dyes
 
 Floats = NDArray[np.float64]
 
@@ -20,6 +22,16 @@ class Emitters:
 
     position_um: Floats
     brightness: Floats
+    dye: NDArray[np.intp]
+
+    @classmethod
+    def alike(cls, position_um: Floats, brightness: float, dye: int) -> "Emitters":
+        return cls(
+            position_um, np.full(len(position_um), brightness), np.full(len(position_um), dye)
+        )
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Emitters":
+        return Emitters(self.position_um[chosen], self.brightness[chosen], self.dye[chosen])
 
 
 @dataclass(frozen=True)
@@ -31,6 +43,11 @@ class Cells:
     resting: Floats
     spikes_s: Floats  # (cell, spike), within a loop that repeats
     spike_gain: Floats  # ΔF/F of one spike
+
+    @classmethod
+    def beads(cls, position_um: Floats, sigma_um: float) -> "Cells":
+        ones = np.ones(len(position_um))
+        return cls(position_um, sigma_um * ones, 10 * ones, np.zeros((len(ones), 0)), 0 * ones)
 
     def brightness(self, time_s: float, chosen: NDArray[np.intp]) -> Floats:
         age_s = (time_s - self.spikes_s[chosen]) % _ACTIVITY_LOOP_S
@@ -50,7 +67,7 @@ class Specimen(Protocol):
 
 @dataclass(frozen=True)
 class Tissue:
-    """Filaments in and around the focal plane, and a volume of neurons that flash in groups."""
+    """Filaments and vesicles around the focal plane, and neurons that flash in groups."""
 
     seed: int
 
@@ -68,7 +85,14 @@ class Tissue:
         z = z + rng.normal(0, 0.1, (filaments, 1)) * np.linspace(-1, 1, points)
         brightness = rng.uniform(0.6, 1.4, (filaments, 1)) * np.where(in_focus, 1, 5)
         position = np.stack([z, y, x], axis=-1).reshape(-1, 3)
-        return Emitters(position, np.repeat(brightness, points))
+        kinds = rng.choice([dyes.FILAMENT, dyes.SLOW_FILAMENT], (filaments, 1), p=[0.6, 0.4])
+        dye = np.where(in_focus, kinds, dyes.BACKGROUND)
+        vesicles = Emitters.alike(_vesicles_um(rng, half_field_um), 0.7, dyes.VESICLE)
+        return Emitters(
+            np.concatenate([position, vesicles.position_um]),
+            np.append(np.repeat(brightness, points), vesicles.brightness),
+            np.append(np.repeat(dye, points), vesicles.dye),
+        )
 
     @cached_property
     def cells(self) -> Cells:
@@ -97,11 +121,55 @@ class Beads:
 
     @property
     def emitters(self) -> Emitters:
-        return Emitters(np.array(self.position_um), np.full(len(self.position_um), 60.0))
+        return Emitters.alike(np.array(self.position_um), 60.0, dyes.FILAMENT)
 
     @property
     def cells(self) -> Cells:
-        ones = np.ones(len(self.position_um))
-        return Cells(
-            np.array(self.position_um), ones, 10 * ones, np.zeros((len(ones), 0)), 0 * ones
-        )
+        return Cells.beads(np.array(self.position_um), 1.0)
+
+
+@dataclass(frozen=True)
+class ReferenceSheet:
+    """A flat layer: gold particles for the point scanner, and beads for the cameras."""
+
+    seed: int
+    centre_x_um: float
+
+    @cached_property
+    def emitters(self) -> Emitters:
+        return Emitters.alike(self._scattered_um(20_000, 32, 32), 15.0, dyes.GOLD)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells.beads(self._scattered_um(1600, 450, 220), 0.9)
+
+    def _scattered_um(self, count: int, y_um: float, x_um: float) -> Floats:
+        places = np.random.default_rng([self.seed, 5]).uniform(-1, 1, (count, 3))
+        return places * (0, y_um, x_um) + (0, 0, self.centre_x_um)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Lines 1 µm apart for the point scanner, and dots 10 µm apart for the cameras."""
+
+    centre_x_um: float
+
+    @cached_property
+    def emitters(self) -> Emitters:
+        across, along = np.mgrid[-32:33, -32:32:0.025].reshape(2, -1)
+        y, x = np.append(across, along), np.append(along, across)
+        return Emitters.alike(np.stack([0 * y, y, x + self.centre_x_um], 1), 1.0, dyes.FILAMENT)
+
+    @cached_property
+    def cells(self) -> Cells:
+        y, x = np.mgrid[-450:451:10.0, -220:221:10.0].reshape(2, -1)
+        return Cells.beads(np.stack([0 * y, y, x + self.centre_x_um], 1), 0.9)
+
+
+def _vesicles_um(rng: np.random.Generator, half_field_um: float) -> Floats:
+    """Points on the membranes of small spheres."""
+    count, points = 1500, 120
+    centres = rng.uniform(-1, 1, (count, 1, 3)) * (0.6, half_field_um, half_field_um)
+    outwards = rng.normal(size=(count, points, 3))
+    outwards /= np.linalg.norm(outwards, axis=-1, keepdims=True)
+    return (centres + outwards * rng.uniform(0.15, 0.4, (count, 1, 1))).reshape(-1, 3)

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from acquisition.accounting import Status
 from acquisition.errors import FileError
 from acquisition.files.brighteyes_raw import RAW_GROUP, RawStream
+from acquisition.files.decays import Decays, slabs, whole_sequence
 from acquisition.files.series import Series, element_names
+from drivers.dfd import dfd_scheme
 
 _DETECTORS = {25: "spad5x5", 49: "spad7x7"}
-_SLAB_BYTES = 32_000_000
 
 
 def is_brighteyes(file: h5py.File) -> bool:
@@ -45,7 +46,11 @@ def open_brighteyes(file: h5py.File, path: Path) -> Series:
         for axis, count in (("y", lines), ("x", pixels), ("z", planes))
     )
     fpga = _configuration(file, "configurationFPGA")
-    dfd = bool(metadata.get("dfd_active", fpga.get("DFD_Activate", False)))
+    raw = dict(file[RAW_GROUP].attrs) if RAW_GROUP in file else {}
+    stated = metadata.get("dfd_active", fpga.get("DFD_Activate", raw.get("dfd_activate")))
+    # A file that does not say can still be analysed as decays, once given its laser's frequency.
+    decays = _decays(file, counts, gui, metadata, fpga) if stated or stated is None else None
+    dfd = bool(stated or (decays and decays.laser_mhz and decays.unfolded_bins > 60))
     series = Series(
         path=path,
         format=f"BrightEyes {_text(file.attrs.get('data_format_version', '0.0.1'))}",
@@ -53,6 +58,7 @@ def open_brighteyes(file: h5py.File, path: Path) -> Series:
         dtype=np.dtype(np.uint32),
         read=partial(sum_time_bins, counts),
         read_half=half_reader(counts, dfd=dfd),
+        decays=decays,
         # BrightEyes writes its metadata only when a scan runs to its end.
         status=Status.COMPLETE if gui or metadata else Status.STOPPED,
         pixel_size_um=(y_um, x_um) if y_um and x_um else None,
@@ -64,6 +70,7 @@ def open_brighteyes(file: h5py.File, path: Path) -> Series:
             "time_bins": counts.shape[-2],
             "dwell_us": _dwell_us(gui, metadata),
             "dfd": dfd,
+            "laser_mhz": decays.laser_mhz if decays and dfd else None,
         },
     )
     if isinstance(counts, RawStream):
@@ -77,14 +84,10 @@ def sum_time_bins(
 ) -> NDArray[np.uint32]:
     """One plane as (channel, y, x), read a few lines at a time: with its bins it can be GB."""
     lines, pixels, elements = counts.shape[2], counts.shape[3], counts.shape[-1]
-    step = max(1, _SLAB_BYTES // (2 * math.prod(counts.shape[3:])))
-    if chunks := getattr(counts, "chunks", None):
-        step = max(step // chunks[2] * chunks[2], min(step, chunks[2]))
     plane = np.empty((lines, pixels, elements), np.uint32)
-    for first in range(0, lines, step):
-        slab = counts[repetition, z, first : first + step]
-        bins = slab.reshape(len(slab), pixels, -1, elements)[:, :, ::every]
-        bins.sum(2, np.uint32, plane[first : first + step])
+    for rows in slabs(counts):
+        slab = counts[repetition, z, rows]
+        slab.reshape(len(slab), pixels, -1, elements)[:, :, ::every].sum(2, np.uint32, plane[rows])
     return np.moveaxis(plane, -1, 0)
 
 
@@ -92,6 +95,33 @@ def half_reader(
     counts: h5py.Dataset | RawStream, *, dfd: bool
 ) -> Callable[[int, int], NDArray[np.uint32]] | None:
     return None if dfd or counts.shape[-2] % 2 else partial(sum_time_bins, counts, every=2)
+
+
+def _decays(
+    file: h5py.File,
+    counts: h5py.Dataset | RawStream,
+    gui: Mapping[str, Any],
+    metadata: Mapping[str, Any],
+    fpga: Mapping[str, Any],
+) -> Decays:
+    scheme, bins = dfd_scheme(_text(gui.get("bitFile", ""))), counts.shape[-2]
+    pulses = max(int(gui.get("clk_base_multiplier", 1)), 1)
+    if scheme and bins % scheme.bins == 0:  # not folded, but perhaps an orbit's points in turn
+        bins = unfolded = scheme.bins
+    elif scheme and bins == scheme.bins // max(scheme.bins // bins, 1):
+        unfolded, pulses = scheme.bins, 1
+    else:
+        unfolded, pulses = bins * pulses, 1
+    stated_mhz = _first_known(metadata.get("laser_frequency_mhz", math.nan))
+    laser_mhz = scheme.laser_mhz if scheme else stated_mhz
+    extra = file.get("raw/aux", file.get("data_channels_extra"))
+    if extra is not None and (extra.shape[:-1] != counts.shape[:-1] or extra.shape[-1] < 2):
+        extra = None
+    sequence = (1,) * pulses
+    if unfolded == bins and pulses == 1 and np.any(fpga.get("excitation sequence", 0)):
+        sequence = whole_sequence(fpga["excitation sequence"], laser_mhz)
+    with_trigger = fpga.get("DFD_LaserSyncDebug", True)
+    return Decays(counts, extra if with_trigger else None, bins, laser_mhz, unfolded, sequence)
 
 
 def _counts(file: h5py.File) -> h5py.Dataset | None:

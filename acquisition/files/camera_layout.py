@@ -5,9 +5,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.accounting import paired_triggers
-from acquisition.files.hdf5 import FrameLog, Packing, create_blocks, gzip_options, write_chunk
+from acquisition.files.hdf5 import (
+    FrameLog,
+    LogEntry,
+    Packing,
+    create_blocks,
+    gzip_options,
+    write_chunk,
+)
 from acquisition.plan import Plan, PlaneGeometry
-from acquisition.ring import Stamp
 
 
 class CameraLayout:
@@ -32,15 +38,13 @@ class CameraLayout:
         self._logs = {name: FrameLog(group) for name, group in file["cameras"].items()}
 
     def append(
-        self, stream: str, stamp: Stamp, block: NDArray[np.uint16], packing: Packing
+        self, stream: str, number: int, entry: LogEntry, block: NDArray[np.uint16], packing: Packing
     ) -> None:
         frames = self._frames[stream]
         index = frames.id.shape[0]  # the low-level calls take a tenth of the time
         frames.id.set_extent((index + 1, *block.shape))
         write_chunk(frames, (index, 0, 0), block, packing)
-        time_s = stamp.number * self._plan.frame_period_s
-        segment = self._plan.segment_of(stamp.number)
-        self._logs[stream].add(stamp.number, time_s, stamp.arrival_s, segment)
+        self._logs[stream].add(entry)
 
     def flush(self) -> None:
         for log in self._logs.values():

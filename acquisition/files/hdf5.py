@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -110,6 +110,13 @@ def write_chunk(
     dataset.id.write_direct_chunk(corner, data, filter_mask=int(packing is Packing.SKIPPED))
 
 
+class LogEntry(NamedTuple):
+    trigger: int
+    time_s: float
+    arrival_s: float
+    segment: int
+
+
 class FrameLog:
     """Per stored frame: its trigger number, times and place in the plan."""
 
@@ -122,10 +129,10 @@ class FrameLog:
 
     def __init__(self, group: h5py.Group) -> None:
         self._columns = [group[name] for name, _ in self.COLUMNS]
-        self._waiting: list[tuple[int, float, float, int]] = []
+        self._waiting: list[LogEntry] = []
 
-    def add(self, trigger: int, time_s: float, arrival_s: float, segment: int) -> None:
-        self._waiting.append((trigger, time_s, arrival_s, segment))
+    def add(self, entry: LogEntry) -> None:
+        self._waiting.append(entry)
 
     def flush(self) -> None:
         for column, values in zip(self._columns, zip(*self._waiting, strict=True), strict=False):

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import h5py
+import numpy as np
 
 from acquisition.accounting import Outcome, Status
 from acquisition.errors import FileError
@@ -15,6 +17,8 @@ from acquisition.plan import Plan
 GROUP = "photonloom"
 FORMAT_VERSION = 1
 _CERTAIN = -1
+_MARKERS = f"{GROUP}/markers"
+_MARKER = np.dtype([("trigger", "i8"), ("time_s", "f8"), ("text", h5py.string_dtype())])
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Header:
     triggers: int  # frames that the clock asked for
     surplus: int
     uncertain_from: int | None
+    markers: list[dict[str, Any]]
 
 
 def software() -> str:
@@ -40,6 +45,7 @@ def create_header(file: h5py.File, plan: Plan) -> None:
     group.attrs["simulated"] = plan.simulated
     group.attrs["started"] = datetime.now().astimezone().isoformat(timespec="seconds")
     group["plan"] = plan.model_dump_json(indent=1)
+    file.create_dataset(_MARKERS, (0,), _MARKER, maxshape=(None,), chunks=(64,))
     store_outcome(file, plan, Outcome(Status.INTERRUPTED))
 
 
@@ -53,7 +59,18 @@ def store_outcome(file: h5py.File, plan: Plan, outcome: Outcome) -> None:
     attrs.modify("pairing_uncertain_from", uncertain)
     for name, text in (("status", str(outcome.status)), ("reason", outcome.reason)):
         if attrs.get(name) != text:  # each rewrite of a string takes new space
-            attrs[name] = text.encode(errors="backslashreplace").decode()
+            attrs[name] = storable(text)
+
+
+def storable(text: str) -> str:
+    """Without what HDF5's strings cannot hold."""
+    return text.encode(errors="backslashreplace").decode().replace("\0", "")
+
+
+def add_marker(file: h5py.File, trigger: int, time_s: float, text: str) -> None:
+    markers = file[_MARKERS]
+    markers.resize(len(markers) + 1, axis=0)
+    markers[-1] = (trigger, time_s, storable(text))
 
 
 def read_header(file: h5py.File, path: Path) -> Header:
@@ -73,4 +90,8 @@ def read_header(file: h5py.File, path: Path) -> Header:
         triggers=int(attrs["triggers"]),
         surplus=int(attrs["surplus"]),
         uncertain_from=None if uncertain == _CERTAIN else uncertain,
+        markers=[
+            {"trigger": int(trigger), "time_s": float(time_s), "text": text.decode()}
+            for trigger, time_s, text in file.get(_MARKERS, ())
+        ],
     )

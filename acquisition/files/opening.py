@@ -3,14 +3,14 @@
 import logging
 import struct
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tifffile
-from numpy.typing import NDArray
 
 from acquisition.errors import FileError
 from acquisition.files import hdf5, header
@@ -30,9 +30,15 @@ logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # damage gets one mess
 
 @contextmanager
 def open_series(
-    path: Path, axes: str | None = None, channel_counts: Collection[int] = ()
+    path: Path,
+    axes: str | None = None,
+    channel_counts: Collection[int] = (),
+    usual: Mapping[str, str] | None = None,
 ) -> Iterator[Series]:
-    """`axes` names a TIFF's axes; `channel_counts` are lengths that mark its channel axis."""
+    """`axes` names a TIFF's axes; `channel_counts` are lengths that mark its channel axis.
+
+    `usual` renames the axes before its Y and X, where ? stands for one that has no name.
+    """
     try:
         with path.open("rb") as file:
             start = file.read(4)
@@ -44,15 +50,13 @@ def open_series(
                 series = _open_hdf5(open_files.enter_context(hdf5.reading(path)), path)
             elif start in _TIFF_STARTS:
                 tiff = open_files.enter_context(tifffile.TiffFile(path))
-                series = open_tiff(tiff, path, axes, channel_counts)
+                series = open_tiff(tiff, path, axes, channel_counts, usual or {})
             else:
                 raise FileError(f"{path} is {'neither HDF5 nor TIFF' if start else 'empty'}")
 
-        def read(time: int, z: int) -> NDArray[Any]:
-            with _blaming(path):
-                return series.read(time, z)
-
-        yield replace(series, read=read)
+        blamed = _blaming(path)  # as a decorator, it can be entered again and again
+        decays = series.decays and replace(series.decays, guard=partial(_blaming, path))
+        yield replace(series, read=blamed(series.read), decays=decays)
 
 
 def _open_hdf5(file: Any, path: Path) -> Series:

@@ -4,9 +4,9 @@ import itertools
 import json
 import math
 import os
-import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,35 +20,25 @@ from acquisition.files import hdf5
 from acquisition.files.disk import check_room
 from acquisition.files.header import software
 from acquisition.files.series import Series
+from acquisition.files.whole import check_name, writing_whole
 
 RESULT_GROUP = "photonloom_result"
 FORMAT_VERSION = 1
 _TIFF_SUFFIXES = (".tif", ".tiff")
-_HDF5_SUFFIXES = (".h5", ".hdf5")
 
 
-def check_destination(path: Path, source: Path, *, overwrite: bool) -> None:
-    """Refuse now what would otherwise fail after the work is done."""
-    if path.suffix.lower() not in _TIFF_SUFFIXES + _HDF5_SUFFIXES:
-        raise FileError(f"cannot tell the format of {path}: end its name in .ome.tif or .h5")
-    check_room(path, 0)
-    if not path.exists():
-        return
-    if path.is_dir():
-        raise FileError(f"cannot write {path}: it is a folder")
-    if source.exists() and path.samefile(source):
-        raise FileError(f"{path} is the input; choose another name for the result")
-    if not overwrite:
-        raise FileError(f"{path} already exists; choose another name, or add --overwrite")
+@dataclass(frozen=True)
+class Further:
+    """What only an HDF5 result has room for, as datasets beside its image."""
+
+    # Those of one time point and z. They are stored with the image's leading axes.
+    layers: Callable[[int, int], Mapping[str, NDArray[Any]]] = lambda time, z: {}
+    constants: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
 
-def write_result(
-    series: Series, path: Path, provenance: dict[str, Any], *, overwrite: bool
-) -> None:
-    """Read every image of `series`, in order, into a new file."""
-    size = math.prod(series.shape) * series.dtype.itemsize
-    check_room(path, size)
-    described = {
+def provenance_of(series: Series, found: Mapping[str, Any]) -> dict[str, Any]:
+    """What every result says of where it came from."""
+    return {
         "software": software(),
         "format_version": FORMAT_VERSION,
         "source": series.path.name,
@@ -58,20 +48,29 @@ def write_result(
         "pairing_uncertain_from": series.details.get("pairing_uncertain_from"),
         "optics": series.optics,
         "detector": series.detector,
-        **provenance,
+        **{key: series.details[key] for key in ("comment", "markers") if series.details.get(key)},
+        **found,
     }
-    partial = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
-    try:
+
+
+def write_result(
+    series: Series,
+    path: Path,
+    provenance: dict[str, Any],
+    *,
+    overwrite: bool,
+    further: Further | None = None,
+) -> None:
+    """Read every image of `series`, in order, into a new file."""
+    size = math.prod(series.shape) * series.dtype.itemsize
+    check_room(path, size)
+    described = provenance_of(series, provenance)
+    with writing_whole(path) as partial:
         if path.suffix.lower() in _TIFF_SUFFIXES:
             _write_ome_tiff(series, partial, described, bigtiff=size > 3.5e9)
         else:
-            _write_hdf5(series, partial, described)
-        check_destination(path, series.path, overwrite=overwrite)
-        partial.replace(path)
-    except OSError as error:
-        raise FileError(f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        partial.unlink(missing_ok=True)
+            _write_hdf5(series, partial, described, further or Further())
+        check_name(path, series.path, overwrite=overwrite)
 
 
 def open_result(file: h5py.File, path: Path) -> Series:
@@ -142,7 +141,7 @@ def _write_ome_tiff(series: Series, path: Path, described: dict[str, Any], bigti
         os.fsync(file.fileno())
 
 
-def _write_hdf5(series: Series, path: Path, described: dict[str, Any]) -> None:
+def _write_hdf5(series: Series, path: Path, described: dict[str, Any], further: Further) -> None:
     kept = {a: size for a, size in zip("TZCYX", series.shape, strict=True) if size > 1 or a in "YX"}
     axes = "".join(kept)
     hdf5.create(path, lambda file: file.create_group(RESULT_GROUP))
@@ -163,9 +162,15 @@ def _write_hdf5(series: Series, path: Path, described: dict[str, Any]) -> None:
         for name, values in (("time_s", series.times_s), ("trigger", series.triggers)):
             if values is not None:
                 about[name] = values
+        transaction.file.update(further.constants)
+        leading = tuple(size for axis, size in kept.items() if axis in "TZ")
         for time, z in itertools.product(*map(range, series.shape[:2])):
             images = series.read(time, z)
             image[_index(axes, time, z)] = images if "C" in axes else images[0]
+            for name, layer in further.layers(time, z).items():
+                shape = (*leading, *layer.shape)
+                dataset = transaction.file.require_dataset(name, shape, layer.dtype)
+                dataset[_index(axes, time, z)] = layer
             if transaction.error:
                 raise transaction.error
         transaction.commit()

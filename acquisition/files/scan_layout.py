@@ -7,9 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.files import header
-from acquisition.files.hdf5 import FrameLog, Packing, create_blocks, gzip_options, write_chunk
+from acquisition.files.hdf5 import (
+    FrameLog,
+    LogEntry,
+    Packing,
+    create_blocks,
+    gzip_options,
+    write_chunk,
+)
 from acquisition.plan import Plan, ScanGeometry
-from acquisition.ring import Stamp
 from drivers.scanner import EXTRA_CHANNELS
 
 FRAME_LOG = f"{header.GROUP}/frames"
@@ -45,11 +51,10 @@ class ScanLayout:
         self._unfinished_lines = int(file[header.GROUP].attrs["unfinished_lines"])
 
     def append(
-        self, stream: str, stamp: Stamp, block: NDArray[np.uint16], packing: Packing
+        self, stream: str, number: int, entry: LogEntry, block: NDArray[np.uint16], packing: Packing
     ) -> None:
         geometry = self._geometry
-        frame = stamp.number // geometry.blocks_per_frame
-        lines = geometry.lines_of(stamp.number)
+        frame, lines = entry.trigger, geometry.lines_of(number)
         counts = np.ascontiguousarray(block[..., : geometry.elements])
         extra = np.minimum(block[..., geometry.elements :], 255).astype(np.uint8, order="C")
         for dataset, values in ((self._counts, counts), (self._extra, extra)):
@@ -58,8 +63,7 @@ class ScanLayout:
             write_chunk(dataset, (frame, 0, lines.start, 0, 0, 0), values, packing)
         self._unfinished_lines = lines.stop % geometry.shape[0]
         if not self._unfinished_lines:
-            time_s = frame * self._plan.frame_period_s
-            self._log.add(frame, time_s, stamp.arrival_s, self._plan.segment_of(frame))
+            self._log.add(entry)
 
     def flush(self) -> None:
         self._log.flush()
@@ -87,7 +91,10 @@ class ScanLayout:
             data_format_version="0.0.6",
             schema_name="brighteyes_mcs_file",
             default="data",
-            comment=f"{'SIMULATED data. ' * plan.simulated}Recorded by {header.software()}.",
+            comment=header.storable(
+                f"{'SIMULATED data. ' * plan.simulated}Recorded by {header.software()}. "
+                f"{plan.settings.get('comment', '')}".strip()
+            ),
         )
         dfd = geometry.laser_mhz is not None
         bin_ns = (
@@ -95,11 +102,13 @@ class ScanLayout:
             if geometry.laser_mhz
             else geometry.bin_us * 1e3
         )
+        # Old readers find the DFD rate only in the name of the firmware.
+        token = f"{geometry.laser_mhz:.0f}M{geometry.time_bins}" if geometry.laser_mhz else ""
         counts = {"nx": geometry.shape[1], "ny": geometry.shape[0], "nrep": 0}
         old = {
             **counts,
             "nframe": 1,
-            "bitFile": plan.rig["scanner"].get("bitfile", ""),  # old readers find the DFD rate here
+            "bitFile": plan.rig["scanner"].get("bitfile", token),
             "time_resolution": geometry.bin_us,
             "timebin_per_pixel": geometry.time_bins,
             "spad_number_of_channels": str(geometry.elements),

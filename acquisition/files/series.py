@@ -1,7 +1,7 @@
 """What any readable file becomes: images that are read one at a time, and what is known of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.accounting import Status
-from acquisition.plan import PlaneGeometry
+from acquisition.errors import FileError
+from acquisition.files.decays import Decays
+from acquisition.plan import Illumination, PlaneGeometry
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +26,7 @@ class Series:
     read: Callable[[int, int], NDArray[Any]]
     # The same from every other time bin, where those are equal parts of the dwell.
     read_half: Callable[[int, int], NDArray[Any]] | None = None
+    decays: Decays | None = None  # where the time bins are those of a delay histogram
     status: Status = Status.COMPLETE
     simulated: bool = False
     pixel_size_um: tuple[float, float] | None = None
@@ -34,9 +37,32 @@ class Series:
     channel_names: list[str] | None = None
     optics: dict[str, float] = field(default_factory=dict)
     detector: str | None = None  # set when channels are known to be a detector's elements
+    colours: tuple[Illumination, ...] = ()  # where there are several, in the channels' order
     saved_pose: dict[str, Any] | None = None  # the detector's calibration, from the rig
-    planes: PlaneGeometry | None = None  # set when z counts TranSIM planes
+    saved_response: dict[str, Any] | None = None  # and its response in time
+    planes: PlaneGeometry | None = None  # set when z counts TranSIM planes, slice after slice
+    focus_um: tuple[float, ...] = (0.0,)  # of each slice of a recording
     details: dict[str, Any] = field(default_factory=dict)  # further facts, for `info`
+
+    def stack(self, time: int, channel: int = 0) -> NDArray[Any]:
+        """All of z, as (z, y, x)."""
+        return np.stack([self.finite(time, z)[channel] for z in range(self.shape[1])])
+
+    def during(self, times: range) -> "Series":
+        return replace(
+            self,
+            shape=(len(times), *self.shape[1:]),
+            read=lambda time, z: self.read(times[time], z),
+            times_s=None if self.times_s is None else self.times_s[times],
+            triggers=None if self.triggers is None else self.triggers[times],
+        )
+
+    def finite(self, time: int, z: int) -> NDArray[Any]:
+        """As `read`, for methods that one NaN would spoil."""
+        images = self.read(time, z)
+        if images.dtype.kind == "f" and not np.isfinite([images.min(), images.max()]).all():
+            raise FileError(f"{self.path} holds NaN or infinite values (frame {time}, plane {z})")
+        return images
 
     def summary(self) -> dict[str, Any]:
         """Plain data that JSON can hold."""

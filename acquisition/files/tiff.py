@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -23,11 +23,15 @@ _SCREEN_DOTS_UM = 20.0  # a "pixel size" above this in plain tags is a screen's 
 
 
 def open_tiff(
-    file: tifffile.TiffFile, path: Path, axes: str | None, channel_counts: Collection[int]
+    file: tifffile.TiffFile,
+    path: Path,
+    axes: str | None,
+    channel_counts: Collection[int],
+    usual: Mapping[str, str],
 ) -> Series:
     """`channel_counts` are the lengths that would make an axis the channel axis."""
     stack = _only_stack(file, path)
-    named = _name_axes(stack, path, axes, channel_counts)
+    named = _name_axes(stack, path, axes, channel_counts, usual)
     sizes = dict(zip(named, stack.shape, strict=True))
     t, z, c, y, x = (sizes.get(axis, 1) for axis in _AXES)
     calibration = _ome_calibration(file, t) if file.is_ome else _tag_calibration(file, t)
@@ -73,7 +77,11 @@ def _only_stack(file: tifffile.TiffFile, path: Path) -> tifffile.TiffPageSeries:
 
 
 def _name_axes(
-    stack: tifffile.TiffPageSeries, path: Path, given: str | None, channel_counts: Collection[int]
+    stack: tifffile.TiffPageSeries,
+    path: Path,
+    given: str | None,
+    channel_counts: Collection[int],
+    usual: Mapping[str, str],
 ) -> str:
     shape = stack.shape
     if given is not None:
@@ -95,6 +103,9 @@ def _name_axes(
     lone = "C" not in axes and len(shape) == 3 and len(likely) == 1
     if lone and (likely[0] == 0 or axes[0] not in "TZ"):
         return "YX"[: likely[0]] + "C" + "YX"[likely[0] :]
+    leading = "".join(axis if axis in _AXES else "?" for axis in stack.axes.removesuffix("YX"))
+    if leading in usual and len(leading) == len(shape) - 2:
+        return usual[leading] + "YX"
     if not {*axes} <= {*_AXES}:
         example = _AXES[-len(shape) :]
         raise FileError(

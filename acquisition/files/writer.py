@@ -1,25 +1,33 @@
 """Writing a recording as it arrives, and making one whole after a crash."""
 
+import bisect
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.accounting import Account, Outcome, Status
-from acquisition.errors import FileError
+from acquisition.errors import FileError, SettingsError
 from acquisition.files import hdf5
 from acquisition.files.camera_layout import CameraLayout
 from acquisition.files.disk import check_room, free_bytes
-from acquisition.files.header import create_header, read_header, store_outcome
+from acquisition.files.header import add_marker, create_header, read_header, store_outcome
 from acquisition.files.scan_layout import ScanLayout
 from acquisition.plan import Plan, ScanGeometry
 from acquisition.ring import Stamp
 
 COMMIT_PERIOD_S = 0.4
 _RESERVE_BYTES = 2_000_000  # for the indexes, journal and status that close a file
+
+
+class Marker(NamedTuple):
+    frame: int
+    time_s: float
+    text: str
 
 
 class RecordingWriter:
@@ -30,12 +38,15 @@ class RecordingWriter:
         self._layout = _layout_for(plan)
         try:
             hdf5.create(path, self._lay_out)
-
         except OSError as error:
             raise self._write_error(error) from None
         self._transaction = hdf5.Transaction(path)
         self._layout.attach(self._transaction.file)
+        self._first_frames = plan.first_frames
+        self.starts_s = {0: 0.0}  # of each segment's clock, given before its first block
+        self.written_bytes, self.free_bytes = 0, free_bytes(path)
         self._blocks = self._committed_blocks = 0
+        self._marked = False
         self._committed_s = time.monotonic()
 
     def append(self, stream: str, stamp: Stamp, block: NDArray[np.uint16], *, hurry: bool) -> None:
@@ -43,20 +54,30 @@ class RecordingWriter:
         # Room for the rest of the frame, so that a full disk ends a scan between two frames.
         per_frame = self._plan.geometry.blocks_per_frame
         blocks_left = per_frame - stamp.number % per_frame
-        if free_bytes(self._path) < blocks_left * block.nbytes + _RESERVE_BYTES:
+        self.free_bytes = free_bytes(self._path)
+        if self.free_bytes < blocks_left * block.nbytes + _RESERVE_BYTES:
             raise FileError(f"the disk of {self._path} is full")
         packing = hdf5.Packing.PLAIN
         if self._plan.compress:
             packing = hdf5.Packing.SKIPPED if hurry else hdf5.Packing.DEFLATED
-        self._layout.append(stream, stamp, block, packing)
+        frame = stamp.number // per_frame
+        segment = bisect.bisect_right(self._first_frames, frame) - 1
+        within_s = (frame - self._first_frames[segment]) * self._plan.frame_period_s
+        entry = hdf5.LogEntry(frame, self.starts_s[segment] + within_s, stamp.arrival_s, segment)
+        self._layout.append(stream, stamp.number, entry, block, packing)
         if self._transaction.error:
             raise self._write_error(self._transaction.error)
         self._blocks += 1
+        self.written_bytes += block.nbytes
+
+    def mark(self, marker: Marker) -> None:
+        add_marker(self._transaction.file, *marker)
+        self._marked = True
 
     @property
     def commit_due(self) -> bool:
         if self._blocks == self._committed_blocks:
-            return False
+            return self._marked
         # Sooner at the start, so that even a run that fails at once keeps most of what it had.
         doubled = self._blocks >= 2 * self._committed_blocks
         return doubled or time.monotonic() - self._committed_s > COMMIT_PERIOD_S
@@ -65,7 +86,7 @@ class RecordingWriter:
         """Make all that was appended survive a crash."""
         self._committed_s = time.monotonic()
         self._commit(Outcome(Status.INTERRUPTED, account=account))
-        self._committed_blocks = self._blocks
+        self._committed_blocks, self._marked = self._blocks, False
 
     def finish(self, outcome: Outcome) -> None:
         try:
@@ -103,6 +124,8 @@ class RecordingWriter:
 def check_recordable(path: Path, plan: Plan) -> None:
     if path.suffix.lower() not in (".h5", ".hdf5"):
         raise FileError(f"cannot record to {path}: recordings are HDF5, so end the name in .h5")
+    if plan.settings.get("parked"):
+        raise SettingsError("a parked beam makes no image, so it is for the live view only")
     if path.exists():
         raise FileError(f"{path} already exists, and a recording never replaces a file")
     check_room(path, (plan.frames or 1) * plan.bytes_per_frame + _RESERVE_BYTES)

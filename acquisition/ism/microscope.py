@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from acquisition.accessories import Accessories
@@ -12,7 +13,7 @@ from acquisition.ism.rig import IsmRig, IsmSettings, ScannerDevice
 from acquisition.ism.source import ScanSource
 from acquisition.plan import Plan, ScanGeometry, Segment
 from acquisition.rig import set_laser_power
-from acquisition.validation import validated
+from drivers.dfd import DfdScheme
 from drivers.laser import Laser
 from drivers.scanner import EXTRA_CHANNELS, PhotonScanner, Raster
 
@@ -49,15 +50,24 @@ class IsmSequencer:
 class IsmMicroscope:
     rig: IsmRig
     scanner: PhotonScanner
-    laser: Laser
+    lasers: Mapping[str, Laser]  # by the names of `Rig.lasers`
     accessories: Accessories
 
     def prepare(self, changes: Mapping[str, Any], frames: int | None) -> IsmSequencer:
         rig, device = self.rig, self.rig.scanner
-        settings = validated(IsmSettings, {**rig.settings.model_dump(), **changes}, "settings")
-        targets = self.accessories.targets(settings, settings.focus_um)
+        settings: IsmSettings = rig.settings_with(changes)
+        colour = rig.colours[settings.colours[0]] if settings.colours else None
+        targets = self.accessories.targets(
+            settings, settings.focus_um, colour.filter_slot if colour else None
+        )
+        if colour and settings.laser_sequence:
+            raise SettingsError(
+                "give colours or laser_sequence, not both: a colour has its own line"
+            )
+        sequence = (colour.laser_line,) if colour else settings.laser_sequence
+        raster_with = partial(_raster, device, settings, frames, sequence)
         # The overscan depends on the dwell, which only the device knows after rounding.
-        timing = self.scanner.configure(_raster(device, settings, frames, 0, 0))
+        timing = self.scanner.configure(raster_with(0, 0))
         overscan = Overscan.needed(
             device.lag_us * 1e-6,
             device.settle_us * 1e-6,
@@ -66,9 +76,12 @@ class IsmMicroscope:
             snake=settings.snake,
             lifetime=settings.lifetime,
         )
-        raster = self.scanner.configure(
-            _raster(device, settings, frames, overscan.lead_px, overscan.tail_px)
-        )
+        raster = self.scanner.configure(raster_with(overscan.lead_px, overscan.tail_px))
+        if raster.laser_mhz:
+            _check_sequence(raster.laser_sequence, DfdScheme(raster.laser_mhz, raster.time_bins))
+        if settings.parked:  # its pixels are moments at one place, drawn at the usual size
+            raster = replace(raster, step_v=_steps_v(device, settings.pixel_nm))
+        name = rig.laser_for(settings)
         geometry = _geometry(device, raster, overscan, self.scanner.elements)
         plan = Plan(
             rig_name=rig.name,
@@ -76,22 +89,39 @@ class IsmMicroscope:
             geometry=geometry,
             segments=(Segment(frames=frames, z_um=settings.focus_um, light=raster.laser_gate),),
             frame_period_s=math.prod(raster.shape) * raster.time_bins * raster.bin_s,
-            laser_mw=set_laser_power(self.laser, rig.laser, settings.laser_mw),
-            optics=rig.optics.model_dump(),
+            laser_mw=set_laser_power(self.lasers[name], rig.lasers[name], settings.power_mw),
+            optics=rig.optics_for(colour),
             compress=settings.compress,
             settings=settings.model_dump(exclude_none=True) | targets,
             rig=rig.model_dump(),
         )
         source = ScanSource(self.scanner, geometry, overscan, device.max_count_rate_mhz)
-        return IsmSequencer(plan, self.laser, (source,), self.scanner, self.accessories)
+        return IsmSequencer(plan, self.lasers[name], (source,), self.scanner, self.accessories)
+
+
+def _check_sequence(sequence: tuple[int, ...], scheme: DfdScheme) -> None:
+    if any(sequence[scheme.slots :]) or not any(sequence):
+        raise SettingsError(
+            f"laser_sequence must fire a laser within the {scheme.slots} slots of a period, "
+            "and none after them"
+        )
+
+
+def _steps_v(scanner: ScannerDevice, pixel_nm: float) -> tuple[float, float]:
+    return pixel_nm / 1e3 / scanner.y_um_per_volt, pixel_nm / 1e3 / scanner.x_um_per_volt
 
 
 def _raster(
-    scanner: ScannerDevice, settings: IsmSettings, frames: int | None, lead_px: int, tail_px: int
+    scanner: ScannerDevice,
+    settings: IsmSettings,
+    frames: int | None,
+    sequence: tuple[int, ...],
+    lead_px: int,
+    tail_px: int,
 ) -> Raster:
     def axis(name: str, pan_um: float, pixels: int, lead: int, tail: int) -> tuple[float, float]:
         um_per_volt = getattr(scanner, f"{name}_um_per_volt")
-        step_v = settings.pixel_nm / 1e3 / um_per_volt
+        step_v = _steps_v(scanner, 0 if settings.parked else settings.pixel_nm)["yx".index(name)]
         first_v = pan_um / um_per_volt - step_v * ((pixels - 1) / 2 + lead)
         reach_v = max(abs(first_v), abs(first_v + step_v * (lead + pixels + tail - 1)))
         if reach_v > scanner.limit_v:
@@ -110,10 +140,11 @@ def _raster(
         time_bins=settings.time_bins,
         bin_s=settings.dwell_us * 1e-6 / settings.time_bins,
         frames=frames,
-        laser_gate=settings.laser_mw > 0,
+        laser_gate=settings.power_mw > 0,
         limit_v=scanner.limit_v,
         snake=settings.snake,
         lifetime=settings.lifetime,
+        laser_sequence=sequence,
     )
 
 
@@ -139,6 +170,7 @@ def _geometry(
         time_bins=raster.time_bins,
         bin_us=raster.bin_s * 1e6,
         laser_mhz=raster.laser_mhz,
+        laser_sequence=raster.laser_sequence,
         detector=scanner.detector,
         elements=elements,
         block_lines=max(1, min(lines, int(_BLOCK_S / line_s), _BLOCK_BYTES // line_bytes)),

@@ -1,23 +1,17 @@
 """The ISM instrument as its rig file describes it, and the settings of a scan."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from acquisition.accessories import AccessorySettings
-from acquisition.rig import Device, Rig
-from acquisition.validation import AnyCase, Checked
+from acquisition.calibrations import SavedResponse
+from acquisition.rig import Colour, Device, Rig
+from acquisition.settings import Settings
+from acquisition.validation import AnyCase, Checked, Several
 
 
-class IsmSettings(AccessorySettings):
-    """A field's title and description are its label and tooltip in the window."""
-
-    laser_mw: float = Field(
-        0.0, ge=0, le=1e4, title="Laser power", description="At 0 the scan runs in the dark."
-    )
-    focus_um: float = Field(
-        0.0, ge=-1e4, le=1e4, title="Focus", description="Position of the focus stage."
-    )
+class IsmSettings(Settings):
     pan_x_um: float = Field(
         0.0, ge=-1e4, le=1e4, title="Pan x", description="Centre of the field, to the right."
     )
@@ -40,6 +34,15 @@ class IsmSettings(AccessorySettings):
     )
     lifetime: bool = Field(
         False, title="Lifetime", description="DFD: store a decay in place of the time bins."
+    )
+    laser_sequence: Annotated[tuple[Annotated[int, Field(ge=0, le=4)], ...], Several] = Field(
+        (),
+        max_length=24,
+        title="Laser sequence",
+        description="The line that fires in each slot of a period, such as 1,0,0,2.",
+    )
+    parked: bool = Field(
+        False, title="Park the beam", description="Live only: count at the centre of the field."
     )
     compress: bool = Field(
         True, title="Compress", description="Lossless gzip, skipped whenever it would fall behind."
@@ -64,7 +67,13 @@ class SavedPose(Checked):
     mirrored: bool
 
 
+class IsmColour(Colour):
+    laser_line: int = Field(1, ge=1, le=4)  # of the FPGA
+
+
 class IsmRig(Rig):
+    colours: Mapping[str, IsmColour] = {}
+    response: SavedResponse | None = None
     calibration: SavedPose | None = None
     scanner: ScannerDevice
     focus: Device

@@ -9,9 +9,9 @@ from acquisition.errors import AcquisitionError, SettingsError
 from acquisition.microscope import Arrival, Lend
 from acquisition.plan import CameraView, Plan, PlaneGeometry, Segment
 from acquisition.rig import set_laser_power
+from acquisition.transim.chart import WaveformChart, chart_of
 from acquisition.transim.rig import TransimRig, TransimSettings
 from acquisition.transim.waveforms import exposure_ends_s, ramp_waveforms, volume_waveforms
-from acquisition.validation import validated
 from drivers.camera import Camera, CameraRequest, CameraSetup
 from drivers.daq import WaveformOutput, Waveforms
 from drivers.laser import Laser
@@ -46,6 +46,7 @@ class TransimSequencer:
     accessories: Accessories
     waveforms: Waveforms
     exposure_samples: int  # from a trigger until the first camera has finished exposing
+    chart: WaveformChart
 
     def approach(self) -> None:
         self.accessories.move_to(self.plan.settings)
@@ -86,54 +87,69 @@ class TransimMicroscope:
     rig: TransimRig
     daq: WaveformOutput
     cameras: Mapping[str, Camera]
-    laser: Laser
+    lasers: Mapping[str, Laser]  # by the names of `Rig.lasers`
     accessories: Accessories
 
     def prepare(self, changes: Mapping[str, Any], frames: int | None) -> TransimSequencer:
         rig = self.rig
-        settings = validated(TransimSettings, {**rig.settings.model_dump(), **changes}, "settings")
-        targets = self.accessories.targets(settings, settings.focus_um)
+        settings: TransimSettings = rig.settings_with(changes)
+        colour = rig.colours[settings.colours[0]] if settings.colours else None
+        targets = self.accessories.targets(
+            settings, settings.focus_um, colour.filter_slot if colour else None
+        )
+        laser = rig.laser_for(settings)
         request = CameraRequest(
-            rows=settings.rows,
+            rows=max(8, settings.rows // settings.temporal_compression),
             columns=rig.planes.columns,
             binning=settings.binning,
             exposure_s=settings.exposure_ms * 1e-3,
             line_interval_s=settings.line_interval_us * 1e-6,
         )
         setups = {name: camera.configure(request) for name, camera in self.cameras.items()}
-        geometry = _geometry(rig, setups)
+        geometry = _geometry(rig, setups, settings.row_stretch)
         sample_rate_hz = self.daq.accepted_rate_hz(rig.daq.sample_rate_hz)
         waveforms = volume_waveforms(rig, settings, setups, sample_rate_hz)
         plan = Plan(
             rig_name=rig.name,
             simulated=rig.simulated,
             geometry=geometry,
-            segments=(Segment(frames=frames, z_um=settings.focus_um, light=settings.laser_mw > 0),),
+            segments=(Segment(frames=frames, z_um=settings.focus_um, light=settings.power_mw > 0),),
             frame_period_s=waveforms.samples / sample_rate_hz,
-            laser_mw=set_laser_power(self.laser, rig.laser, settings.laser_mw),
-            optics=rig.optics.model_dump(),
+            laser_mw=set_laser_power(self.lasers[laser], rig.lasers[laser], settings.power_mw),
+            optics=rig.optics_for(colour),
             compress=settings.compress,
             settings=settings.model_dump(exclude_none=True) | targets,
             rig=rig.model_dump(),
         )
         sources = tuple(CameraSource(name, camera) for name, camera in self.cameras.items())
         exposed = int(min(map(exposure_ends_s, setups.values())) * sample_rate_hz)
+        chart = chart_of(rig, waveforms, setups[rig.cameras[0].name])
         return TransimSequencer(
-            plan, self.laser, sources, rig, self.daq, self.accessories, waveforms, exposed
+            plan,
+            self.lasers[laser],
+            sources,
+            rig,
+            self.daq,
+            self.accessories,
+            waveforms,
+            exposed,
+            chart,
         )
 
 
-def _geometry(rig: TransimRig, setups: Mapping[str, CameraSetup]) -> PlaneGeometry:
+def _geometry(rig: TransimRig, setups: Mapping[str, CameraSetup], stretch: float) -> PlaneGeometry:
     regions = {(setup.frame_shape, setup.binning) for setup in setups.values()}
     if len(regions) > 1:
         found = ", ".join(f"{name} {setup.frame_shape}" for name, setup in setups.items())
         raise SettingsError(f"the cameras accepted different regions or binning: {found}")
     frame_shape, binning = regions.pop()
-    pixel_um = rig.planes.pixel_um * binning
+    pixel_um = (rig.planes.pixel_um * binning * stretch, rig.planes.pixel_um * binning)
+    plane_shape = (frame_shape[0], frame_shape[1] // len(rig.cameras[0].planes))
     return PlaneGeometry(
         frame_shape=frame_shape,
         binning=binning,
-        pixel_size_um=(pixel_um, pixel_um),
+        pixel_size_um=pixel_um,
+        alignment=rig.alignment and rig.alignment.fitted_to(plane_shape, pixel_um),
         spacing_um=rig.planes.spacing_um,
         stagger_um=(rig.planes.stagger_y_um, rig.planes.stagger_x_um),
         cameras=tuple(

@@ -1,24 +1,31 @@
 """The TranSIM instrument as its rig file describes it, and the settings of an acquisition."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from acquisition.accessories import AccessorySettings
-from acquisition.rig import Device, LaserDevice, Rig
-from acquisition.validation import Checked, Keyword
+from acquisition.calibrations import Alignment
+from acquisition.errors import SettingsError
+from acquisition.rig import Colour, Device, LaserDevice, Rig
+from acquisition.settings import Settings
+from acquisition.validation import Checked, Keyword, suggestion
 
 
-class TransimSettings(AccessorySettings):
-    """A field's title and description are its label and tooltip in the window."""
+class SweepTuning(Checked):
+    """What an operator adjusts of a galvo's sweep while watching the picture."""
 
-    laser_mw: float = Field(
-        0.0, ge=0, le=1e4, title="Laser power", description="At 0 the cameras run in the dark."
+    amplitude: float = Field(
+        1.0, ge=0, le=2, title="Amplitude", description="1 matches the rows of the sensor."
     )
-    focus_um: float = Field(
-        0.0, ge=-1e4, le=1e4, title="Focus", description="Depth of the first plane."
+    phase_deg: float = Field(
+        0.0, ge=-180, le=180, title="Phase", description="Positive is earlier."
     )
+    shift_um: float = Field(0.0, ge=-1e4, le=1e4, title="Shift", description="Of the whole sweep.")
+
+
+class TransimSettings(Settings):
     pan_y_um: float = Field(
         0.0, ge=-1e4, le=1e4, title="Pan y", description="Centre of the sweep, downwards."
     )
@@ -35,9 +42,31 @@ class TransimSettings(AccessorySettings):
     line_interval_us: float = Field(
         9.8, gt=0, le=1e5, title="Line interval", description="The shutter's time from row to row."
     )
+    spatial_compression: float = Field(
+        1.0,
+        ge=0.25,
+        le=8,
+        title="Spatial compression",
+        description="A field that many times taller on the same rows.",
+    )
+    temporal_compression: int = Field(
+        1,
+        ge=1,
+        le=8,
+        title="Temporal compression",
+        description="The same field on a share of the rows, that many times as often.",
+    )
+    sweeps: dict[str, SweepTuning] = Field(
+        {}, title="Sweeps", description="By a galvo's channel, in place of the rig's tuning."
+    )
     compress: bool = Field(
         False, title="Compress", description="Lossless gzip, skipped whenever it would fall behind."
     )
+
+    @property
+    def row_stretch(self) -> float:
+        """How many pixel widths of the sample one row of the sensor covers."""
+        return self.spatial_compression * self.temporal_compression
 
 
 class Actuator(Checked):
@@ -65,12 +94,9 @@ class Actuator(Checked):
         return self
 
 
-class Galvo(Actuator):
+class Galvo(Actuator, SweepTuning):
     """With the fine tuning of its sweep. Its frequency is the setting `rate_hz`."""
 
-    amplitude: float = Field(1.0, ge=0, le=2)  # 1 matches the rows of the sensor
-    phase_deg: float = Field(0.0, ge=-180, le=180)  # positive is earlier
-    shift_um: float = Field(0.0, ge=-1e4, le=1e4)
     duty_cycle: float | None = Field(None, gt=0, lt=1)  # the straight share; by default the readout
     smoothing: float = Field(0.12, ge=0.01, le=0.45)  # the flyback's share spent on each turn
 
@@ -81,6 +107,10 @@ class DaqDevice(Device):
 
 class GatedLaser(LaserDevice):
     gate_line: Keyword
+
+
+class TransimColour(Colour):
+    laser: GatedLaser | None = None
 
 
 class CameraDevice(Device):
@@ -111,6 +141,8 @@ class TransimRig(Rig):
     scan_galvo: Galvo
     piezo: Actuator | None = None
     cameras: tuple[CameraDevice, ...] = Field(min_length=1)
+    colours: Mapping[str, TransimColour] = {}
+    alignment: Alignment | None = None
     settings: TransimSettings = TransimSettings()
 
     @property
@@ -118,9 +150,28 @@ class TransimRig(Rig):
         return [*super().devices, *(("camera", camera) for camera in self.cameras)]
 
     @property
+    def gate_lines(self) -> dict[str, str]:
+        """By the names of `lasers`."""
+        own = {
+            name: colour.laser.gate_line for name, colour in self.colours.items() if colour.laser
+        }
+        return {"": self.laser.gate_line} | own
+
+    @property
     def digital_lines(self) -> tuple[str, ...]:
-        """The laser's gate first. Cameras may share a trigger line."""
-        return self.laser.gate_line, *dict.fromkeys(c.trigger_line for c in self.cameras)
+        """The lasers' gates first. Cameras may share a trigger line."""
+        return *self.gate_lines.values(), *dict.fromkeys(c.trigger_line for c in self.cameras)
+
+    def tuned_galvos(self, settings: TransimSettings) -> dict[str, Galvo]:
+        """By channel, the scan galvo first."""
+        galvos = {g.channel: g for g in self.actuators.values() if isinstance(g, Galvo)}
+        for channel, tuning in settings.sweeps.items():
+            if channel not in galvos:
+                raise SettingsError(
+                    f"sweeps: no galvo on '{channel}'; {suggestion(channel, galvos)}"
+                )
+            galvos[channel] = galvos[channel].model_copy(update=dict(tuning))
+        return galvos
 
     @property
     def actuators(self) -> dict[str, Actuator]:
@@ -136,6 +187,8 @@ class TransimRig(Rig):
             raise ValueError(f"the cameras' planes must be 0 to {len(ranks) - 1}, each once")
         if len({len(camera.planes) for camera in self.cameras}) > 1:
             raise ValueError("every camera must hold the same number of planes")
+        if self.alignment and len(self.alignment.planes) != len(ranks):
+            raise ValueError(f"its alignment must be of {len(ranks)} planes")
         if (self.piezo is None) == (self.focus is None):
             raise ValueError("give either [piezo], on the DAQ, or [focus], with its own driver")
         for kind, names in (

@@ -24,30 +24,37 @@ def volume_waveforms(
     sample_rate_hz: float,
 ) -> Waveforms:
     """One period, starting with the trigger and ending with every line low."""
-    samples = _period_samples(settings.rate_hz, cameras, sample_rate_hz)
+    samples = _period_samples(settings, cameras, sample_rate_hz)
     times_s = np.arange(samples) / sample_rate_hz
     period_s = samples / sample_rate_hz
 
-    def sweep_v(galvo: Galvo, camera: CameraSetup, centre_um: float) -> NDArray[np.float64]:
+    galvos = rig.tuned_galvos(settings)
+
+    def sweep_v(
+        channel: str, camera: CameraSetup, centre_um: float = 0, stretch: float = 1
+    ) -> NDArray[np.float64]:
+        galvo = galvos[channel]
         ahead_s = galvo.lag_us * 1e-6 + galvo.phase_deg / 360 * period_s
-        span_um = galvo.amplitude * camera.rows * rig.planes.pixel_um
+        span_um = galvo.amplitude * stretch * camera.rows * rig.planes.pixel_um
         place = _sweep(times_s + ahead_s, period_s, camera, galvo)
         return galvo.offset_v + (centre_um + galvo.shift_um + place * span_um) / galvo.um_per_volt
 
     leader = cameras[rig.cameras[0].name]
-    analog_v = {rig.scan_galvo.channel: sweep_v(rig.scan_galvo, leader, settings.pan_y_um)}
+    scan = rig.scan_galvo.channel
+    analog_v = {scan: sweep_v(scan, leader, settings.pan_y_um, settings.row_stretch)}
     if piezo := rig.piezo:
         focus_v = piezo.offset_v + settings.focus_um / piezo.um_per_volt
         analog_v[piezo.channel] = np.full(samples, focus_v)
     for camera in rig.cameras:
-        galvo = camera.rescan_galvo
-        analog_v[galvo.channel] = sweep_v(galvo, cameras[camera.name], 0.0)
+        channel = camera.rescan_galvo.channel
+        analog_v[channel] = sweep_v(channel, cameras[camera.name])
 
     first_s = _line_enters_s(leader)
     gate = (times_s >= first_s - 1 / sample_rate_hz) & (times_s <= first_s + leader.sweep_s)
     gate[-1] = False
     digital = {camera.trigger_line: times_s < period_s / 2 for camera in rig.cameras}
-    digital[rig.laser.gate_line] = gate & (settings.laser_mw > 0)
+    for name, line in rig.gate_lines.items():
+        digital[line] = gate & (settings.power_mw > 0 and name == rig.laser_for(settings))
     waveforms = Waveforms(sample_rate_hz, analog_v, digital)
     check_limits(waveforms, rig)
     return waveforms
@@ -97,9 +104,10 @@ def exposure_ends_s(camera: CameraSetup) -> float:
 
 
 def _period_samples(
-    rate_hz: float, cameras: Mapping[str, CameraSetup], sample_rate_hz: float
+    settings: TransimSettings, cameras: Mapping[str, CameraSetup], sample_rate_hz: float
 ) -> int:
-    samples = round(sample_rate_hz / rate_hz)
+    rate_hz, faster = settings.rate_hz, settings.temporal_compression
+    samples = round(sample_rate_hz / rate_hz / faster)
     fewest = 0
     for camera in cameras.values():
         busy_s = max(camera.shortest_period_s, exposure_ends_s(camera))
@@ -112,7 +120,7 @@ def _period_samples(
         raise SettingsError(
             f"rate_hz = {rate_hz:g} is too fast for {1e3 * fewest / sample_rate_hz:.2f} ms of "
             f"exposure and readout: the highest possible rate is "
-            f"{math.floor(10 * sample_rate_hz / fewest) / 10:g} Hz. "
+            f"{math.floor(10 * sample_rate_hz / fewest / faster) / 10:g} Hz. "
             "Fewer rows or a shorter exposure or line interval allow more"
         )
     return samples

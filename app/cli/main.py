@@ -6,14 +6,16 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from acquisition.errors import AcquisitionError
+from app.cli.jobs import Axes, batch, command_for
 from app.cli.terminal import cancellable_steps, parse_faults, parse_pairs
 from app.errors import describe
+from app.jobs.catalogue import JOBS
 
 cli = typer.Typer(
     help="Run ISM and TranSIM microscopes, record every frame, and reconstruct live.",
@@ -23,12 +25,9 @@ cli = typer.Typer(
     rich_markup_mode=None,
 )
 
-_RIG_HELP = "sim-ism, sim-transim, sim-transim-full, or the path of a rig file."
+_RIG_HELP = "sim-ism, sim-flim, sim-transim, sim-transim-full, or the path of a rig file."
 Rig = Annotated[str, Argument(help=_RIG_HELP)]
 File = Annotated[Path, Argument(help="A recording, BrightEyes file or TIFF.")]
-Result = Annotated[Path, Option("-o", "--out", help="Ends in .ome.tif or .h5.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace the result if it exists.")]
-Axes = Annotated[str | None, Option(help="A TIFF's axes, if it does not name them, such as ZCYX.")]
 Faults = Annotated[
     list[str] | None,
     Option(
@@ -98,19 +97,29 @@ def check(
 def record(
     rig: Rig,
     out: Annotated[Path, Option("-o", "--out", help="A new .h5 file.")],
-    frames: Annotated[int | None, Option(help="Scans or volumes. Default: until Ctrl-C.")] = None,
+    frames: Annotated[
+        int | None,
+        Option(
+            help="Scans or volumes at each point. Default: until Ctrl-C, or 1 in an experiment."
+        ),
+    ] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+    ] = None,
+    settings_from: Annotated[
+        Path | None, Option(help="Start from a settings file, or the settings of a recording.")
     ] = None,
     preview: Annotated[bool, Option("--preview", help="Run the live reconstruction too.")] = False,
     fault: Faults = None,
 ) -> None:
     """Record with no window. Exits 0 only if the file is complete or was stopped on request."""
     from app.cli.recording import record_in_terminal
+    from app.rigs.settings_files import load_settings
 
-    record_in_terminal(
-        rig, out, frames, parse_pairs("--set", settings), parse_faults(fault), preview
+    chosen = (load_settings(settings_from) if settings_from else {}) | parse_pairs(
+        "--set", settings
     )
+    record_in_terminal(rig, out, frames, chosen, parse_faults(fault), preview)
 
 
 @cli.command()
@@ -121,14 +130,10 @@ def info(
 ) -> None:
     """Say what a file holds and how its recording ended."""
     from app.jobs import convert
+    from app.wording import describe_file
 
     summary = convert.info(file, axes=axes)
-    if as_json:
-        print(json.dumps(summary))
-        return
-    for key, value in summary.items():
-        if value not in (None, "", {}):
-            print(f"{key + ':':<24}{_readable(value)}")
+    print(json.dumps(summary) if as_json else describe_file(summary))
 
 
 @cli.command()
@@ -142,64 +147,9 @@ def recover(file: Annotated[Path, Argument(help="A recording.")]) -> None:
         print(describe_recovery(convert.recover(file)))
 
 
-@cli.command()
-def export(file: File, out: Result, axes: Axes = None, overwrite: Overwrite = False) -> None:
-    """Convert a file's images to OME-TIFF or HDF5, with their axes, sizes and times."""
-    from app.jobs import convert
-
-    with cancellable_steps() as begin_step:
-        convert.export(
-            file, out, axes=axes, overwrite=overwrite, on_progress=begin_step("Exporting")
-        )
-    print(f"Wrote {out}")
-
-
-def _text(help: str) -> Any:
-    """Passed on as typed, so that it is checked in one place, `app.jobs.options`."""
-    return Option(None, help=help)
-
-
-@cli.command()
-def reconstruct(
-    context: typer.Context,
-    file: File,
-    out: Result,
-    method: str | None = _text("For ISM: s2ism (default), mid, focus, apr, confocal or sum."),
-    iterations: str | None = _text("A number, or a stopping rule: auto (default), flux or snr."),
-    excitation_nm: str | None = _text("Laser wavelength; for several colours, such as 488,640."),
-    emission_nm: str | None = _text("Detected wavelength, likewise."),
-    na: str | None = _text("Numerical aperture."),
-    refractive_index: str | None = _text(
-        "Of the immersion. Default: air, water or oil, by the NA."
-    ),
-    detector: str | None = _text("spad5x5, spad7x7 or airyscan32."),
-    pixel_nm: str | None = _text("Pixel size of the scan."),
-    regulariser: str | None = _text("tikhonov, tv, l1, consensus or bm3d."),
-    strength: str | None = _text("Of the regulariser. Default: found from the data."),
-    upsample: bool = Option(False, "--upsample", help="Twice the pixels each way."),
-    planes: str | None = _text("Planes of s2ism, the first in focus. Default: 2."),
-    keep: str | None = _text("Iterations to save as further channels, such as 5,10."),
-    exact: bool = Option(
-        False, "--exact", help="The thesis's updates one by one, which is slower."
-    ),
-    element_shape: str | None = _text("square, round or hexagon."),
-    exclude: str | None = _text("Elements to leave out, from 0, such as 3,17."),
-    aberrations: str | None = _text("Zernike modes in rad, such as spherical=0.3,coma-x=-0.2."),
-    psf_stack: str | None = _text("A z-stack of one bead, for measured PSFs."),
-    rig: str | None = _text("A rig file, for its optics and saved calibration."),
-    save_calibration: bool = Option(False, "--save-calibration", help="Into that rig file."),
-    report: bool = Option(False, "--report", help="Write a PNG of quality measures beside it."),
-    axes: Axes = None,
-    overwrite: Overwrite = False,
-) -> None:
-    """Make the in-focus ISM image, or aligned TranSIM volumes. Options override the file."""
-    from app.jobs.reconstruct import reconstruct as run
-    from app.wording import describe_calibration
-
-    with cancellable_steps() as begin_step:
-        parameters = run(**context.params, on_progress=begin_step("Reconstructing"))
-    also = f" and {parameters['report']}" if report else ""
-    print(f"Wrote {out}{also}. {describe_calibration(parameters)}".strip())
+for _job in JOBS.values():
+    cli.command(_job.name, help=_job.summary)(command_for(_job))
+cli.command(context_settings={"ignore_unknown_options": True})(batch)
 
 
 def main() -> None:
@@ -232,12 +182,3 @@ def _open_window(rig: str, faults: dict[str, int], *, live: bool) -> None:
             f"Qt cannot start ({error}); `python bootstrap.py setup` installs its system libraries"
         ) from None
     run_window(rig, faults, live=live)
-
-
-def _readable(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{key}={_readable(item)}" for key, item in value.items())
-    if isinstance(value, list):
-        more = f" and {len(value) - 20} more" * (len(value) > 20)
-        return ", ".join(map(_readable, value[:20])) + more or "none"
-    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -4,11 +4,12 @@ import sys
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 from acquisition.accounting import Status
 from acquisition.errors import AcquisitionError
 from acquisition.ism.rig import IsmRig
-from acquisition.run import Progress
+from acquisition.progress import Progress
 from app.cli.terminal import progress_bars
 from app.jobs.record import record
 from app.live.worker import PreviewFailed, Worker
@@ -21,7 +22,7 @@ def record_in_terminal(
     rig: str,
     out: Path,
     frames: int | None,
-    settings: dict[str, str],
+    settings: dict[str, Any],
     faults: dict[str, int],
     preview: bool,
 ) -> None:
@@ -37,15 +38,18 @@ def record_in_terminal(
                 print(f"Warning: {message}", file=sys.stderr)
 
         def show(progress: Progress) -> None:
-            text = f"{progress.frames} frames, laser {progress.light}. {progress.warning}"
-            bars.update(task, completed=progress.frames, description=text)
+            text = f"{progress.state.capitalize()}: {progress.frames} frames, "
+            text += f"laser {progress.light}. {progress.warning}"
+            bars.update(
+                task, completed=progress.frames, total=progress.planned_frames, description=text
+            )
             if progress.falling_behind:
                 warn("disk", progress.warning)
             picture = worker and worker.mail.pictures.take()
             if isinstance(picture, PreviewFailed):
                 warn("preview", f"the preview failed: {picture.message}")
             elif picture:
-                delays_s.append(picture.delay_s)
+                delays_s.append(time.time() - picture.gathered_s)
 
         outcome = record(
             rig,

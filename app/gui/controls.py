@@ -1,9 +1,17 @@
-"""The bar that is always in view: the rig, Live, Stop, Record and the laser's state."""
+"""The bar that is always in view: the laser's state, the rig, Live, Stop and Record."""
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox, QFileDialog, QPushButton, QSizePolicy, QToolBar, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QSizePolicy, QToolBar, QWidget
 
-from app.gui.widgets import WARNING_COLOUR, LaserLamp, plain_label, style_badge
+from app.gui.widgets import (
+    WARNING_COLOUR,
+    LaserLamp,
+    button,
+    plain_label,
+    style_badge,
+    with_tip,
+)
 from app.rigs.files import built_in_rigs
 
 _OTHER_RIG = "Open a rig file…"
@@ -14,20 +22,33 @@ class ControlBar(QToolBar):
 
     def __init__(self) -> None:
         super().__init__("Controls")
+        self.setObjectName("controls")
         self.setMovable(False)
         self.toggleViewAction().setVisible(False)  # the laser's state cannot be hidden
         self.rig = QComboBox()
-        self.rig.setFixedWidth(190)
+        self.rig.setFixedWidth(160)
         self.rig.addItems([*built_in_rigs(), _OTHER_RIG])
         self.rig.textActivated.connect(self._choose)
         self.shown_rig = ""
-        self.live, self.stop, self.record = map(QPushButton, ("Live", "Stop", "Record"))
-        self.stop.setShortcut("Esc")
-        self.stop.setToolTip("Ends the run and turns the laser off (Esc).")
-        self.check = QPushButton("Check rig")
-        self.check.setToolTip("Reconnects every device with the light off, and says what it finds.")
-        self.files = QPushButton("Process a file…")
-        self.files.setToolTip("Reconstruct, export or recover a file.")
+        self.live = button("Live", "Runs without saving.")
+        self.record = button("Record", "Runs the experiment into a new file.")
+        self.stop = button("Stop, lasers off (Esc)", "Ends any run, and turns every laser off.")
+        # From any window or field of the program, too.
+        QShortcut(
+            QKeySequence("Esc"),
+            self,
+            self.stop.click,
+            context=Qt.ShortcutContext.ApplicationShortcut,
+        )
+        self.marker = with_tip(QLineEdit(placeholderText="event"), "The text of the next marker.")
+        self.marker.setFixedWidth(110)
+        self.mark = button("Mark (F2)", "Saves the event with the number of the current frame.")
+        self.mark.setShortcut("F2")
+        self.marker.returnPressed.connect(self.mark.click)
+        self.check = button(
+            "Check rig", "Reconnects every device in the dark, and says what it finds."
+        )
+        self.files = button("Process a file…", "Look through a file, or run any job on it.")
         self.laser = LaserLamp()
         badge = plain_label("SIMULATED")
         style_badge(badge, WARNING_COLOUR, "black")
@@ -35,8 +56,8 @@ class ControlBar(QToolBar):
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
 
         self.laser.setMinimumWidth(190)
-        buttons = (self.live, self.stop, self.record)
-        for widget in (self.laser, plain_label("  Rig "), self.rig, *buttons, spacer):
+        buttons = (self.live, self.record, plain_label("   "), self.marker, self.mark)
+        for widget in (self.laser, self.stop, plain_label("  Rig "), self.rig, *buttons, spacer):
             self.addWidget(widget)
         self.simulated = self.addWidget(badge)
         self.addWidget(self.check)
@@ -47,6 +68,7 @@ class ControlBar(QToolBar):
         if self.rig.findText(rig) < 0:
             self.rig.insertItem(self.rig.count() - 1, rig)
         self.rig.setCurrentText(rig)
+        self.rig.setToolTip(rig)
 
     def _choose(self, rig: str) -> None:
         if rig == _OTHER_RIG:

@@ -29,5 +29,5 @@ class FindingsDialog(QDialog):
         text = MessageLabel()
         text.say(finding.text, warn=not finding.good)
         self.rows.append((plain_label(f"{'✓' if finding.good else '✗'} {finding.part}"), text))
-        for column, widget in enumerate(self.rows[-1]):
-            self._grid.addWidget(widget, len(self.rows), column)
+        for place, widget in enumerate(self.rows[-1]):
+            self._grid.addWidget(widget, len(self.rows), place)

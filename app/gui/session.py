@@ -3,13 +3,15 @@
 from PySide6.QtCore import QObject, QTimer, Signal
 
 # Unpickling a picture imports this. That must happen now, not while the window is in use.
-import app.live.pictures  # noqa: F401
+import app.live.scans
+import app.live.volumes  # noqa: F401
+from app.live.choices import LiveChoices
 from app.live.host import Host
 from app.live.messages import Command
 from app.live.worker import Worker
 
-_BUSY_POLL_MS = 30
-_IDLE_POLL_MS = 100
+_BUSY_POLL_MS = 25
+_IDLE_POLL_MS = 150
 
 
 class Session(QObject):
@@ -30,8 +32,8 @@ class Session(QObject):
         self.commands_sent += 1
         self._host.send(command)
 
-    def choose_method(self, method: str) -> None:
-        self._worker.mail.method.put(method)
+    def choose(self, choices: LiveChoices) -> None:
+        self._worker.mail.choices.put(choices)
 
     def set_busy(self, busy: bool) -> None:
         self._timer.setInterval(_BUSY_POLL_MS if busy else _IDLE_POLL_MS)

@@ -1,18 +1,29 @@
 """Small widgets that several panels use."""
 
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-import numpy as np
-import pyqtgraph as pg
-from numpy.typing import NDArray
-from PySide6.QtCore import QRectF, Qt
-from PySide6.QtWidgets import QLabel, QLineEdit, QStyle
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QCheckBox,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QLineEdit,
+    QPushButton,
+    QScrollArea,
+    QStyle,
+    QVBoxLayout,
+    QWidget,
+)
 
-from acquisition.run import Light
+from acquisition.progress import Light
 
+Widget = TypeVar("Widget", bound=QWidget)
 WARNING_COLOUR = "#f0b44c"
 _LASER_LOOKS = {
     Light.OFF: ("Laser off", "#2f3a33", "#a9c9b3"),
@@ -36,9 +47,58 @@ def path_field(text: str, browse: Callable[[], None]) -> QLineEdit:
     return field
 
 
-def typed_path(field: QLineEdit) -> Path:
+def with_tip(widget: Widget, tip: str) -> Widget:
+    widget.setToolTip(tip)
+    return widget
+
+
+def check_box(text: str, tip: str, *, checked: bool = False) -> QCheckBox:
+    box = with_tip(QCheckBox(text), tip)
+    box.setChecked(checked)
+    return box
+
+
+def button(text: str, tip: str, on_click: Callable[[], object] | None = None) -> QPushButton:
+    made = with_tip(QPushButton(text), tip)
+    if on_click:
+        made.clicked.connect(lambda: on_click())
+    return made
+
+
+def row(*parts: QWidget | QLayout | None) -> QBoxLayout:
+    """None takes up the spare room."""
+    return _filled(QHBoxLayout(), parts)
+
+
+def column(*parts: QWidget | QLayout | None) -> QBoxLayout:
+    return _filled(QVBoxLayout(), parts)
+
+
+def scrolling(layout: QLayout) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setFrameShape(QScrollArea.Shape.NoFrame)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(content := QWidget())
+    layout.setContentsMargins(6, 4, 6, 4)
+    content.setLayout(layout)
+    return area
+
+
+def _filled(layout: QBoxLayout, parts: tuple[QWidget | QLayout | None, ...]) -> QBoxLayout:
+    layout.setContentsMargins(0, 0, 0, 0)
+    for part in parts:
+        if isinstance(part, QWidget):
+            layout.addWidget(part)
+        elif part is None:
+            layout.addStretch()
+        else:
+            layout.addLayout(part)
+    return layout
+
+
+def typed_path(text: str) -> Path:
     # Windows' "Copy as path" adds quotes. Unlike Path's, this expanduser never raises.
-    return Path(os.path.expanduser(field.text().strip().strip('"')))  # noqa: PTH111
+    return Path(os.path.expanduser(text.strip().strip('"')))  # noqa: PTH111
 
 
 def style_badge(label: QLabel, background: str, ink: str) -> None:
@@ -56,6 +116,8 @@ class MessageLabel(QLabel):
     def say(self, text: str, *, warn: bool = False) -> None:
         self.setText(text)
         self.setStyleSheet(f"color: {WARNING_COLOUR}" * warn)
+        if text:
+            logging.getLogger("photonloom").log(logging.WARNING if warn else logging.INFO, text)
 
 
 class LaserLamp(QLabel):
@@ -69,64 +131,3 @@ class LaserLamp(QLabel):
         if text != self.text():
             self.setText(text)
             style_badge(self, background, ink)
-
-
-class ImagePanel:
-    """A titled image in micrometres, centred on the origin, that the mouse pans and zooms."""
-
-    def __init__(
-        self, layout: pg.GraphicsLayout, row: int, column: int, title: str, colours: str | None
-    ) -> None:
-        cell = layout.addLayout(row, column)
-        cell.setContentsMargins(0, 0, 0, 0)
-        self.title = cell.addLabel(title, 0, 0)
-        self.view = cell.addViewBox(1, 0, lockAspect=True, invertY=True, enableMenu=False)
-        self.item = pg.ImageItem()
-        if colours:
-            self.item.setColorMap(pg.colormap.get(colours))
-        self.view.addItem(self.item)
-        self.rect = QRectF()
-        self._scale_bar: pg.ScaleBar | None = None
-
-    def add_scale_bar(self) -> None:
-        self._scale_bar = pg.ScaleBar(1, width=4, brush="w", offset=(-14, -14))
-        self._scale_bar.setParentItem(self.view)
-        self._scale_bar.text.fill = pg.mkBrush(0, 0, 0, 170)
-        self._scale_bar.hide()
-        self.view.sigRangeChanged.connect(self._fit_scale_bar)
-
-    def show(
-        self, image: NDArray[Any], pixel_size_um: tuple[float, float], levels: tuple[float, float]
-    ) -> None:
-        height, width = np.multiply(image.shape[:2], pixel_size_um)
-        rect = QRectF(-width / 2, -height / 2, width, height)
-        self.item.setImage(image, levels=levels, rect=rect)
-        if rect != self.rect:
-            self.rect = rect
-            self.view.setRange(rect, padding=0.01)
-            self._fit_scale_bar()
-
-    def follow(self, other: "ImagePanel") -> None:
-        """Pan and zoom along when the mouse moves the other panel."""
-        other.view.sigRangeChangedManually.connect(
-            lambda: self.view.setRange(other.view.viewRect(), padding=0)
-        )
-
-    def set_title(self, title: str) -> None:
-        if title != self.title.text:
-            self.title.setText(title)
-
-    def clear(self) -> None:
-        self.item.clear()
-        self.rect = QRectF()
-        self._fit_scale_bar()
-
-    def _fit_scale_bar(self) -> None:
-        if self._scale_bar is None:
-            return
-        self._scale_bar.setVisible(not self.rect.isEmpty())
-        most_um = self.view.viewRect().width() / 4
-        decade = 10 ** np.floor(np.log10(most_um))
-        self._scale_bar.size = decade * max(step for step in (1, 2, 5) if step * decade <= most_um)
-        self._scale_bar.text.setText(f"{self._scale_bar.size:g} µm")
-        self._scale_bar.updateBar()

@@ -1,21 +1,16 @@
 """Describing, recovering and exporting files."""
 
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from acquisition.accounting import Status
-from acquisition.errors import FileError
+from acquisition.errors import FileError, SettingsError
 from acquisition.files.opening import open_series
-from acquisition.files.results import check_destination, write_result
-from acquisition.files.series import Series
 from acquisition.files.writer import make_whole
-from app.jobs.progress import OnProgress, ignore_progress
-from reconstruction.ism.detectors import DETECTORS
-
-ELEMENT_COUNTS = {detector.elements: detector for detector in DETECTORS.values()}
-AnyPath = str | PathLike[str]
+from app.jobs.catalogue import AnyPath, ExportOptions
+from app.jobs.request import Found, Request, reporting
+from reconstruction.ism.detectors import ELEMENT_COUNTS
 
 
 def info(file: AnyPath, *, axes: str | None = None) -> dict[str, Any]:
@@ -36,37 +31,17 @@ def recover(file: AnyPath) -> dict[str, Any]:
     return info(file)
 
 
-def export(
-    file: AnyPath,
-    out: AnyPath,
-    *,
-    axes: str | None = None,
-    overwrite: bool = False,
-    on_progress: OnProgress = ignore_progress,
-) -> dict[str, Any]:
-    """Convert a file's images to OME-TIFF or HDF5, and return the `info` of the source."""
-    check_destination(Path(out), Path(file), overwrite=overwrite)
-    with open_series(Path(file), axes, ELEMENT_COUNTS) as series:
-        require_frames(series)
+def export(request: Request[ExportOptions]) -> Found:
+    """Returns the `info` of the source."""
+    with request.open(elements=ELEMENT_COUNTS) as series:
+        plane, chosen = request.options.plane, series
+        if plane is not None:
+            if plane >= series.shape[1]:
+                raise SettingsError(
+                    f"--plane must be below {series.path}'s {series.shape[1]} planes"
+                )
+            shape = (series.shape[0], 1, *series.shape[2:])
+            chosen = replace(series, shape=shape, read=lambda time, _: series.read(time, plane))
         provenance = series.details.get("provenance", {"method": "export"})
-        write_result(_reporting(series, on_progress), Path(out), provenance, overwrite=overwrite)
+        request.write(reporting(chosen, request.on_progress), provenance)
         return series.summary()
-
-
-def require_frames(series: Series) -> None:
-    if not series.shape[0]:
-        lines = series.details.get("unfinished_lines")
-        kept = f", only {lines} lines of its first scan" if lines else ""
-        raise FileError(f"{series.path} ({series.status}) holds no whole frame{kept}")
-
-
-def _reporting(series: Series, on_progress: OnProgress) -> Series:
-    """The same series, reporting how far through it each read is."""
-    times, planes = series.shape[:2]
-
-    def read(time: int, z: int) -> Any:
-        images = series.read(time, z)
-        on_progress((time * planes + z + 1) / (times * planes))
-        return images
-
-    return replace(series, read=read)

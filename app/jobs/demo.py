@@ -6,9 +6,9 @@ from pathlib import Path
 
 from acquisition.accounting import Status
 from acquisition.errors import AcquisitionError
+from app.jobs.catalogue import JOBS
 from app.jobs.pictures import save_picture
 from app.jobs.progress import OnProgress
-from app.jobs.reconstruct import reconstruct
 from app.jobs.record import record
 
 
@@ -37,6 +37,6 @@ def run_demo(parent: Path, begin_step: Callable[[str], OnProgress]) -> Path:
     ):
         result = folder / f"{name}.ome.tif"
         report = begin_step(f"Reconstructing {name}")
-        reconstruct(folder / source, result, method=method, on_progress=report)
+        JOBS["reconstruct"](folder / source, result, method=method, on_progress=report)
         save_picture(result, folder / f"{name}.png")
     return folder

@@ -1,33 +1,42 @@
 """The child process that owns the devices and the run, so the window can never hold them up."""
 
 import contextlib
+from dataclasses import replace
 from multiprocessing.connection import Connection
 
 from acquisition.errors import AcquisitionError
-from acquisition.microscope import Microscope
+from acquisition.experiment import Experiment
+from acquisition.ism.microscope import IsmMicroscope
 from acquisition.preview import PreviewSink
 from acquisition.run import Run
+from acquisition.settings import for_live_view
+from acquisition.transim.microscope import TransimMicroscope, TransimSequencer
 from app.errors import describe
 from app.jobs.check import check
 from app.live.messages import (
+    Calibrate,
     Check,
     Command,
     Ended,
     Event,
+    Mark,
     OpenRig,
+    Planned,
     Refused,
     RigOpened,
     Standing,
     Start,
     Started,
     Stop,
+    Try,
 )
 from app.live.processes import CONTEXT, start_child
 from app.rigs.devices import open_microscope
-from app.rigs.files import load_rig
+from app.rigs.files import calibrated, load_rig
 from app.signals import stop_requests
 
 _REPORT_PERIOD_S = 0.05
+_IDLE_PERIOD_S = 0.5
 _CLOSING_TIMEOUT_S = 120
 
 
@@ -64,17 +73,20 @@ class _Server:
     def __init__(self, pipe: Connection, preview: PreviewSink) -> None:
         self._pipe, self._preview = pipe, preview
         self._devices = contextlib.ExitStack()
-        self._microscope: Microscope | None = None
+        self._microscope: IsmMicroscope | TransimMicroscope | None = None
         self._commands = 0
         self._current: tuple[Run, Start] | None = None
 
     def step(self) -> None:
         commands: list[Command] = []
-        while self._pipe.poll(0 if commands else _REPORT_PERIOD_S):
-            # Of many quick changes to the live view, only the last is worth starting.
-            if commands and isinstance(commands[-1], Start) and not commands[-1].path:
+        while self._pipe.poll(
+            0 if commands else _REPORT_PERIOD_S if self._current else _IDLE_PERIOD_S
+        ):
+            command = self._pipe.recv()
+            # Of many quick changes to the settings, only the last is worth trying.
+            if commands and _is_passing(commands[-1]) and isinstance(command, Start | Try | Stop):
                 commands.pop()
-            commands.append(self._pipe.recv())
+            commands.append(command)
             self._commands += 1
         for command in commands:
             self._obey(command)
@@ -98,28 +110,53 @@ class _Server:
                 self._current[0].finish()
 
     def _obey(self, command: Command) -> None:
-        if isinstance(command, Stop):
-            if self._current:
-                self._current[0].stop()
-            return
         under_way = self._under_way()
+        if isinstance(command, Mark | Stop) and self._current:
+            run = self._current[0]
+            run.mark(command.text) if isinstance(command, Mark) else run.stop()
+            return
         if under_way and under_way.path:
             self._pipe.send(Refused("stop the recording first"))
             return
         self._end_run()
         try:
-            if isinstance(command, OpenRig):
-                self._open(command)
-            elif isinstance(command, Check):
-                self._close_rig()
-                for finding in check(command.rig, command.folder):
-                    self._pipe.send(finding)
-            else:
-                self._start(command)
+            self._do(command)
         except Exception as error:
             self._pipe.send(Refused(describe(error)))
-            if under_way and isinstance(command, Start):
-                self._obey(under_way)
+        if under_way and not self._current and isinstance(command, Start | Try | Calibrate):
+            self._obey(under_way)
+
+    def _do(self, command: Command) -> None:
+        microscope = self._microscope
+        if isinstance(command, OpenRig):
+            self._open(command)
+        elif isinstance(command, Check):
+            self._close_rig()
+            for finding in check(command.rig, command.folder):
+                self._pipe.send(finding)
+        elif isinstance(command, Mark | Stop):
+            for laser in microscope.lasers.values() if microscope else ():
+                laser.set_emission(False)
+        elif microscope is None:
+            raise AcquisitionError("no rig is open")
+        elif isinstance(command, Calibrate):
+            self._microscope = replace(microscope, rig=calibrated(microscope.rig, command.values))
+        elif isinstance(command, Try):
+            self._announce(Experiment(microscope, command.settings, None))
+        else:
+            settings = command.settings if command.path else for_live_view(command.settings)
+            experiment = Experiment(microscope, settings, command.frames)
+            run = Run(experiment, command.path, self._preview)
+            run.start()
+            self._current = run, command
+            self._announce(experiment)
+            self._pipe.send(Started(run.plan, command.path))
+
+    def _announce(self, experiment: Experiment) -> None:
+        first = experiment.sequencer(0)
+        self._pipe.send(
+            Planned(experiment.plan, first.chart if isinstance(first, TransimSequencer) else None)
+        )
 
     def _open(self, command: OpenRig) -> None:
         self._close_rig()
@@ -131,20 +168,15 @@ class _Server:
         self._microscope = None
         self._devices.close()
 
-    def _start(self, command: Start) -> None:
-        if self._microscope is None:
-            raise AcquisitionError("no rig is open")
-        sequencer = self._microscope.prepare(command.settings, command.frames)
-        run = Run(sequencer, command.path, self._preview)
-        run.start()
-        self._current = run, command
-        self._pipe.send(Started(run.plan, command.path))
-
     def _end_run(self) -> None:
         if self._current:
             (run, command), self._current = self._current, None
             outcome = run.finish()
             self._pipe.send(Ended(outcome, run.progress(), command.path))
+
+
+def _is_passing(command: Command) -> bool:
+    return isinstance(command, Try) or (isinstance(command, Start) and not command.path)
 
 
 def _serve(pipe: Connection, preview: PreviewSink) -> None:

@@ -2,34 +2,43 @@
 
 import contextlib
 import time
+import traceback
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, Literal
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
 from app.errors import Cancelled, describe
-from app.live.processes import CONTEXT, start_child
+from app.live.processes import CONTEXT, start_child, yield_to_recording
 
+RECOVER = "recover"
 _REPORT_PERIOD_S = 0.05
 _CLOSING_TIMEOUT_S = 10
 
-Action = Literal["reconstruct", "export", "recover"]
+
+@dataclass(frozen=True)
+class Order:
+    """A batch, if its one file is a folder."""
+
+    job: str
+    files: list[Path]
+    out: Path
+    options: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class JobEnded:
     succeeded: bool
     message: str
-    picture: NDArray[np.uint8] | None = None
+    overview: str | None = None
+    traceback: str = ""  # for the log
 
 
 class JobProcess:
-    def __init__(self, action: Action, file: Path, out: Path, options: dict[str, Any]) -> None:
+    def __init__(self, order: Order) -> None:
+        self.order = order
         self._pipe, childs_end = CONTEXT.Pipe()
-        self._process = start_child(action, _serve, childs_end, action, file, out, options)
+        self._process = start_child(order.job, _serve, childs_end, order)
         childs_end.close()
 
     def poll(self) -> float | JobEnded | None:
@@ -52,14 +61,13 @@ class JobProcess:
         self._process.join(_CLOSING_TIMEOUT_S if wait else 0)
 
 
-def _serve(
-    pipe: Connection, action: Action, file: Path, out: Path, options: dict[str, Any]
-) -> None:
-    from app.jobs.convert import export, recover
-    from app.jobs.pictures import picture_of
-    from app.jobs.reconstruct import reconstruct
-    from app.wording import describe_calibration, describe_recovery
+def _serve(pipe: Connection, order: Order) -> None:
+    from app.jobs.batch import batch
+    from app.jobs.catalogue import JOBS
+    from app.jobs.convert import recover
+    from app.wording import describe_batch, describe_recovery, describe_result
 
+    yield_to_recording()
     reported_s = 0.0
 
     def report(share: float) -> None:
@@ -71,13 +79,15 @@ def _serve(
             pipe.send(share)
 
     try:
-        if action == "recover":
-            ending = JobEnded(True, describe_recovery(recover(file)))
+        if order.job == RECOVER:
+            ending = JobEnded(True, describe_recovery(recover(order.files[0])))
+        elif order.files[0].is_dir():
+            found = batch(order.job, order.files, order.out, on_progress=report, **order.options)
+            ending = JobEnded(not found["failed"], describe_batch(found))
         else:
-            job = reconstruct if action == "reconstruct" else export
-            found = describe_calibration(job(file, out, on_progress=report, **options))
-            ending = JobEnded(True, f"Wrote {out}. {found}", picture_of(out))
+            found = JOBS[order.job](order.files, order.out, on_progress=report, **order.options)
+            ending = JobEnded(True, describe_result(order.out, found), found.get("overview"))
     except Exception as error:
-        ending = JobEnded(False, describe(error))
+        ending = JobEnded(False, describe(error), traceback=traceback.format_exc())
     with contextlib.suppress(OSError):
         pipe.send(ending)

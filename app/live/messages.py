@@ -7,7 +7,8 @@ from typing import Any
 from acquisition.accounting import Outcome
 from acquisition.ism.rig import IsmRig
 from acquisition.plan import Plan
-from acquisition.run import Progress
+from acquisition.progress import Progress
+from acquisition.transim.chart import WaveformChart
 from acquisition.transim.rig import TransimRig
 from app.jobs.check import Finding
 
@@ -36,14 +37,39 @@ class Start:
 
 
 @dataclass(frozen=True)
+class Try:
+    """Check the settings on the idle devices. Nothing moves or lights."""
+
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Calibrate:
+    """Use these in place of the rig's own, until it is next opened."""
+
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Mark:
+    text: str
+
+
+@dataclass(frozen=True)
 class Stop:
-    pass
+    """With no run under way, it still tells every laser to go dark."""
 
 
 @dataclass(frozen=True)
 class RigOpened:
     rig: IsmRig | TransimRig
     positions: dict[str, Any]  # of its stage and filter wheel, as settings
+
+
+@dataclass(frozen=True)
+class Planned:
+    plan: Plan
+    chart: WaveformChart | None
 
 
 @dataclass(frozen=True)
@@ -73,5 +99,5 @@ class Standing:
     running: Start | None
 
 
-Command = OpenRig | Check | Start | Stop
-Event = RigOpened | Started | Progress | Ended | Refused | Standing | Finding
+Command = OpenRig | Check | Try | Start | Calibrate | Mark | Stop
+Event = RigOpened | Planned | Started | Progress | Ended | Refused | Standing | Finding

@@ -2,9 +2,12 @@
 
 import multiprocessing
 import signal
+import sys
 from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 from typing import Any
+
+import psutil
 
 CONTEXT = multiprocessing.get_context("spawn")  # Windows has no other, and Qt cannot be forked
 
@@ -18,6 +21,15 @@ def start_child(name: str, work: Callable[..., None], *arguments: Any) -> BasePr
 def parent_is_alive() -> bool:
     parent = multiprocessing.parent_process()
     return parent is not None and parent.is_alive()
+
+
+def yield_to_recording() -> None:
+    """When cores are short, the recording and the window come first."""
+    psutil.Process().nice(
+        psutil.BELOW_NORMAL_PRIORITY_CLASS
+        if sys.platform == "win32"
+        else min(psutil.Process().nice() + 5, 19)
+    )
 
 
 def _main(work: Callable[..., None], arguments: tuple[Any, ...]) -> None:

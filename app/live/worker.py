@@ -1,17 +1,16 @@
 """The process that reconstructs the newest frame, away from both the writer and the window."""
 
-import sys
 import time
 from dataclasses import dataclass
 
-import psutil
-
 from acquisition.preview import CameraFrames, RawScan, ScanFrame
 from app.errors import describe
+from app.live.choices import LiveChoices
 from app.live.mailbox import Mailbox
-from app.live.processes import parent_is_alive, start_child
+from app.live.processes import parent_is_alive, start_child, yield_to_recording
 
 _POLL_S = 0.01
+_IDLE_POLL_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class LiveMail:
     frames: Mailbox  # run to worker
     pictures: Mailbox  # worker to window
     ready: Mailbox  # worker to window
-    method: Mailbox  # window to worker
+    choices: Mailbox  # window to worker
 
     def __call__(self, newest: RawScan | ScanFrame | CameraFrames) -> None:
         (self.raw if isinstance(newest, RawScan) else self.frames).put(newest)
@@ -41,7 +40,7 @@ class LiveMail:
 class Worker:
     def __init__(self, *, load_pytorch: bool) -> None:
         """Loading PyTorch ahead saves the first s²ISM picture some seconds."""
-        self.mail = LiveMail(*map(Mailbox, (8_000_000, 128_000_000, 32_000_000, 4096, 4096)))
+        self.mail = LiveMail(*map(Mailbox, (8_000_000, 192_000_000, 64_000_000, 4096, 4096)))
         self._process = start_child("reconstruction", _serve, self.mail, load_pytorch)
 
     def is_alive(self) -> bool:
@@ -56,10 +55,10 @@ class Worker:
 
 
 def _serve(mail: LiveMail, load_pytorch: bool) -> None:
-    from app.live.pictures import LiveScans, volume_picture
+    from app.live.scans import LiveScans
+    from app.live.volumes import LiveVolumes
 
-    # When cores are short, the recording and the window come first.
-    psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS if sys.platform == "win32" else 5)
+    yield_to_recording()
     device = "CPU"
     if load_pytorch:
         from reconstruction.compute import describe_device, leave_one_core
@@ -67,16 +66,22 @@ def _serve(mail: LiveMail, load_pytorch: bool) -> None:
         leave_one_core()
         device = describe_device()
     mail.ready.put(WorkerReady(device))
-    scans, method, frame = LiveScans(), "s2ism", None
+    scans, volumes, choices, frame = LiveScans(), LiveVolumes(), LiveChoices(), None
+    busy_s = 0.0
     while parent_is_alive():
-        fresh, chosen = mail.frames.take(), mail.method.take()
-        frame, method = fresh or frame, chosen or method
+        fresh, chosen = mail.frames.take(), mail.choices.take()
+        frame, choices = fresh or frame, chosen or choices
         if not (frame and (fresh or chosen)):
-            time.sleep(_POLL_S)
+            time.sleep(_POLL_S if time.monotonic() - busy_s < 1 else _IDLE_POLL_S)
             continue
+        busy_s = time.monotonic()
         try:
-            mail.pictures.put(
-                scans(frame, method) if isinstance(frame, ScanFrame) else volume_picture(frame)
-            )
+            if not frame.plan.settings.get("parked"):
+                picture = (
+                    scans(frame, choices)
+                    if isinstance(frame, ScanFrame)
+                    else volumes(frame, choices)
+                )
+                mail.pictures.put(picture)
         except Exception as error:
             mail.pictures.put(PreviewFailed(describe(error)))

@@ -32,16 +32,17 @@ class Assembly:
     def __init__(self, file: RigFile, faults: Mapping[str, int], closing: ExitStack) -> None:
         self._rig = rig = file.rig
         _check_faults(file, faults)
-        if rig.laser.driver == "shuttered" and rig.shutter is None:
+        if rig.shutter is None and any(d.driver == "shuttered" for d in rig.lasers.values()):
             raise SettingsError(f"{file.origin}: a shuttered laser needs a [shutter]")
         self._simulator = Simulator(file, faults)
         lines = rig.digital_lines if isinstance(rig, TransimRig) else ()
-        self._connections = Connections(closing, lines)
+        self._connections = Connections(closing, lines, gates=len(rig.lasers))
         self._opened: dict[str, Any] = {}
         self._steps: dict[str, Callable[[], Any]] = {}
         rank = {kind: place for place, kind in enumerate(_OPENING_ORDER)}
         for kind, device in sorted(rig.devices, key=lambda pair: rank.get(pair[0], len(rank))):
-            name = f"camera {device.name}" if isinstance(device, CameraDevice) else kind
+            colour = next((name for name, laser in rig.lasers.items() if laser is device), "")
+            name = f"{kind} {device.name if isinstance(device, CameraDevice) else colour}".strip()
             self._steps[name] = self._opener(kind, device, file.origin)
         if rig.laser.aom and not rig.laser.is_simulated:
             self._steps["aom"] = self._open_aom
@@ -58,21 +59,23 @@ class Assembly:
 
     def microscope(self) -> IsmMicroscope | TransimMicroscope:
         rig, opened = self._rig, self._opened
-        laser = opened.get("aom", opened["laser"])
-        if "shutter" in opened:
-            laser = ShutteredLaser(laser, opened["shutter"])
-        if rig.simulated and not rig.laser.is_simulated:
-            laser = Twinned(laser, self._simulator.make("laser", rig.laser))
-        accessories = Accessories(*map(opened.get, ("focus", "stage", "filter_wheel")))
+        lasers = {}
+        for colour, device in rig.lasers.items():
+            laser = opened[f"laser {colour}"] if colour else opened.get("aom", opened["laser"])
+            if "shutter" in opened:
+                laser = ShutteredLaser(laser, opened["shutter"])
+            if rig.simulated and not device.is_simulated:
+                laser = Twinned(laser, self._simulator.make("laser", device))
+            lasers[colour] = laser
+        accessories = Accessories(*map(opened.get, ("focus", "stage", "filter_wheel", "trigger")))
         if isinstance(rig, IsmRig):
-            return IsmMicroscope(rig, opened["scanner"], laser, accessories)
+            return IsmMicroscope(rig, opened["scanner"], lasers, accessories)
         cameras = {camera.name: opened[f"camera {camera.name}"] for camera in rig.cameras}
-        return TransimMicroscope(rig, opened["daq"], cameras, laser, accessories)
+        return TransimMicroscope(rig, opened["daq"], cameras, lasers, accessories)
 
     def _opener(self, kind: str, device: Device, origin: str) -> Callable[[], Any]:
-        driver, options = driver_for(
-            kind, device, origin
-        )  # every table is checked before any opens
+        # Every table is checked before any device opens.
+        driver, options = driver_for(kind, device, origin)
         if device.is_simulated:
             return lambda: self._simulator.make(kind, device)
         if self._rig.simulated and kind in _SEEN_BY_DETECTORS:

@@ -1,21 +1,24 @@
 """Reading rig files, built-in or the user's."""
 
+import shutil
 import tomllib
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from acquisition.calibrations import Alignment, Positive, SavedResponse, read_calibration
 from acquisition.errors import FileError, SettingsError
 from acquisition.ism.rig import IsmRig
 from acquisition.transim.rig import TransimRig
 from acquisition.validation import AnyCase, Checked, suggestion, validated
 
-_BUILT_IN = resources.files("app.rigs") / "builtin"
+_BUILT_IN = Path(__file__).with_name("builtin")
 TEMPLATES = ("ism", "transim")  # for real hardware, so they need editing before they can run
 _LARGEST_BYTES = 1_000_000
+# Keys that name a calibration's own file, relative to the rig's.
+CALIBRATION_FILES: dict[str, Any] = {"response": SavedResponse, "alignment": Alignment}
 
 
 class Simulation(Checked):
@@ -27,6 +30,10 @@ class Simulation(Checked):
     detector_rotation_rad: float = 0.0
     detector_mirrored: bool = False
     mirror_lag_us: float | None = Field(None, ge=0, le=5000)  # by default as the rig says
+    um_per_volt: tuple[Positive, Positive] | None = None  # (y, x) of the scanner; likewise
+    dfd_laser_mhz: float | None = Field(None, ge=4, le=200)
+    dfd_bins: int = Field(91, ge=8, le=256)
+    plane_error_um: float = Field(0.0, ge=0, le=20)  # how far planes lie from where the rig says
     replay: bool = False
     cameras_count_triggers: bool = True
 
@@ -53,7 +60,7 @@ class RigFile:
 
 
 def built_in_rigs() -> list[str]:
-    names = (file.name.removesuffix(".toml") for file in _BUILT_IN.iterdir())
+    names = (file.stem for file in _BUILT_IN.glob("*.toml"))
     return sorted(name for name in names if name not in TEMPLATES)
 
 
@@ -72,25 +79,42 @@ def rig_text(rig: str) -> str:
         raise FileError(f"{path} is not UTF-8 text: save the rig file as UTF-8") from None
 
 
+def read_toml(rig: str | Path) -> dict[str, Any]:
+    try:
+        return _with_plain_keys(tomllib.loads(rig_text(str(rig))), str(rig))
+    except tomllib.TOMLDecodeError as error:
+        raise FileError(f"{rig} is not valid TOML: {error}") from None
+
+
 def load_rig(rig: str) -> RigFile:
     if rig.lower() in TEMPLATES:
         raise FileError(
             f"'{rig}' is a template, whose limits are not your instrument's: "
             f"write it out with `photonloom init {rig} -o rig.toml`, and edit it"
         )
-    try:
-        values = _with_plain_keys(tomllib.loads(rig_text(rig)), rig)
-    except tomllib.TOMLDecodeError as error:
-        raise FileError(f"{rig} is not valid TOML: {error}") from None
+    values = read_toml(rig)
     if not values:
         raise FileError(f"{rig} is empty; `photonloom init` writes a rig file to start from")
     values = _with_objective(values, rig)
+    folder = _BUILT_IN if rig.lower() in built_in_rigs() else Path(rig).parent
+    for key in CALIBRATION_FILES.keys() & values.keys():
+        path = folder / str(values[key]).replace("\\", "/")
+        values[key] = read_calibration(CALIBRATION_FILES[key], path)
     values.setdefault("name", Path(rig).stem)
     preamble = {key: values[key] for key in _Preamble.model_fields if key in values}
     is_ism = validated(_Preamble, preamble, rig).microscope == "ism"
     whole = validated(_IsmFile if is_ism else _TransimFile, values, rig)
     instrument = {key: value for key, value in whole if key not in _Preamble.model_fields}
     return RigFile(rig, (IsmRig if is_ism else TransimRig)(**instrument), whole.simulation)
+
+
+def calibrated(rig: IsmRig | TransimRig, values: dict[str, Any]) -> Any:
+    """The rig with these laid over it. A path stands for the calibration in that file."""
+    loaded = {
+        key: read_calibration(CALIBRATION_FILES[key], value) if isinstance(value, Path) else value
+        for key, value in values.items()
+    }
+    return validated(type(rig), _overlaid(rig.model_dump(), loaded, rig.name), rig.name)
 
 
 def write_rig(rig: str, path: Path) -> None:
@@ -100,6 +124,9 @@ def write_rig(rig: str, path: Path) -> None:
             file.write(text)
     except FileExistsError:
         raise FileError(f"{path} already exists; choose another name") from None
+    for calibration in _BUILT_IN.glob("*.json"):
+        if calibration.name in text and not path.with_name(calibration.name).exists():
+            shutil.copyfile(calibration, path.with_name(calibration.name))
 
 
 def _with_objective(values: dict[str, Any], origin: str) -> dict[str, Any]:

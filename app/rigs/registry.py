@@ -31,6 +31,7 @@ DRIVERS = {
     "scanner": {"brighteyes-fpga": "drivers.spad_fpga:SpadFpga"},
     "shutter": {"micromanager": "drivers.micromanager:MicroManagerShutter"},
     "stage": {"micromanager": "drivers.micromanager:MicroManagerStage"},
+    "trigger": {"ni-daqmx": "drivers.ni_daq:NiTrigger"},
 }
 
 

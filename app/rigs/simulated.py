@@ -4,14 +4,23 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from acquisition.ism.rig import ScannerDevice
+import numpy as np
+
+from acquisition.ism.rig import IsmRig, ScannerDevice
 from acquisition.rig import Device, LaserDevice
 from acquisition.transim.rig import Actuator, CameraDevice, TransimRig
 from app.rigs.files import RigFile
+from drivers.dfd import DfdScheme, dfd_scheme
 from drivers.errors import DeviceError
 from reconstruction.ism.detectors import DetectorPose, detector_named
 from reconstruction.ism.optics import Optics
-from simulators.accessories import SimulatedFocus, SimulatedShutter, SimulatedStage, SimulatedWheel
+from simulators.accessories import (
+    SimulatedFocus,
+    SimulatedShutter,
+    SimulatedStage,
+    SimulatedTrigger,
+    SimulatedWheel,
+)
 from simulators.bench import Bench
 from simulators.camera import SimulatedCamera
 from simulators.daq import SimulatedDaq
@@ -27,6 +36,7 @@ _PLAIN = {
     "focus": SimulatedFocus,
     "shutter": SimulatedShutter,
     "stage": SimulatedStage,
+    "trigger": SimulatedTrigger,
 }
 
 
@@ -48,29 +58,41 @@ class Simulator:
         return _PLAIN[kind](self.bench)
 
     def _scanner(self, device: ScannerDevice) -> SimulatedScanner:
-        truth, detector = self._truth, detector_named(device.detector)
-        assert detector.pitch_um is not None
+        rig, truth, detector = self._rig, self._truth, detector_named(device.detector)
+        assert isinstance(rig, IsmRig) and detector.pitch_um is not None
         pitch_nm = 1e3 * detector.pitch_um / truth.magnification
         pose = DetectorPose(pitch_nm, truth.detector_rotation_rad, truth.detector_mirrored)
-        path = PointScanOptics(Optics(**self._rig.optics.model_dump()), detector, pose)
+        paths = {
+            line: PointScanOptics(Optics(**rig.optics_for(colour)), detector, pose)  # type: ignore[arg-type]
+            for line, colour in (
+                {1: None} | {c.laser_line: c for c in rig.colours.values()}
+            ).items()
+        }
         lag_us = device.lag_us if truth.mirror_lag_us is None else truth.mirror_lag_us
-        gains = (device.y_um_per_volt, device.x_um_per_volt)
-        return SimulatedScanner(self.bench, path, gains, lag_us * 1e-6)
+        gains = truth.um_per_volt or (device.y_um_per_volt, device.x_um_per_volt)
+        scheme = dfd_scheme(str(getattr(device, "bitfile", "")))
+        if truth.dfd_laser_mhz:
+            scheme = DfdScheme(truth.dfd_laser_mhz, truth.dfd_bins)
+        return SimulatedScanner(self.bench, paths, gains, lag_us * 1e-6, scheme)
 
     def _camera(self, device: CameraDevice) -> SimulatedCamera:
         rig = self._rig
         assert isinstance(rig, TransimRig)
-        planes = rig.planes
+        planes, truth = rig.planes, self._truth
+        step_um = np.array([planes.spacing_um, planes.stagger_y_um, planes.stagger_x_um])
+        errors = (
+            np.random.default_rng([truth.seed, 6, r]).uniform(-1, 1, 3) for r in device.planes
+        )
         path = LightPath(
             trigger_line=device.trigger_line,
-            gate_line=rig.laser.gate_line,
-            scan=_mover(rig.scan_galvo),
-            rescan=_mover(device.rescan_galvo),
+            gate_lines=tuple(rig.gate_lines.values()),
+            scan=_mover(rig.scan_galvo, truth.mirror_lag_us),
+            rescan=_mover(device.rescan_galvo, truth.mirror_lag_us),
             piezo=_mover(rig.piezo) if rig.piezo else None,
             pixel_um=planes.pixel_um,
             plane_origins_um=tuple(
-                (rank * planes.spacing_um, rank * planes.stagger_y_um, rank * planes.stagger_x_um)
-                for rank in device.planes
+                tuple(rank * step_um + truth.plane_error_um * error)
+                for rank, error in zip(device.planes, errors, strict=True)
             ),
             plane_ranks=device.planes,
         )
@@ -105,5 +127,6 @@ class Twinned:
         return both
 
 
-def _mover(actuator: Actuator) -> Mover:
-    return Mover(actuator.channel, actuator.um_per_volt, actuator.offset_v, actuator.lag_us * 1e-6)
+def _mover(actuator: Actuator, lag_us: float | None = None) -> Mover:
+    lag_s = (actuator.lag_us if lag_us is None else lag_us) * 1e-6
+    return Mover(actuator.channel, actuator.um_per_volt, actuator.offset_v, lag_s)

@@ -1,14 +1,12 @@
 """s²ISM and multi-image deconvolution of whole scans, in tiles when they are large."""
 
-import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from torch import Tensor
 
 from reconstruction.errors import ReconstructionError
@@ -16,6 +14,7 @@ from reconstruction.ism.forward import ForwardModel
 from reconstruction.ism.photons import split_photons
 from reconstruction.ism.regularisers import make_regulariser
 from reconstruction.ism.solver import Solver, momenta_for
+from reconstruction.tiles import tiles
 
 _OVERLAP_RADII = 2  # of the PSFs, on each side of a tile
 _LEAST_OVERLAP_PX = 48
@@ -45,21 +44,14 @@ class Deconvolution:
         mean = float(counts.mean(dtype=np.float64))
         if mean == 0:
             return result
-        side = self._tile_side(counts.shape)
-        tiles = list(itertools.product(*(self._spans(size, side) for size in (height, width))))
-        for number, ((rows, kept_rows), (columns, kept_columns)) in enumerate(tiles):
-            window = (..., rows, columns, slice(None))
+        parts = tiles((height, width), self._tile_side(counts.shape), self._overlap_px, up)
+        for number, tile in enumerate(parts):
+            window = (..., *tile.read, slice(None))
             estimates = self.estimates(counts[window], mean, None if half is None else half[window])
             for step, estimate in enumerate(estimates, start=1):  # noqa: B007
                 if on_progress:
-                    on_progress((number + step / self._steps) / len(tiles))
-            tile = self.in_counts(estimate, mean)
-            target = [slice(up * kept.start, up * kept.stop) for kept in (kept_rows, kept_columns)]
-            source = [
-                slice(kept.start - up * span.start, kept.stop - up * span.start)
-                for kept, span in zip(target, (rows, columns), strict=True)
-            ]
-            result[..., target[0], target[1]] = tile[..., source[0], source[1]]
+                    on_progress((number + step / self._steps) / len(parts))
+            result[..., *tile.kept] = self.in_counts(estimate, mean)[..., *tile.within]
         return result
 
     def solver_for(self, scan_shape: tuple[int, ...]) -> Solver:
@@ -109,63 +101,3 @@ class Deconvolution:
                 "there is too little free memory for even one tile of this scan"
             )
         return side
-
-    def _spans(self, size: int, side: int) -> list[tuple[slice, slice]]:
-        """Along one axis: tiles of one length, to share a model, and the part kept of each."""
-        if size <= side:
-            return [(slice(0, size), slice(0, size))]
-        overlap = self._overlap_px
-        count = math.ceil((size - 2 * overlap) / (side - 2 * overlap))
-        length = math.ceil((size - 2 * overlap) / count) + 2 * overlap
-        starts = np.linspace(0, size - length, count).round().astype(int).tolist()
-        cuts = [0, *((a + length + b) // 2 for a, b in itertools.pairwise(starts)), size]
-        return [
-            (slice(start, start + length), slice(*kept))
-            for start, kept in zip(starts, itertools.pairwise(cuts), strict=True)
-        ]
-
-
-def s2ism(
-    counts: ArrayLike,
-    psfs: ArrayLike,
-    iterations: int = 20,
-    *,
-    fast: bool = False,
-    regulariser: str | None = None,
-    strength: float | None = None,
-) -> NDArray[np.float32]:
-    """Separate one ISM scan into its in-focus and out-of-focus planes.
-
-    `counts` is (y, x, channel). `psfs` is (plane, y, x, channel), plane 0 in focus, centred on
-    pixel (y // 2, x // 2); each plane is normalised to unit flux (Eq. 3.10). The result is
-    (plane, y, x), in counts, after exactly `iterations` updates from a flat start. With `fast`,
-    it goes as far in fewer steps. A `regulariser` finds its own `strength` unless given one.
-    """
-    from reconstruction.ism.tuning import best_strength
-
-    data = _checked(counts, "counts", ("y", "x", "channel"))
-    kernels = _checked(psfs, "psfs", ("plane", "y", "x", "channel"))
-    if data.shape[-1] != kernels.shape[-1]:
-        raise ReconstructionError(
-            f"counts of shape {data.shape} do not fit psfs of {kernels.shape[-1]} channels; "
-            "channel is the last axis of both"
-        )
-    if not kernels.any(axis=(1, 2, 3)).all():
-        raise ReconstructionError("a plane of psfs is all zero")
-    if not isinstance(iterations, Integral) or iterations < 1:
-        raise ReconstructionError(f"iterations must be a whole number from 1, not {iterations}")
-    deconvolution = Deconvolution(kernels, int(iterations), not fast, regulariser=regulariser)
-    if regulariser:
-        deconvolution.strength = (
-            best_strength(deconvolution, data) if strength is None else strength
-        )
-    return deconvolution(data)
-
-
-def _checked(values: ArrayLike, name: str, axes: tuple[str, ...]) -> NDArray[np.float32]:
-    array = np.asarray(values, dtype=np.float32)
-    if array.ndim != len(axes) or array.size == 0:
-        raise ReconstructionError(f"{name} must be ({', '.join(axes)}), not shape {array.shape}")
-    if not (array.min() >= 0 and np.isfinite(array.max())):
-        raise ReconstructionError(f"{name} must be finite and not negative")
-    return array

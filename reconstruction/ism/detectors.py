@@ -106,3 +106,6 @@ def detector_named(name: str) -> Detector:
     except KeyError:
         known = ", ".join(DETECTORS)
         raise ReconstructionError(f"unknown detector '{name}'; choose one of {known}") from None
+
+
+ELEMENT_COUNTS = {detector.elements: detector for detector in DETECTORS.values()}

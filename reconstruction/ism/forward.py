@@ -17,7 +17,7 @@ from reconstruction.compute import default_device
 # would be float32 rounding divided by almost nothing.
 _LEAST_SENSITIVITY = 1e-4
 # Counts are scaled to a mean of 1, so this floor on the prediction is just above FFT rounding.
-_LEAST_PREDICTION = 1e-6
+LEAST_PREDICTION = 1e-6
 _SUBSETS = 4
 _LEAST_PAIRS_IN_A_SUBSET = 3
 
@@ -50,10 +50,12 @@ class ForwardModel:
         # With kernels in the grid's corner, a prediction lands one radius further on.
         self._scanned = tuple(slice(2 * r, 2 * r + size * step, step) for r, size, step in axes)
         self._dims = tuple(range(-len(radii), 0))
+        self.object_shape = (self.planes, *self.grid)
+        self.flat_level = self.channels / self.planes  # predicts the mean count, which is 1
 
         unit = psfs / flux.astype(np.float32).reshape(-1, *[1] * (psfs.ndim - 1))
         self.pairs, self.subsets = _balanced_pairs(unit[0])
-        self._kernels = torch.view_as_complex(self.pack(unit))
+        self._kernels = torch.view_as_complex(ForwardModel.pack(self, unit))
         # On a CPU one pair at a time stays in cache; a GPU wants them all at once.
         self._at_once = 1 if self.device.type == "cpu" else len(self.pairs)
         self._transfer = self._kernels.new_empty((len(self.pairs), self.planes, *self.grid))
@@ -91,7 +93,7 @@ class ForwardModel:
             for plane in range(1, self.planes):
                 blurred.addcmul_(transfer[:, plane], spectra[plane])
             images = torch.view_as_real(torch.fft.ifftn(blurred, dim=self._dims, norm="forward"))
-            predicted = images[:, *self._scanned].clamp_min_(_LEAST_PREDICTION)
+            predicted = images[:, *self._scanned].clamp_min_(LEAST_PREDICTION)
             if on_prediction:
                 on_prediction(batch, predicted)
             torch.div(measured[batch], predicted, out=out)

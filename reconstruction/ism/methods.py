@@ -16,39 +16,16 @@ from reconstruction.ism.focus import fingerprint_sigma, in_focus_light, sharpest
 from reconstruction.ism.optics import Optics
 from reconstruction.ism.photons import brightest_patch
 from reconstruction.ism.psf import background_defocus_nm, element_psfs
+from reconstruction.ism.recipe import DECONVOLVING, Recipe
 from reconstruction.ism.shifts import register_elements
 
 if TYPE_CHECKING:
     from reconstruction.ism.deconvolution import Deconvolution
 
-METHODS = {
-    "s2ism": "s²ISM",
-    "mid": "Multi-image deconvolution",
-    "focus": "Focus-ISM",
-    "apr": "Pixel reassignment",
-    "confocal": "Confocal, closed pinhole",
-    "sum": "Confocal, open pinhole",
-}
-DECONVOLVING = ("s2ism", "mid")
-STOPPING_RULES = ("auto", "flux", "snr")
-REGULARISERS = ("tikhonov", "tv", "l1", "consensus", "bm3d")
 _COARSEST_UPSAMPLED_PITCHES = 1.25
 
 Counts = NDArray[Any]  # (y, x, channel), or (z, y, x, channel) for a stack deconvolved whole
 OnProgress = Callable[[float], None]
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """What the user chooses."""
-
-    method: str = "s2ism"
-    iterations: int | str = "auto"
-    exact: bool = False
-    planes: int = 2
-    upsample: bool = False
-    regulariser: str | None = None
-    strength: float | None = None
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,7 @@ class Solver:
 
     def flat_start(self) -> Tensor:
         model = self.model
-        return torch.full(
-            (model.planes, *model.grid), model.channels / model.planes, device=model.device
-        )
+        return torch.full(model.object_shape, model.flat_level, device=model.device)
 
     def factor(
         self,

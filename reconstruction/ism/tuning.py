@@ -2,21 +2,19 @@
 
 from collections import deque
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from reconstruction.ism.deconvolution import Deconvolution
 from reconstruction.ism.forward import ForwardModel
 from reconstruction.ism.photons import brightest_patch, split_photons
 from reconstruction.ism.regularisers import STRENGTHS, make_regulariser
 from reconstruction.ism.solver import Solver, momenta_for, updates_after
 from reconstruction.metrics import snr_map
-
-if TYPE_CHECKING:
-    from reconstruction.ism.deconvolution import Deconvolution
 
 MOST_UPDATES = 2000
 _HELD_OUT_EVERY = 5
@@ -39,14 +37,14 @@ def _lines(model: ForwardModel, shape: tuple[int, ...], every: int) -> Tensor:
     )
 
 
-def best_iterations(method: "Deconvolution", counts: NDArray[Any], rule: str, patch_px: int) -> int:
+def best_iterations(method: Deconvolution, counts: NDArray[Any], rule: str, patch_px: int) -> int:
     patch = brightest_patch(counts, patch_px)
     if not patch.any():
         return 1
     return {"auto": _by_halves, "flux": _by_flux, "snr": _by_snr}[rule](method, patch)
 
 
-def best_strength(method: "Deconvolution", counts: NDArray[Any]) -> float:
+def best_strength(method: Deconvolution, counts: NDArray[Any]) -> float:
     """Noise2Self: of the usual strengths, the one that best predicts lines it has not seen."""
     patch, name = brightest_patch(counts, 128), method.regulariser or ""
     if name == "consensus" or not patch.any():
@@ -76,7 +74,7 @@ def best_strength(method: "Deconvolution", counts: NDArray[Any]) -> float:
     return min(losses, key=losses.__getitem__)
 
 
-def _by_halves(method: "Deconvolution", patch: NDArray[np.float32]) -> int:
+def _by_halves(method: Deconvolution, patch: NDArray[np.float32]) -> int:
     """Estimate each count's error in the image itself, from two independent halves of the lines.
 
     One half, iterated much further, is noisy but nearly unbiased, so the other's distance from it
@@ -106,7 +104,7 @@ def _by_halves(method: "Deconvolution", patch: NDArray[np.float32]) -> int:
     return round(best)
 
 
-def _by_flux(method: "Deconvolution", patch: NDArray[np.float32]) -> int:
+def _by_flux(method: Deconvolution, patch: NDArray[np.float32]) -> int:
     """Thesis 3.3.1: when photons have stopped moving between the planes."""
     plain = replace(method, iterations=MOST_UPDATES, exact=True, regulariser=None)
     share = np.inf
@@ -118,7 +116,7 @@ def _by_flux(method: "Deconvolution", patch: NDArray[np.float32]) -> int:
     return MOST_UPDATES
 
 
-def _by_snr(method: "Deconvolution", patch: NDArray[np.float32]) -> int:
+def _by_snr(method: Deconvolution, patch: NDArray[np.float32]) -> int:
     """Thesis A.4: the median SNR between reconstructions of parts of the photons.
 
     It only falls, from the smooth first update on, so stop where it meets the detector sum's.

@@ -2,38 +2,77 @@
 
 import colorsys
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-
-def stagger_matrices(planes: int, stagger_px: tuple[float, float]) -> NDArray[np.float64]:
-    """Per plane, the 3 x 3 matrix taking its pixel (x, y, 1) to plane 0's. Stagger is (y, x)."""
-    matrices = np.tile(np.eye(3), (planes, 1, 1))
-    matrices[:, :2, 2] = np.outer(np.arange(planes), stagger_px[::-1])
-    return matrices
+from reconstruction.filters import as_type
 
 
 class PlaneAligner:
     """Resamples planes onto the smallest part of plane 0's grid that holds them all."""
 
-    def __init__(self, matrices: NDArray[np.float64], plane_shape: tuple[int, int]) -> None:
+    def __init__(
+        self,
+        matrices: NDArray[np.float64],
+        plane_shape: tuple[int, int],
+        darks: Sequence[NDArray[np.float64]] = (),
+        brightness: Sequence[float] = (),
+    ) -> None:
+        """Each 3 x 3 matrix takes a plane's pixel (x, y, 1) to plane 0's.
+
+        Given what each plane's columns read in the dark, and its brightness, all are brought to
+        plane 0's. Its mean dark level stays in, so that noise is not cut off at zero.
+        """
         last_y, last_x = plane_shape[0] - 1, plane_shape[1] - 1
         corners = matrices[:, :2] @ [[0, last_x, 0, last_x], [0, 0, last_y, last_y], [1, 1, 1, 1]]
-        first = np.floor(corners.min(axis=(0, 2)) + 1e-6)
-        width, height = np.ceil(corners.max(axis=(0, 2)) - 1e-6) - first + 1
-        self.shape = (len(matrices), int(height), int(width))
+        firsts = np.floor(corners.min(axis=2) + 1e-6).astype(int)
+        stops = np.ceil(corners.max(axis=2) - 1e-6).astype(int) + 1
+        width, height = (stops.max(axis=0) - (origin := firsts.min(axis=0))).tolist()
+        self.shape = (len(matrices), height, width)
         self._matrices = matrices[:, :2].copy()
-        self._matrices[:, :, 2] -= first
+        self._matrices[:, :, 2] -= firsts
+        self._boxes = [
+            tuple(map(slice, a[::-1], b[::-1]))
+            for a, b in zip(firsts - origin, stops - origin, strict=True)
+        ]
+        self._levelling = {
+            plane: (1 / own, np.broadcast_to(dark, plane_shape).astype(np.float32), darks[0].mean())
+            for plane, (dark, own) in enumerate(zip(darks, brightness, strict=True))
+            if own != 1 or (dark != darks[0].mean()).any()
+        }
 
-    def __call__(self, planes: Sequence[NDArray[np.uint16]]) -> NDArray[np.uint16]:
+    def __call__(self, planes: Sequence[NDArray[Any]]) -> NDArray[Any]:
         """The volume (plane, y, x), zero where a plane saw nothing."""
-        volume = np.zeros(self.shape, np.uint16)
-        for plane, matrix, target in zip(planes, self._matrices, volume, strict=True):
-            size = (self.shape[2], self.shape[1])
-            cv2.warpAffine(plane, matrix, size, target, cv2.INTER_LINEAR, cv2.BORDER_TRANSPARENT)
+        volume = np.zeros(self.shape, planes[0].dtype)
+        for index, plane in enumerate(planes):
+            self.one(index, plane, volume[index])
         return volume
+
+    def one(
+        self, index: int, plane: NDArray[Any], canvas: NDArray[Any] | None = None
+    ) -> NDArray[Any]:
+        if canvas is None:
+            canvas = np.zeros(self.shape[1:], plane.dtype)
+        if plane.dtype not in (np.uint16, np.float32):  # the two that OpenCV is fast with
+            canvas[:] = as_type(self.one(index, plane.astype(np.float32)), plane.dtype)
+            return canvas
+        if index in self._levelling:
+            gain, dark, pedestal = self._levelling[index]
+            depth = cv2.CV_16U if plane.dtype == np.uint16 else cv2.CV_32F
+            plane = cv2.addWeighted(plane, gain, dark, -gain, pedestal, dtype=depth)
+        box = canvas[self._boxes[index]]
+        cv2.warpAffine(
+            plane,
+            self._matrices[index],
+            box.shape[::-1],
+            box,
+            cv2.INTER_LINEAR,
+            cv2.BORDER_TRANSPARENT,
+        )
+        return canvas
 
 
 def depth_colours(planes: int) -> NDArray[np.float32]:

@@ -3,6 +3,7 @@
 import math
 import re
 import warnings
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from drivers.daq import Waveforms
 from simulators.bench import Bench, Playback, now_s
 
-_CHANNEL = re.compile(r"ao[0-3]|_ao[0-3]_vs_aognd|port0/line([12]?\d|3[01])")
+_CHANNEL = re.compile(r"ctr[0-3]|ao[0-3]|_ao[0-3]_vs_aognd|port0/line([12]?\d|3[01])")
 
 
 @dataclass(eq=False)
@@ -40,6 +41,7 @@ class DaqmxStandIn:
         self._bench, self._device = bench, device
         self.tasks: list[_Task] = []
         self.error_code: int | None = None
+        self.edges: Counter[str] = Counter()  # by terminal
         self._volts: dict[str, float] = {}
         self._lines: dict[str, bool] = {}
         self._playback: Playback | None = None
@@ -75,7 +77,15 @@ class DaqmxStandIn:
                 raise DaqError(f"Physical channel {name} does not exist on this device.", -200170)
             task.channels.append(channel)
 
-    create_do_chan = create_ai_voltage_chan = create_ao_voltage_chan
+    create_do_chan = create_ai_voltage_chan = create_ci_count_edges_chan = create_ao_voltage_chan
+
+    def set_chan_attribute_string(self, task: _Task, name: str, attribute: int, to: str) -> None:
+        if not re.fullmatch(rf"/{self._device}/PFI(1[0-5]|\d)", to):
+            raise DaqError("Source terminal to be routed could not be found.", -89120)
+        task.clock = to
+
+    def read_counter_scalar_u32(self, task: _Task, timeout_s: float) -> int:
+        return self.edges[task.clock]
 
     def internal_get_last_created_chan(self) -> None:
         """The package then names the channel itself."""
@@ -143,7 +153,7 @@ class DaqmxStandIn:
     def start_task(self, task: _Task) -> None:
         if task.timeout_s < math.inf:
             self._expires_s = now_s() + task.timeout_s
-        elif task.data is None:
+        elif task.data is None and task.kind != "ct":
             raise DaqError("Generation cannot be started: the output buffer is empty.", -200462)
         elif task.kind == "ao" and self._playback:
             follower = self._timed("po")

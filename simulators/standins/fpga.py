@@ -130,6 +130,10 @@ class FpgaStandIn:
             laser_gate=any(values[f"laser_{n}"] for n in range(1, 5)),
             limit_v=values["max_x_v"],
             snake=values["snake"],
+            lifetime=bool(values["dfd"]),
+            laser_sequence=tuple(
+                values.get("sequence") or (values[f"slot_{n}"] for n in (1, 2, 3, 4))
+            ),
         )
         if bool(values.get("49_channels")) != (self._scanner.elements == 49):
             raise AssertionError("the word format does not fit the detector")

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -53,7 +55,7 @@ def test_the_preview_pairs_by_trigger_in_any_order_of_arrival(lost_by_camera, or
     rings = {str(n): Ring((1,), 8, keep_all=False) for n in range(len(lost_by_camera))}
     waiting = [[t for t in range(TRIGGERS) if t not in lost] for lost in lost_by_camera]
     shown = []
-    preview = CameraPreview(None, rings, shown.append)
+    preview = CameraPreview(Mock(), rings, shown.append)
     for camera in order:
         if camera < len(waiting) and waiting[camera]:
             ring, trigger = rings[str(camera)], waiting[camera].pop(0)

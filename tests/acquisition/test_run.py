@@ -16,9 +16,11 @@ import photonloom
 from acquisition import run as run_module
 from acquisition.accounting import Status
 from acquisition.errors import FileError
+from acquisition.experiment import Experiment
 from acquisition.files.writer import RecordingWriter
 from acquisition.preview import RawScan, ScanFrame
-from acquisition.run import Light, Run
+from acquisition.progress import Light
+from acquisition.run import Run
 from app.rigs.devices import open_microscope
 from app.rigs.files import load_rig, rig_text
 from drivers.errors import DeviceError
@@ -40,7 +42,7 @@ def rig():
 
 
 def started(microscope, settings, frames, path=None, preview=None):
-    run = Run(microscope.prepare(settings, frames), path, preview)
+    run = Run(Experiment(microscope, settings, frames), path, preview)
     run.start()
     return run
 
@@ -53,7 +55,7 @@ def stored(path):
 
 
 def is_dark(microscope):
-    return microscope.laser._bench.light_mw(time.perf_counter()) == 0
+    return microscope.lasers[""]._bench.light_mw(time.perf_counter()) == 0
 
 
 def fail(*_, **__):
@@ -219,10 +221,10 @@ def test_a_laser_that_does_not_answer_reads_unknown(rig):
     microscope = rig(STAMPED)
     run = started(microscope, FAST, None)
     wait_for(lambda: run.progress().light is Light.ON)
-    microscope.laser.set_emission = fail
+    microscope.lasers[""].set_emission = fail
     assert run.finish().status is Status.FAILED
     assert run.progress().light is Light.UNKNOWN
-    del microscope.laser.set_emission
+    del microscope.lasers[""].set_emission
 
 
 def test_no_stale_frame_opens_a_recording(rig, edited_rig, path):
@@ -297,9 +299,9 @@ def test_a_plan_that_does_not_fit_is_refused_with_both_sizes(rig, path):
     with pytest.raises(
         FileError, match=r"would need 7,536\.6 TB, but its disk has [\d.,]+ .B free"
     ):
-        Run(microscope.prepare({}, 10**9), path)
+        Run(Experiment(microscope, {}, 10**9), path)
     assert not path.exists()
-    assert not any(power for _, power in microscope.laser._bench.light_changes)
+    assert not any(power for _, power in microscope.lasers[""]._bench.light_changes)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 import photonloom
 from acquisition.ism.rig import IsmSettings
 from acquisition.transim.rig import TransimSettings
-from app.cli.main import reconstruct
-from app.jobs.options import Options, flag
+from acquisition.validation import flag
+from app.jobs.catalogue import JOBS
 from app.rigs.registry import DRIVERS
 from tests.support import ROOT, SMALL_SCAN
 
@@ -28,7 +28,9 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def test_the_scripting_example_runs():
-    assert run_examples("scripting.md")["outcome"].status == "complete"
+    names = run_examples("scripting.md")
+    assert names["outcome"].status == names["run"].outcome.status == "complete"
+    assert list(names["brightness"])[-1] == (1, 0.5) and len(names["done"]) == 2
 
 
 def test_both_layouts_can_be_read_as_described():
@@ -40,9 +42,11 @@ def test_both_layouts_can_be_read_as_described():
 
 def test_every_setting_option_and_driver_is_in_the_manual():
     for name in IsmSettings.model_fields | TransimSettings.model_fields:
-        assert f"`{name}`" in page("microscopes.md")
-    for name in Options.model_fields:
-        assert f"`{flag(name)}" in page("reconstruction.md")
-        assert name in reconstruct.__annotations__
+        assert f"`{name}`" in page("microscopes.md") + page("ism.md") + page("transim.md")
+    manual = "".join(page(path.name) for path in (ROOT / "docs").glob("*.md"))
+    for job in JOBS.values():
+        assert f"photonloom {job.name} " in manual
+        assert [name for name in job.fields if f"`{flag(name)}" not in manual] == []
+    assert [name for name in dir(photonloom) if f"`{name}" not in page("scripting.md")] == []
     for drivers in DRIVERS.values():
         assert all(f"`{name}`" in page("rigs.md") for name in drivers)

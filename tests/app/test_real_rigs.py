@@ -11,8 +11,10 @@ import pytest
 
 import photonloom
 from acquisition.errors import AcquisitionError
+from acquisition.experiment import Experiment
 from acquisition.files.writer import RecordingWriter
-from acquisition.run import Light, Run
+from acquisition.progress import Light
+from acquisition.run import Run
 from app.cli.recording import record_in_terminal
 from app.jobs.check import check
 from app.rigs.devices import open_microscope
@@ -97,7 +99,7 @@ def test_every_failure_ends_dark_with_the_first_error(instrument, path, monkeypa
 
     with open_microscope(parts.file) as microscope:
         assert is_dark(parts)
-        run = Run(microscope.prepare(VOLUMES, None), path)
+        run = Run(Experiment(microscope, VOLUMES, None), path)
         run.start()
         wait_for(lambda: run.progress().frames > 2)
         assert parts.bench.light_mw(now_s()) == 20
@@ -123,7 +125,9 @@ def test_the_slew_limit_holds_across_twenty_stops_in_mid_line(instrument):
     parts.card.leave({"ao0": 4.0, "ao3": 1.0}, {})
     with open_microscope(parts.file) as microscope:
         for turn in range(20):
-            run = Run(microscope.prepare({**VOLUMES, "rate_hz": 300, "pan_y_um": 9 * turn}, None))
+            run = Run(
+                Experiment(microscope, {**VOLUMES, "rate_hz": 300, "pan_y_um": 9 * turn}, None)
+            )
             run.start()
             wait_for(lambda run=run: run.progress().frames > 0)
             run.finish()
@@ -200,9 +204,7 @@ def test_one_simulated_device_works_with_the_rest_and_marks_the_file(instrument,
 
 
 def test_accessories_move_before_the_run_and_the_shutter_opens_only_for_it(edited_rig, path):
-    tables = "".join(
-        f'\n[{kind}]\ndriver = "simulated"' for kind in ("stage", "filter_wheel", "shutter")
-    )
+    tables = "".join(f'\n[{kind}]\ndriver = "simulated"' for kind in ("filter_wheel", "shutter"))
     rig = edited_rig("sim-transim", simulation="beads_um = [[0, 500, 300]]" + tables)
     photonloom.record(
         rig, path, frames=1, settings={"stage_y_um": 500, "stage_x_um": 300, "filter_slot": 4}

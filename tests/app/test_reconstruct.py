@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import photonloom
 from acquisition.errors import AcquisitionError, FileError
-from app.rigs.calibration import save_calibration
+from app.rigs.editing import pose_values, save_in_rig
 from app.rigs.files import load_rig, rig_text, write_rig
 from reconstruction.errors import ReconstructionError
 from reconstruction.ism.detectors import DETECTORS, DetectorPose
@@ -115,7 +115,7 @@ def test_a_saved_calibration_keeps_the_rig_files_comments(tmp_path, template):
     rig = tmp_path / "rig.toml"
     write_rig(template, rig)
     for pose in (DetectorPose(1e3, 1.0), DetectorPose(150.0, -2.2, True)):
-        save_calibration(str(rig), pose)
+        save_in_rig(str(rig), pose_values(pose))
     assert DetectorPose(**load_rig(str(rig)).rig.calibration.model_dump()) == pose
     assert set(rig_text(template).splitlines()) <= set(rig.read_text(encoding="utf-8").splitlines())
 

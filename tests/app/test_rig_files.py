@@ -21,6 +21,7 @@ from app.rigs.files import built_in_rigs, load_rig, rig_text, write_rig
 )
 def test_a_rig_file_loads_as_people_save_it(tmp_path, name, save):
     path = tmp_path / f"{name}.toml"
+    write_rig(name, path)
     path.write_bytes(save(rig_text(name)))
     assert load_rig(str(path)).rig == load_rig(name).rig
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from app.rigs.simulated import Simulator
+from drivers.dfd import dfd_scheme
 from drivers.errors import DeviceError
-from drivers.fpga_registers import dfd_scheme
 from drivers.scanner import Raster
 from tests.instrument import BITFILE
 

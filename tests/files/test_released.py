@@ -8,7 +8,9 @@ import pytest
 import tifffile
 
 import photonloom
+from acquisition.calibrations import Alignment, Registration, SavedResponse, read_calibration
 from acquisition.errors import FileError
+from app.models.files import load_model
 from app.rigs.files import load_rig
 
 RELEASED = Path(__file__).parent / "released"
@@ -19,6 +21,7 @@ RELEASED = Path(__file__).parent / "released"
     [
         ("ism-1.h5", (2, 25, 8, 12), "complete", []),
         ("transim-1.h5", (2, 6, 8, 12), "incomplete", [1]),
+        ("experiment-1.h5", (2, 50, 8, 12), "complete", []),
         ("result-1.h5", (2, 8, 12), "complete", []),
     ],
 )
@@ -34,6 +37,21 @@ def test_a_stored_file_still_opens_whole(tmp_path, name, shape, status, lost):
 @pytest.mark.parametrize("name", ["ism-1.toml", "transim-1.toml"])
 def test_a_stored_rig_file_still_loads(name):
     assert load_rig(str(RELEASED / name)).rig.optics.na in (1.4, 0.8)
+
+
+def test_stored_calibrations_settings_and_models_still_load():
+    assert read_calibration(SavedResponse, RELEASED / "response-1.json").laser_mhz == 40
+    assert read_calibration(Alignment, RELEASED / "alignment-1.json").depths_um[1] > 19
+    assert read_calibration(Registration, RELEASED / "registration-1.json").flip == "xz"
+    assert photonloom.load_settings(RELEASED / "settings-1.toml")["z_slices"] == 2
+    assert load_model(RELEASED / "model-1.safetensors").about.network == "tinn"
+
+
+@pytest.mark.parametrize(
+    ("name", "rig"), [("ism-1.h5", "sim-ism"), ("transim-1.h5", "sim-transim")]
+)
+def test_the_settings_of_a_stored_recording_can_be_used_again(name, rig):
+    assert load_rig(rig).rig.settings_with(photonloom.load_settings(RELEASED / name)).points == 1
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):

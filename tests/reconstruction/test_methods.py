@@ -12,9 +12,10 @@ from reconstruction.ism.beads import measured_psfs
 from reconstruction.ism.deconvolution import Deconvolution
 from reconstruction.ism.detectors import DETECTORS, DetectorPose
 from reconstruction.ism.focus import fingerprint_sigma, in_focus_light
-from reconstruction.ism.methods import REGULARISERS, Known, Recipe, set_up
+from reconstruction.ism.methods import Known, set_up
 from reconstruction.ism.optics import Optics
 from reconstruction.ism.psf import element_psfs
+from reconstruction.ism.recipe import REGULARISERS, Recipe
 from reconstruction.ism.warm_start import WarmStarted
 from tests.support import blur, relative_error, synthetic_scan
 

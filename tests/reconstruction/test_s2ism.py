@@ -8,7 +8,7 @@ import photonloom
 from reconstruction.errors import ReconstructionError
 from reconstruction.ism import forward
 from reconstruction.ism.deconvolution import Deconvolution
-from reconstruction.ism.methods import REGULARISERS
+from reconstruction.ism.recipe import REGULARISERS
 from tests.support import relative_error
 
 

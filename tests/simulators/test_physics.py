@@ -9,6 +9,7 @@ import pytest
 import tifffile
 
 import photonloom
+from acquisition.experiment import Experiment
 from acquisition.run import Run
 from app.rigs.devices import open_microscope
 from app.rigs.files import load_rig
@@ -120,13 +121,13 @@ def test_neurons_flash(take):
 def test_cameras_see_the_waveform_that_is_played(tmp_path, spoiled):
     """A closed gate, or a rescan out of step with the shutter, leaves the frame dark."""
     with open_microscope(load_rig("sim-transim")) as microscope:
-        sequencer = microscope.prepare({}, 1)
-        waveforms = sequencer.waveforms
+        experiment = Experiment(microscope, {}, 1)
+        waveforms = experiment.sequencer(0).waveforms
         if spoiled in waveforms.digital:
             waveforms.digital[spoiled][:] = False
         else:
             waveforms.analog_v[spoiled][:] += 0.2
-        run = Run(sequencer, tmp_path / "run.h5")
+        run = Run(experiment, tmp_path / "run.h5")
         run.start()
         run.wait(60)
     assert frames_of(tmp_path / "run.h5").max() < 140
@@ -135,9 +136,11 @@ def test_cameras_see_the_waveform_that_is_played(tmp_path, spoiled):
 
 def test_a_trigger_that_comes_too_early_is_ignored(tmp_path):
     with open_microscope(load_rig("sim-transim")) as microscope:
-        sequencer = microscope.prepare({"rate_hz": 100}, 6)
+        experiment = Experiment(microscope, {"rate_hz": 100}, 6)
+        sequencer = experiment.sequencer(0)
         hurried = dataclasses.replace(sequencer.waveforms, sample_rate_hz=400e3)
-        run = Run(dataclasses.replace(sequencer, waveforms=hurried), tmp_path / "run.h5")
+        experiment.sequencer = lambda index: dataclasses.replace(sequencer, waveforms=hurried)
+        run = Run(experiment, tmp_path / "run.h5")
         run.start()
         run.wait(60)
     assert photonloom.info(tmp_path / "run.h5")["lost"] == [1, 3, 5]

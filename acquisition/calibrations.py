@@ -1,0 +1,113 @@
+"""Calibrations as they are stored: in JSON files of their own, and in the plan of a recording."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from acquisition.errors import FileError
+from acquisition.validation import validated
+
+_LARGEST_BYTES = 5_000_000
+Row = tuple[float, float, float]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class _Stored(BaseModel):
+    # Its file also holds what was measured along the way, for people to read.
+    model_config = ConfigDict(frozen=True, extra="ignore", allow_inf_nan=False)
+
+
+class SavedResponse(_Stored):
+    """The response in time of each element of an ISM detector."""
+
+    format_version: Literal[1] = 1
+    laser_mhz: float = Field(gt=0)
+    trigger_rad: float | None = None
+    simulated: bool = False
+    histograms: tuple[tuple[float, ...], ...] = Field(min_length=1)  # (element, bin)
+
+    @model_validator(mode="after")
+    def _is_a_table(self) -> Self:
+        if len({len(row) for row in self.histograms}) > 1 or min(map(sum, self.histograms)) <= 0:
+            raise ValueError("the histograms must be equally long, and hold light")
+        return self
+
+
+class AlignedPlane(_Stored):
+    z_um: float
+    matrix: tuple[Row, Row, Row]  # takes its pixel (x, y, 1) to plane 0's
+    brightness: float = Field(1.0, ge=0.01, le=100)  # relative to plane 0
+    dark: tuple[Annotated[float, Field(ge=0, le=65535)], ...] = Field((0.0,), min_length=1)
+
+    @model_validator(mode="after")
+    def _is_modest(self) -> Self:
+        matrix = np.array(self.matrix)
+        if abs(matrix[:2, :2] - np.eye(2)).max() > 0.5 or abs(matrix[:2, 2]).max() > 5000:
+            raise ValueError("its matrix is no small turn, scaling and shift")
+        return self
+
+
+class Alignment(_Stored):
+    """Where TranSIM's planes lie, and what each column of them reads in the dark."""
+
+    format_version: Literal[1] = 1
+    plane_shape: tuple[int, int]
+    pixel_size_um: tuple[float, float] | None = None
+    simulated: bool = False
+    planes: tuple[AlignedPlane, ...] = Field(min_length=1)
+
+    @property
+    def depths_um(self) -> list[float]:
+        """Rising with the planes' ranks, whichever way the beads were scanned."""
+        sign = -1 if self.planes[-1].z_um < self.planes[0].z_um else 1
+        return [sign * (plane.z_um - self.planes[0].z_um) + 0.0 for plane in self.planes]
+
+    def fitted_to(self, shape: tuple[int, int], pixel_size_um: tuple[float, float] | None) -> Self:
+        """For other rows, binning or compression, all of which keep the centre of the field."""
+        zoom = np.ones(2)
+        if self.pixel_size_um and pixel_size_um:
+            zoom = np.divide(self.pixel_size_um, pixel_size_um)
+        elif shape != self.plane_shape:
+            raise FileError(
+                f"the alignment is for planes of {self.plane_shape}, not {shape}, "
+                "and without both pixel sizes it cannot be converted"
+            )
+        offset = (np.array(shape) - 1) / 2 - zoom * (np.array(self.plane_shape) - 1) / 2
+        change = np.array([[zoom[1], 0, offset[1]], [0, zoom[0], offset[0]], [0, 0, 1]])
+        planes = []
+        for plane in self.planes:
+            matrix = change @ plane.matrix @ np.linalg.inv(change)
+            dark = plane.dark if len(plane.dark) == shape[1] else (float(np.mean(plane.dark)),)
+            changes = {"matrix": tuple(map(tuple, matrix.tolist())), "dark": dark}
+            planes.append(plane.model_copy(update=changes))
+        fitted = {"plane_shape": shape, "pixel_size_um": pixel_size_um, "planes": tuple(planes)}
+        return self.model_copy(update=fitted)
+
+
+class Registration(_Stored):
+    """How the back view of a light-sheet stack lies, once flipped."""
+
+    format_version: Literal[1] = 1
+    flip: str
+    voxel_um: tuple[Positive, Positive, Positive]
+    # Takes (z, y, x, 1) in the front view to the back one, in µm from the first voxel's centre.
+    matrix: tuple[tuple[float, float, float, float], ...] = Field(min_length=4, max_length=4)
+
+
+Saved = TypeVar("Saved", SavedResponse, Alignment, Registration)
+_WRITTEN_BY = {SavedResponse: "response", Alignment: "align", Registration: "fuse"}
+
+
+def read_calibration(kind: type[Saved], path: Path) -> Saved:
+    if not path.is_file():
+        raise FileError(f"there is no calibration file {path}")
+    try:
+        values = json.loads(path.read_bytes()) if path.stat().st_size < _LARGEST_BYTES else None
+    except ValueError:
+        values = None
+    if not isinstance(values, dict):
+        raise FileError(f"{path} is not the JSON that `photonloom {_WRITTEN_BY[kind]}` writes")
+    return validated(kind, values, str(path))

@@ -1,0 +1,45 @@
+"""How a run stands, for whoever watches it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class State(StrEnum):
+    READY = "ready"
+    STARTING = "starting"
+    WAITING = "waiting"  # in the dark, for a trigger or the next time point
+    RUNNING = "running"
+    ENDING = "ending"
+    ENDED = "ended"
+
+
+class Light(StrEnum):
+    OFF = "off"
+    ON = "on"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Progress:
+    state: State
+    light: Light
+    frames: int
+    planned_frames: int | None
+    lost: int
+    saturated_bins: int
+    ring_fill: float
+    laser_mw: float
+    written_bytes: int
+    free_bytes: int | None  # on the recording's disk
+
+    @property
+    def falling_behind(self) -> bool:
+        return self.ring_fill > 0.5
+
+    @property
+    def warning(self) -> str:
+        if self.falling_behind:
+            return f"the disk is falling behind: the buffer is {self.ring_fill:.0%} full"
+        if self.saturated_bins:
+            return f"{self.saturated_bins} time bins saturated: lower laser_mw or raise time_bins"
+        return f"{self.lost} frames lost" if self.lost else ""

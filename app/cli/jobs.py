@@ -1,0 +1,91 @@
+"""A command for each job in the catalogue, and the batch that runs one on many files."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from inspect import Parameter, Signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic.fields import FieldInfo
+from typer import Argument, Option
+
+from acquisition.errors import FileError, SettingsError
+from acquisition.validation import choices_of, flag, suggestion
+from app.cli.terminal import cancellable_steps
+from app.jobs.catalogue import JOBS, Job
+
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the result if it exists.")]
+Axes = Annotated[str | None, Option(help="A TIFF's axes, if it does not name them, such as ZCYX.")]
+
+
+def command_for(job: Job) -> Callable[..., None]:
+    def command(file: Path | list[Path], out: Path, **options: Any) -> None:
+        with cancellable_steps() as begin_step:
+            found = job(file, out, on_progress=begin_step(job.name.capitalize()), **options)
+        from app.wording import describe_result
+
+        print(describe_result(out, found))
+
+    def parameter(name: str, annotation: Any, default: Any = Parameter.empty) -> Parameter:
+        return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+
+    files = Path if job.inputs == (1,) else list[Path]
+    ending = f"Ends in {job.usual_endings}." if job.usual_endings else "The result."
+    parameters = [
+        parameter("file", Annotated[files, Argument(help="A recording, BrightEyes file or TIFF.")]),
+        parameter("out", Annotated[Path, Option("-o", "--out", help=ending)]),
+        *(parameter(name, *_option(name, field)) for name, field in job.fields.items()),
+        parameter("axes", Axes, None),
+        parameter("overwrite", Overwrite, False),
+    ]
+    command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
+
+
+def batch(
+    name: Annotated[str, Argument(metavar="JOB", help="Such as reconstruct or destripe.")],
+    words: Annotated[
+        list[str], Argument(metavar="FILES... [JOB OPTIONS]", help="Files, folders or patterns.")
+    ],
+    out: Annotated[Path, Option("-o", "--out", help="A folder for the results.")],
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
+    split: Annotated[int | None, Option(min=1, help="Time points in each part of a file.")] = None,
+) -> None:
+    """Run a job on many files. Run it again to go on where it stopped."""
+    from app.jobs.batch import batch as run
+    from app.wording import describe_batch
+
+    if name.lower() not in JOBS:
+        raise SettingsError(f"there is no job '{name}'; {suggestion(name, JOBS)}")
+    files, options = _job_words(JOBS[name.lower()], words)
+    with cancellable_steps() as begin_step:
+        report = begin_step("Batch")
+        found = run(
+            name, files, out, scheduler=scheduler, split=split, on_progress=report, **options
+        )
+    if found["failed"]:
+        raise FileError(describe_batch(found))
+    print(describe_batch(found))
+
+
+def _job_words(job: Job, words: list[str]) -> tuple[list[Path], dict[str, Any]]:
+    """Read with the job's own command, so that its options are spelled the same in a batch."""
+    single = typer.Typer(add_completion=False)
+    single.command(job.name)(command_for(replace(job, inputs=())))
+    given = typer.main.get_command(single).make_context(job.name, ["-o", ".", *words]).params
+    del given["out"]
+    return list(map(Path, given.pop("file"))), given
+
+
+def _option(name: str, field: FieldInfo) -> tuple[Any, Any]:
+    """Values are passed on as typed, so that they are checked in one place."""
+    if field.annotation is bool:
+        return Annotated[bool, Option(flag(name), help=field.description)], False
+    choices = ", ".join(choices_of(field))
+    stated = isinstance(field.default, str | int | float) and field.default != 0
+    help = f"{field.title}: {field.description}" + f" One of {choices}." * bool(choices)
+    return Annotated[
+        str | None, Option(metavar="VALUE", help=help + f" Default: {field.default}." * stated)
+    ], None

@@ -1,0 +1,1 @@
+"""The views and tools of a running microscope."""

@@ -1,0 +1,150 @@
+"""The live views and their tools: they show what arrives, and say what the user asks for."""
+
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from acquisition.ism.rig import IsmRig
+from acquisition.plan import Plan, ScanGeometry
+from acquisition.preview import RawScan
+from acquisition.transim.rig import TransimRig
+from app.gui.image_panel import ImagePanel
+from app.gui.inspector import Inspector
+from app.gui.live.ism_tools import IsmTools
+from app.gui.live.ism_view import IsmView
+from app.gui.live.setup import Setup
+from app.gui.live.transim_tools import TransimTools
+from app.gui.live.transim_view import TransimView
+from app.gui.widgets import MessageLabel, column
+from app.live.choices import LiveChoices
+from app.live.messages import Planned
+from app.live.scans import ScanPicture
+from app.live.volumes import VolumePicture
+from app.rigs.editing import pose_values
+from reconstruction.errors import ReconstructionError
+from reconstruction.ism.grid import pixel_size_um
+
+
+class LivePage(QObject):
+    chosen = Signal(object)  # LiveChoices
+    calibrated = Signal(str, object)  # what was measured, and its values for the rig
+    guided = Signal(str, object)  # the job to run on a new recording, and that one's settings
+
+    def __init__(self, setup: Setup, inspector: Inspector, message: MessageLabel) -> None:
+        super().__init__()
+        self._setup, self._inspector, self._message = setup, inspector, message
+        self._rig: IsmRig | TransimRig | None = None
+        self._plan: Plan | None = None
+        self.follows_mouse = False
+        self.ism, self.ism_tools = IsmView(), IsmTools()
+        self.transim, self.transim_tools = TransimView(), TransimTools(setup.sweeps)
+        self.views = QStackedWidget()
+        self.views.addWidget(self.ism)
+        self.views.addWidget(self.transim)
+        self.tools = QWidget()
+        self.tools.setLayout(column(self.ism_tools, self.transim_tools))
+        self.transim_tools.hide()
+        for group in ([self.ism.raw], [self.ism.sectioned], self.transim.slices.panels):
+            inspector.watch(group)
+
+        for signal in (
+            self.ism_tools.chosen,
+            self.transim_tools.chosen,
+            self.transim.currentChanged,
+        ):
+            signal.connect(self._choose)
+        self.transim.laid_out.connect(self._watch_planes)
+        self.ism.framed.connect(self._frame)
+        self.ism_tools.save.clicked.connect(self._save_pose)
+        self.ism_tools.grid.clicked.connect(self._measure_grid)
+        self.ism_tools.response.clicked.connect(
+            lambda: self.guided.emit("response", {"lifetime": True})
+        )
+        self.transim_tools.align.clicked.connect(self._align)
+        self.transim_tools.save.clicked.connect(
+            lambda: self.calibrated.emit("tuning", {"settings": setup.sweeps.values()})
+        )
+
+    def show_rig(self, rig: IsmRig | TransimRig) -> None:
+        self._rig, is_ism = rig, isinstance(rig, IsmRig)
+        self.ism.clear()
+        self.transim.clear_pictures()
+        self.views.setCurrentWidget(self.ism if is_ism else self.transim)
+        self.ism_tools.setVisible(is_ism)
+        self.transim_tools.setVisible(not is_ism)
+        self.ism_tools.excluded.clear()
+        if isinstance(rig, IsmRig):
+            self.ism_tools.show_rig(rig)
+        self.inspect()
+        self._choose()
+
+    def inspect(self) -> None:
+        planes = self.transim.planes if isinstance(self._rig, TransimRig) else []
+        self._inspector.choose(planes[0] if planes else self.ism.raw, planes)
+
+    def set_can_record(self, can: bool) -> None:
+        ism, transim = self.ism_tools, self.transim_tools
+        for widget in (ism.response, ism.grid, transim.align, transim.save):
+            widget.setEnabled(can)
+
+    def receive(self, message: object) -> None:
+        match message:
+            case RawScan():
+                self.ism.show_raw(message)
+                self.ism_tools.show_raw(message)
+            case ScanPicture():
+                self.ism.show_picture(message)
+                self.ism_tools.show_picture(message)
+            case VolumePicture():
+                self.transim.show_picture(message)
+                self.transim_tools.show_picture(message)
+            case Planned():
+                self._plan = message.plan
+                if message.chart:
+                    self.transim.waveforms.show_chart(message.chart)
+
+    def _choose(self) -> None:
+        tools, slices = self.transim_tools, self.transim.currentWidget() is self.transim.slices
+        volumes = LiveChoices(
+            slices=slices, network=tools.network.isChecked(), destripe=tools.destripe.isChecked()
+        )
+        self.chosen.emit(self.ism_tools.choices() if isinstance(self._rig, IsmRig) else volumes)
+
+    def _watch_planes(self, planes: list[ImagePanel]) -> None:
+        self._inspector.watch(planes)
+        self.inspect()
+
+    def _frame(self, view: dict[str, Any]) -> None:
+        if self.follows_mouse and self.ism_tools.drag.isChecked():
+            zoom, pixel_nm = view.pop("zoom"), self._setup.values()["pixel_nm"]
+            self._setup.change(
+                view | {"pixel_nm": pixel_nm * (zoom if abs(zoom - 1) > 0.02 else 1)}
+            )
+
+    def _save_pose(self) -> None:
+        assert self.ism_tools.trusted_pose
+        self.calibrated.emit("calibration", pose_values(self.ism_tools.trusted_pose))
+
+    def _measure_grid(self) -> None:
+        raw, geometry = self.ism.raw, self._plan and self._plan.geometry
+        try:
+            if raw.values is None or not isinstance(geometry, ScanGeometry):
+                raise ReconstructionError("scan the grid first")
+            true_um = pixel_size_um(raw.values, self.ism_tools.pitch.value())
+        except ReconstructionError as error:
+            self._message.say(f"No calibration: {error}.", warn=True)
+            return
+        assumed_um = raw.rect.height() / raw.values.shape[0], raw.rect.width() / raw.values.shape[1]
+        y, x = (
+            round(g * t / a, 3)
+            for g, t, a in zip(geometry.um_per_volt, true_um, assumed_um, strict=True)
+        )
+        gains = {"y_um_per_volt": y, "x_um_per_volt": x}
+        self.calibrated.emit(f"{x:g} µm/V in x and {y:g} in y", {"scanner": gains})
+
+    def _align(self) -> None:
+        assert isinstance(self._rig, TransimRig)
+        self.guided.emit(
+            "align", self.transim_tools.bead_scan(self._rig, self._setup.values()["focus_um"])
+        )

@@ -1,0 +1,39 @@
+"""Where the next recording goes and how long it lasts."""
+
+import itertools
+from pathlib import Path
+
+from PySide6.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
+
+from app.gui.widgets import path_field, typed_path, with_tip
+
+
+class RecordingForm(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.folder = path_field(str(Path.cwd()), self._browse)
+        self.folder.setToolTip("For recordings, snapshots and calibrations.")
+        self.name = with_tip(
+            QLineEdit("sample"), "A number is added, so nothing is ever overwritten."
+        )
+        self.frames = QSpinBox(minimum=0, maximum=10**9)
+        self.frames.setSpecialValueText("until Stop")
+        self.frames.setToolTip("Scans or volumes at each point. An experiment takes at least one.")
+        form = QFormLayout(self)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.setVerticalSpacing(3)
+        form.addRow("Folder", self.folder)
+        form.addRow("Name", self.name)
+        form.addRow("Frames", self.frames)
+
+    def folder_path(self) -> Path:
+        return typed_path(self.folder.text())
+
+    def next_path(self, name: str = "", ending: str = ".h5") -> Path:
+        stem = name or self.name.text().strip().removesuffix(".h5") or "recording"
+        paths = (self.folder_path() / f"{stem}_{n:03}{ending}" for n in itertools.count(1))
+        return next(path for path in paths if not path.exists())
+
+    def _browse(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Record into", self.folder.text()):
+            self.folder.setText(folder)

@@ -1,0 +1,1 @@
+"""Looking through files, and running jobs on them."""

@@ -1,0 +1,77 @@
+"""Reading the file under review on a thread, so that a slow image never holds the window up."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+
+from acquisition.files.opening import open_series
+from acquisition.files.series import Series
+from app.errors import describe
+from app.jobs.request import STACKS
+from reconstruction.ism.detectors import ELEMENT_COUNTS
+
+
+class Reader(QObject):
+    """Of the requests of one kind that are waiting, only the newest is served."""
+
+    failed = Signal(str)
+    _served = Signal(object, object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._thread, self._open_files = ThreadPoolExecutor(1, "review"), ExitStack()
+        self._waiting: dict[object, Future[None]] = {}
+        self._series: Series | None = None
+        self._served.connect(self._deliver)
+
+    def open(self, path: Path, axes: str | None, then: Callable[[Series], None]) -> None:
+        def work() -> Series:
+            self._close()
+            self._series = self._open_files.enter_context(
+                open_series(path, axes, ELEMENT_COUNTS, STACKS)
+            )
+            return self._series
+
+        self._drop_requests()
+        self._submit(work, then)
+
+    def ask(self, work: Callable[[Series], Any], then: Callable[[Any], None]) -> None:
+        """`then` is called on the window's thread, and tells the kinds of request apart."""
+        self._submit(lambda: self._series and work(self._series), then)
+
+    def release(self) -> None:
+        """Returns once the file is closed: Windows cannot replace one that is open."""
+        self._drop_requests()
+        self._thread.submit(self._close).result()
+
+    def shut_down(self) -> None:
+        self._drop_requests()
+        self._thread.shutdown()
+        self._close()
+
+    def _submit(self, work: Callable[[], Any], then: Callable[[Any], None]) -> None:
+        def serve() -> None:
+            try:
+                self._served.emit(then, work())
+            except Exception as error:
+                self.failed.emit(describe(error))
+
+        if then in self._waiting:
+            self._waiting[then].cancel()
+        self._waiting[then] = self._thread.submit(serve)
+
+    def _deliver(self, then: Callable[[Any], None], result: Any) -> None:
+        if result is not None and then in self._waiting:
+            then(result)
+
+    def _drop_requests(self) -> None:
+        while self._waiting:
+            self._waiting.popitem()[1].cancel()
+
+    def _close(self) -> None:
+        self._series = None
+        self._open_files.close()

@@ -1,0 +1,1 @@
+"""Jobs on ISM scans: images, responses and lifetimes."""

@@ -1,0 +1,1 @@
+"""Jobs on light-sheet stacks: stripe removal and fusion."""

@@ -1,0 +1,1 @@
+"""Jobs on TranSIM volumes: alignment, networks and activity."""

@@ -1,0 +1,53 @@
+"""Keeping calibrations in a rig file, with the user's comments left as they are."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from acquisition.errors import FileError
+from acquisition.files.whole import writing_whole
+from app.rigs.files import built_in_rigs, load_rig, plain_key, rig_text
+from reconstruction.ism.detectors import DetectorPose
+
+
+def is_editable(rig: str) -> bool:
+    return rig.lower() not in built_in_rigs()
+
+
+def check_editable(rig: str) -> None:
+    if not is_editable(rig):
+        raise FileError(f"{rig} is built in and cannot be changed; `photonloom init` makes a copy")
+
+
+def pose_values(pose: DetectorPose) -> dict[str, Any]:
+    rounded = {k: round(v, 4) if isinstance(v, float) else v for k, v in asdict(pose).items()}
+    return {"calibration": rounded}
+
+
+def save_in_rig(rig: str, values: Mapping[str, Any]) -> None:
+    """Lay `values` over the file. They go to its objective, since they are measured through it."""
+    check_editable(rig)
+    objective = load_rig(rig).rig.objective
+    document = tomlkit.parse(rig_text(rig))
+    _overlay(document, {"objectives": {objective: values}} if objective else values, Path(rig))
+    with writing_whole(Path(rig)) as partial:
+        partial.write_text(tomlkit.dumps(document), encoding="utf-8")
+        load_rig(str(partial))  # never replace a rig file with one that does not load
+
+
+def _overlay(table: Any, values: Mapping[str, Any], rig: Path) -> None:
+    for name, value in values.items():
+        key = next((key for key in table if plain_key(key) == plain_key(name)), name)
+        if isinstance(value, Mapping):
+            if not isinstance(table.get(key), Mapping):
+                table[key] = tomlkit.inline_table()
+            _overlay(table[key], value, rig)
+        elif isinstance(value, Path):
+            path, folder = (Path(os.path.realpath(p)) for p in (value, rig.parent))
+            table[key] = (path.relative_to(folder) if folder in path.parents else path).as_posix()
+        else:
+            table[key] = value

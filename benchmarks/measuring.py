@@ -1,0 +1,60 @@
+"""Timing our own work, a command, and a peer in the environment that the first argument names."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+PEER = """
+import sys, time, numpy as np, torch
+{imports}
+data = dict(np.load(sys.argv[1]))
+if torch.cuda.is_available():
+    torch.fft.fft2(torch.ones(8, 8, device="cuda"))
+began = time.perf_counter()
+image = {call}
+np.savez(sys.argv[1], image=image, seconds=time.perf_counter() - began)
+"""
+
+
+def peer(imports: str, call: str, **data: np.ndarray) -> tuple[float, np.ndarray]:
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "exchange.npz"), **data)
+        script = PEER.format(imports=imports, call=call)
+        done = subprocess.run([sys.argv[1], "-c", script, path], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-2000:]
+        with np.load(path) as answer:
+            return float(answer["seconds"]), answer["image"]
+
+
+def timed(work: Callable[[], object], rounds: int = 5) -> float:
+    seconds = []
+    for _ in range(rounds):
+        began_s = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - began_s)
+    return statistics.median(seconds)
+
+
+def beside(ours_s: float, peer_s: float) -> str:
+    return f"{ours_s:.3g} s, peer {peer_s:.3g} s, {peer_s / ours_s:.0f} times"
+
+
+def run_measured(*arguments: object, quiet: bool = False) -> tuple[float, float]:
+    """Run a command; return its seconds and the peak resident GB of all its processes."""
+    began_s, peak = time.monotonic(), 0
+    command = [sys.executable, "-m", "photonloom", *map(str, arguments)]
+    with psutil.Popen(command, stdout=subprocess.DEVNULL if quiet else None) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))
+            with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
+                process.wait(0.02 if quiet else 0.2)
+    return time.monotonic() - began_s, peak / 1e9

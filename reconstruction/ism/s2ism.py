@@ -1,0 +1,54 @@
+"""s²ISM for scripts: arrays that are checked, then deconvolved."""
+
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from reconstruction.errors import ReconstructionError
+from reconstruction.ism.deconvolution import Deconvolution
+from reconstruction.ism.tuning import best_strength
+
+
+def s2ism(
+    counts: ArrayLike,
+    psfs: ArrayLike,
+    iterations: int = 20,
+    *,
+    fast: bool = False,
+    regulariser: str | None = None,
+    strength: float | None = None,
+) -> NDArray[np.float32]:
+    """Separate one ISM scan into its in-focus and out-of-focus planes.
+
+    `counts` is (y, x, channel). `psfs` is (plane, y, x, channel), plane 0 in focus, centred on
+    pixel (y // 2, x // 2); each plane is normalised to unit flux (Eq. 3.10). The result is
+    (plane, y, x), in counts, after exactly `iterations` updates from a flat start. With `fast`,
+    it goes as far in fewer steps. A `regulariser` finds its own `strength` unless given one.
+    """
+    data = _checked(counts, "counts", ("y", "x", "channel"))
+    kernels = _checked(psfs, "psfs", ("plane", "y", "x", "channel"))
+    if data.shape[-1] != kernels.shape[-1]:
+        raise ReconstructionError(
+            f"counts of shape {data.shape} do not fit psfs of {kernels.shape[-1]} channels; "
+            "channel is the last axis of both"
+        )
+    if not kernels.any(axis=(1, 2, 3)).all():
+        raise ReconstructionError("a plane of psfs is all zero")
+    if not isinstance(iterations, Integral) or iterations < 1:
+        raise ReconstructionError(f"iterations must be a whole number from 1, not {iterations}")
+    deconvolution = Deconvolution(kernels, int(iterations), not fast, regulariser=regulariser)
+    if regulariser:
+        deconvolution.strength = (
+            best_strength(deconvolution, data) if strength is None else strength
+        )
+    return deconvolution(data)
+
+
+def _checked(values: ArrayLike, name: str, axes: tuple[str, ...]) -> NDArray[np.float32]:
+    array = np.asarray(values, dtype=np.float32)
+    if array.ndim != len(axes) or array.size == 0:
+        raise ReconstructionError(f"{name} must be ({', '.join(axes)}), not shape {array.shape}")
+    if not (array.min() >= 0 and np.isfinite(array.max())):
+        raise ReconstructionError(f"{name} must be finite and not negative")
+    return array

@@ -1,0 +1,1 @@
+"""Lifetime imaging: responses, phasors, s²FLISM and unmixing."""

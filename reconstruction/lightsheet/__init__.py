@@ -1,0 +1,1 @@
+"""Light-sheet clean-up: stripe removal, registration and fusion."""

@@ -1,0 +1,1 @@
+"""Leonardo's DeStripe: a small graph network fitted to each slice. Light runs along the rows."""
