@@ -90,7 +90,7 @@ def _filled(layout: QBoxLayout, parts: tuple[QWidget | QLayout | None, ...]) -> 
         if isinstance(part, QWidget):
             layout.addWidget(part)
         elif part is None:
-            layout.addStretch()
+            layout.addStretch(1)
         else:
             layout.addLayout(part)
     return layout

@@ -15,11 +15,11 @@ from app.rigs.files import read_toml
 
 _FORMAT_VERSION = 1
 # A recording holds where the stage was, but loading it must not drive into today's sample.
-_OF_THAT_DAY = {*AccessorySettings.model_fields, "comment"} - {"filter_slot"}
+OF_THE_DAY = {*AccessorySettings.model_fields, "comment"} - {"filter_slot"}
 
 
 def save_settings(settings: Mapping[str, Any], path: Path) -> None:
-    kept = {k: v for k, v in settings.items() if v is not None and k not in _OF_THAT_DAY}
+    kept = {k: v for k, v in settings.items() if v is not None and k not in OF_THE_DAY}
     with writing_whole(path) as partial:
         text = tomlkit.dumps({"format_version": _FORMAT_VERSION, "settings": kept})
         partial.write_text(text, encoding="utf-8")
@@ -28,15 +28,15 @@ def save_settings(settings: Mapping[str, Any], path: Path) -> None:
 def load_settings(file: str | PathLike[str]) -> dict[str, Any]:
     """From a settings file, a rig file or a recording."""
     path = Path(file)
-    if path.suffix.lower() == ".toml":
+    if path.suffix.lower() == ".toml" and path.is_file():
         values = read_toml(path)
-        if values.get("format_version", _FORMAT_VERSION) != _FORMAT_VERSION:
-            raise FileError(f"{path} was written by a newer Photonloom: please upgrade")
+        if (version := values.get("format_version", _FORMAT_VERSION)) != _FORMAT_VERSION:
+            raise FileError(f"{path} has format_version = {version!r}, and this Photonloom reads 1")
         settings = values.get("settings")
     else:
         with open_series(path) as series:
             settings = series.details.get("settings")
-        settings = settings and {k: v for k, v in settings.items() if k not in _OF_THAT_DAY}
+        settings = settings and {k: v for k, v in settings.items() if k not in OF_THE_DAY}
     if not isinstance(settings, dict):
         raise FileError(f"{path} holds no Photonloom settings")
     return settings

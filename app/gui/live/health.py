@@ -34,7 +34,7 @@ class Health:
         then_s, frames, written = history[0]
         elapsed_s = max(now_s - then_s, 1e-3)
         # A slow scan ends too few frames in that time to be counted.
-        slow = frame_period_s > _AVERAGED_S / 20 and progress.state is State.RUNNING
+        slow = frame_period_s > _AVERAGED_S / 20 and progress.state is not State.WAITING
         rate_hz = 1 / frame_period_s if slow else (progress.frames - frames) / elapsed_s
         parts = [
             f"{rate_hz:.3g} frames/s",

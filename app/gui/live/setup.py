@@ -18,7 +18,7 @@ from app.gui.live.recording_form import RecordingForm
 from app.gui.live.sweep_form import SweepForm
 from app.gui.settings_form import SettingsForm
 from app.gui.widgets import MessageLabel, button, column, plain_label, row, scrolling
-from app.rigs.settings_files import load_settings, save_settings
+from app.rigs.settings_files import OF_THE_DAY, load_settings, save_settings
 from app.wording import describe_plan, duration_text
 
 _FIRST = ("laser_mw", "focus_um", "stage_x_um", "stage_y_um", "filter_slot")
@@ -99,7 +99,7 @@ class Setup(QObject):
                 f"No settings were loaded from {path.name}: {describe(error)}", warn=True
             )
             return
-        self.change({name: value for name, value in settings.items() if name != "comment"})
+        self.change({name: value for name, value in settings.items() if name not in OF_THE_DAY})
         self._message.say(f"Loaded the settings of {path}. The stage stays where it is.")
 
     def _ask_load(self) -> None:

@@ -195,6 +195,8 @@ def _check(series: Series, scans: TimedScans, options: LifetimeOptions) -> None:
             f"{series.path} has {pulses} unlike pulses in each period, so a pixel has no single "
             "decay: give its dyes with --lifetimes-ns, to unmix them"
         )
+    if pulses == 1 and len(set(options.lifetimes_ns)) < dyes:
+        raise SettingsError("--lifetimes-ns names one lifetime twice, which one pulse cannot unmix")
     if options.cross_talk and (
         len(options.cross_talk) != dyes * pulses
         or not np.reshape(options.cross_talk, (dyes, pulses)).any(axis=1).all()

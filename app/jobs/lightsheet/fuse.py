@@ -151,7 +151,7 @@ class _Fuser:
                 )
             except ReconstructionError as error:
                 raise FileError(
-                    f"{view.path} and {self._views[-1].path}: {error}; is --flip right?"
+                    f"{view.path} and {self._views[-1].path}: {error}; see --flip"
                 ) from None
             self._saved = Registration(
                 flip=options.flip, voxel_um=voxel_um.tolist(), matrix=matrix.tolist()
