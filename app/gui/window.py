@@ -49,6 +49,7 @@ class MainWindow(QMainWindow):
         self.desk.recorded.connect(self._recorded)
         self.live.chosen.connect(self.desk.session.choose)
         self.live.calibrated.connect(self.desk.calibrate)
+        self.live.ism_tools.fingerprint.clicked.connect(self._pass_on_exclusions)
         self.live.guided.connect(self._guide)
         self.review.jobs.ended.connect(self._job_ended)
         self.review.settings_wanted.connect(self.setup.load_from)
@@ -136,6 +137,7 @@ class MainWindow(QMainWindow):
                 f"Photonloom: {message.rig.name}{' (simulated)' * message.rig.simulated}"
             )
             self.live.show_rig(message.rig)
+            self._pass_on_exclusions()
         self.live.receive(message)
 
     def _follow_mode(self, mode: Mode) -> None:
@@ -156,7 +158,7 @@ class MainWindow(QMainWindow):
         if self.review.jobs.busy:
             self.message.say("Wait for the job that is running, or cancel it.", warn=True)
         elif path := self.desk.record(_CALIBRATIONS[job], changes):
-            self._guided = Order(job, [path], path.with_suffix(".json"), {"overwrite": False})
+            self._guided = Order(job, [path], path.with_suffix(".json"), {})
 
     def _recorded(self, path: Path, status: Status) -> None:
         guided, jobs = self._guided, self.review.jobs
@@ -165,9 +167,11 @@ class MainWindow(QMainWindow):
             jobs.run(guided)
             return
         self.review.open([path])
+
+    def _pass_on_exclusions(self) -> None:
+        excluded = ", ".join(map(str, sorted(self.live.ism_tools.excluded)))
         for job in ("reconstruct", "lifetime"):
-            excluded = ", ".join(map(str, sorted(self.live.ism_tools.excluded)))
-            jobs.forms[job].editors["exclude"].setProperty("text", excluded)
+            self.review.jobs.forms[job].editors["exclude"].setProperty("text", excluded)
 
     def _job_ended(self, order: Order, ended: JobEnded) -> None:
         if order is self._guided and ended.succeeded:

@@ -15,7 +15,7 @@ from acquisition.errors import FileError, SettingsError
 from acquisition.files.opening import open_series
 from acquisition.validation import flag, suggestion
 from app.errors import Cancelled, describe
-from app.jobs.catalogue import JOBS, AnyPath, Job
+from app.jobs.catalogue import JOBS, AnyPath
 from app.jobs.progress import OnProgress, ignore_progress, nth_of
 from app.jobs.request import STACKS, save_bytes
 from reconstruction.ism.detectors import ELEMENT_COUNTS
@@ -38,7 +38,7 @@ class _Task:
     def __call__(self, on_progress: OnProgress = ignore_progress) -> str | None:
         """Returns what was wrong, if anything."""
         try:
-            # A worker that died may have left the result without its companions.
+            # The batch has decided that whatever has this name is to be replaced.
             options: dict[str, Any] = self.options | {"overwrite": True, "times": self.times}
             JOBS[self.job](self.file, self.out, on_progress=on_progress, **options)
         except Cancelled:
@@ -89,15 +89,18 @@ def batch(
             raise FileError(
                 f"{uses} of the files would all make {name}: rename them, or batch apart"
             )
-    _claim(folder, chosen, options | {"split": split}, overwrite, [task.out for task in tasks])
-    waiting = [task for task in tasks if not task.out.exists()]
+    results = [task.out for task in tasks]
+    finished = _finished(
+        results, folder / f"batch_{job}.json", options | {"split": split}, overwrite
+    )
+    waiting = [task for task in tasks if task.out not in finished]
     done = []
     on_progress(0)
-    results = (
+    endings = (
         _on_cluster(waiting, scheduler, on_progress) if scheduler else _here(waiting, on_progress)
     )
     try:
-        for task, problem in results:
+        for task, problem in endings:
             if problem:
                 failed[str(task.file)] = problem
             else:
@@ -136,23 +139,31 @@ def _parts(source: Path, split: int | None, axes: str | None) -> dict[str, range
     return {f"_t{first:06}": times[first : first + split] for first in times[::split]} or {"": None}
 
 
-def _claim(
-    folder: Path, job: Job, options: dict[str, Any], overwrite: bool, results: list[Path]
-) -> None:
-    """Results made with other options must not pass for this batch's."""
-    note, wanted = folder / f"batch_{job.name}.json", json.loads(json.dumps(options, default=str))
-    folder.mkdir(parents=True, exist_ok=True)
-    if overwrite:
-        for result in results:
-            result.unlink(missing_ok=True)
-    elif any(result.exists() for result in results):
-        earlier = json.loads(note.read_bytes()) if note.is_file() else {}
-        for name in sorted(k for k in earlier | wanted if earlier.get(k) != wanted.get(k)):
-            raise FileError(
-                f"{folder} holds results made with another {flag(name)}: "
-                "choose another folder, or add --overwrite"
-            )
-    save_bytes(note, json.dumps(wanted, indent=1).encode())
+def _finished(
+    results: list[Path], note: Path, options: dict[str, Any], overwrite: bool
+) -> set[Path]:
+    """The results that need no making. Those made with other options must not pass for them.
+
+    The note holds the options, and the results that are still to be replaced.
+    """
+    wanted = json.loads(json.dumps(options, default=str))
+    present = {result.name: result.stat().st_mtime_ns for result in results if result.exists()}
+    try:
+        earlier = json.loads(note.read_bytes()) if present and not overwrite else {}
+    except (FileNotFoundError, ValueError):
+        earlier = {"options": {}}
+    used, outdated = (
+        earlier.get("options", wanted),
+        earlier.get("outdated", present if overwrite else {}),
+    )
+    for name in sorted(k for k in used | wanted if used.get(k) != wanted.get(k)):
+        raise FileError(
+            f"{note.parent} holds results made with another {flag(name)}: "
+            "choose another folder, or add --overwrite"
+        )
+    note.parent.mkdir(parents=True, exist_ok=True)
+    save_bytes(note, json.dumps({"options": wanted, "outdated": outdated}, indent=1).encode())
+    return {r for r in results if r.name in present and present[r.name] != outdated.get(r.name)}
 
 
 def _here(tasks: list[_Task], on_progress: OnProgress) -> Iterator[tuple[_Task, str | None]]:

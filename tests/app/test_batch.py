@@ -42,7 +42,12 @@ def test_a_bad_file_is_reported_and_a_cancelled_batch_goes_on(folder, tmp_path):
     assert "3 done, 2 there already, 1 failed" in done.stderr and "3.TIF is neither" in done.stderr
     with pytest.raises(AcquisitionError, match="made with another --strength"):
         photonloom.batch("destripe", folder, out, light_from="left", strength=2)
-    assert len(photonloom.batch("destripe", folder, out, strength=2, overwrite=True)["done"]) == 5
+    with pytest.raises(Cancelled):
+        photonloom.batch(
+            "destripe", folder, out, strength=2, overwrite=True, on_progress=cancel_halfway
+        )
+    assert len(results(out)) == 5  # none is removed before its replacement is whole
+    assert len(photonloom.batch("destripe", folder, out, strength=2)["done"]) == 3
 
 
 def test_the_parts_of_a_split_file_make_up_the_whole(folder, tmp_path):

@@ -178,6 +178,20 @@ def test_training_resumes_where_it_was_cancelled(saved, tmp_path, network):
     assert "trained on planes 4 µm apart, but this file has planes 1 µm apart" in remarks
 
 
+def test_training_reports_against_clean_truth_and_on_beads(saved, tmp_path):
+    noisy, clean = dense_stack(4, (17, 32, 40))
+    beads = np.zeros((33, 40, 50))
+    beads[[14, 18], [12, 28], [14, 35]] = 1e5
+    beads = np.random.default_rng(0).poisson(ndimage.gaussian_filter(beads, (3, 1.5, 1.5)) + 10)
+    files = {"validation": noisy, "clean": clean, "beads": beads.astype(np.uint16)}
+    options = {name: saved(values, f"{name}.tif") for name, values in files.items()}
+    found = photonloom.train(saved(noisy), tmp_path / "model", steps=2, loss="mae", **options)
+    assert found["clean"]["network"]["psnr_db"] > found["clean"]["linear"]["psnr_db"]
+    widths = {name: width[0] for name, width in found["bead_fwhm_voxels"].items()}
+    assert widths["truth"] == pytest.approx(3 * 2.355, rel=0.05)
+    assert widths["network"] < widths["linear"]
+
+
 def test_a_network_that_remembers_flickers_less():
     frames = torch.randn(6, 1, 3, 24, 32, generator=torch.Generator().manual_seed(0)) * 0.05
     network, state, volumes = Tdnn(4), (), []
