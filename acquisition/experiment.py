@@ -60,9 +60,6 @@ class Experiment:
                 "settings": plans[0].settings | settings.model_dump(exclude_none=True),
             }
         )
-        self.duration_s = self._frames and settings.duration_s(
-            self._frames, plans[0].frame_period_s
-        )
 
     def sequencer(self, index: int) -> Sequencer:
         """Configure the microscope for that segment. Ask for them in order."""

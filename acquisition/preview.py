@@ -40,7 +40,6 @@ class FrameDecays:
     harmonic: NDArray[np.complex64]  # (y, x, element), with the period of the laser's pulses
     cells: NDArray[np.float32]  # (y, x, bin): the decay in each square of `cell_px`
     cell_px: int
-    by_element: NDArray[np.float64]  # (bin, element)
     trigger: NDArray[np.float64]  # (bin,)
 
 
@@ -129,11 +128,7 @@ class ScanPreview:
         if anew or self._decays is None:
             cells = np.zeros((-(-shape[0] // cell_px), -(-shape[1] // cell_px), bins), np.float32)
             self._decays = FrameDecays(
-                np.zeros(shape, np.complex64),
-                cells,
-                cell_px,
-                np.zeros((bins, elements)),
-                np.zeros(bins),
+                np.zeros(shape, np.complex64), cells, cell_px, np.zeros(bins)
             )
         decays, counts = self._decays, block.astype(np.float32)
         pulses = pulses_in(whole_sequence(geometry.laser_sequence, geometry.laser_mhz))
@@ -143,9 +138,7 @@ class ScanPreview:
         light = counts @ (np.arange(counts.shape[-1]) < elements).astype(np.float32)
         by_column = np.add.reduceat(light, np.arange(0, shape[1], cell_px), axis=1)
         np.add.at(decays.cells, rows // cell_px, by_column)
-        totals = counts.sum(axis=(0, 1))
-        decays.by_element[:] += totals[:, :elements]
-        decays.trigger[:] += totals[:, -1]
+        decays.trigger[:] += counts[..., -1].sum(axis=(0, 1))
 
 
 class CameraPreview:

@@ -76,7 +76,8 @@ class Run:
 
     def mark(self, text: str) -> None:
         """Save an event with the number of the frame that is being taken now."""
-        frame = self._ledger.account().clocked // self.plan.geometry.blocks_per_frame
+        account = self._ledger.account()
+        frame = max(account.clocked, account.delivered) // self.plan.geometry.blocks_per_frame
         time_s = time.perf_counter() - self._started_s if self._started_s else 0.0
         self._markers.append(Marker(frame, time_s, text))
 

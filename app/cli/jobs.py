@@ -31,7 +31,7 @@ def command_for(job: Job) -> Callable[..., None]:
         return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
 
     files = Path if job.inputs == (1,) else list[Path]
-    ending = f"Ends in {job.usual_endings}." if job.usual_endings else "The result."
+    ending = f"Ends in {job.usual_endings}."
     parameters = [
         parameter("file", Annotated[files, Argument(help="A recording, BrightEyes file or TIFF.")]),
         parameter("out", Annotated[Path, Option("-o", "--out", help=ending)]),

@@ -186,6 +186,7 @@ class Desk(QObject):
         self._controls.laser.show_light(Light.OFF)
         self._setup.show_rig(opened.rig, opened.positions)
         self.status.setText("Ready")
+        self.health.label.clear()
         if self._live_once_open and opened.rig.simulated:
             self._go_live()
         else:

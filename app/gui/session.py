@@ -2,9 +2,6 @@
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-# Unpickling a picture imports this. That must happen now, not while the window is in use.
-import app.live.scans
-import app.live.volumes  # noqa: F401
 from app.live.choices import LiveChoices
 from app.live.host import Host
 from app.live.messages import Command

@@ -148,7 +148,7 @@ JOBS = {
             "Train a network for densify on your own dense stacks.",
             "transim.train:train",
             TrainOptions,
-            ("",),
+            (".safetensors", ""),
             inputs=range(1, 1001),
         ),
         Job(
