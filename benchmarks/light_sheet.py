@@ -73,6 +73,13 @@ def fuse(folder: Path) -> None:
         beside(ours_s, peer_s),
     )
     print(f"our cut is {abs(cut).mean():.1f} pixels from the true one")
+    spoiled = np.pad([left, right], ((0, 0), (0, 0), (0, 0), (0, 200))).astype(float)
+    spoiled[0, ..., -180:] = truth[..., :180]
+    spoiled += np.random.default_rng(0).normal(100, 30, spoiled.shape)
+    fused = ours("fuse", folder, *spoiled.astype(np.float32))[1]
+    cut = tifffile.imread(folder / "out_boundary.tif") - read("light-sheet/fuse_boundary_truth")
+    ghost = (fused[..., -180:].mean() - 100) / truth[..., :180].mean()
+    print(f"with noise and a ghost: {abs(cut).mean():.1f} pixels, {ghost:.1%} of the ghost left")
 
 
 def depth(folder: Path) -> None:

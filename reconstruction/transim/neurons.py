@@ -51,12 +51,13 @@ def cell_sigma_px(movies: list[Image]) -> float:
 
 class NeuronFinder:
     def __init__(self, shape: tuple[int, ...], sigma_px: float) -> None:
-        self._sigma_px = sigma_px
+        self._sigma_px, self._bins = sigma_px, 0
         self._votes, self._glow, self._tallest = np.zeros((3, *shape), np.float32)
 
     def add(self, movie: Image) -> None:
         """The next part (bin, y, x), in bins somewhat shorter than a transient."""
         sigma_px = self._sigma_px
+        self._bins += len(movie)
         rise, noise, resting = _rise(movie, sigma_px)
         contrast = cv2.dilate(abs(resting), _disc(2 * sigma_px))
         least = np.maximum(_EVENT_SIGMAS * noise, _LEAST_CHANGE * contrast)
@@ -77,9 +78,8 @@ class NeuronFinder:
     def neurons(self) -> Neurons:
         sigma_px, spread_px = self._sigma_px, max(0.6 * self._sigma_px, 0.8)
         votes = blur(self._votes, spread_px) * (2 * np.pi * spread_px**2)
-        centres = peak_local_max(
-            votes, max(round(1.5 * sigma_px), 2), _LEAST_VOTES, exclude_border=1
-        )
+        least = _LEAST_VOTES * max(1, self._bins / 1000)  # chance votes add up too
+        centres = peak_local_max(votes, max(round(1.5 * sigma_px), 2), least, exclude_border=1)
         # Two cells that fire together vote between them, but seldom as much as each alone.
         centres = centres[
             votes[*centres.T] > 0.15 * cv2.dilate(votes, _disc(3 * sigma_px))[*centres.T]

@@ -89,10 +89,11 @@ def test_masked_blank_and_saturated_parts_are_left_alone(run, tmp_path):
     assert clean[0].mean() > 1.03 * striped.mean()
 
 
-def test_leonardos_network_removes_stripes_too(run):
+@pytest.mark.parametrize("options", [{}, {"bright": True, "angles_deg": "0,6"}])
+def test_leonardos_network_removes_stripes_too(run, options):
     truth = tissue((64, 96))
     striped = truth * thin_shadows(truth.shape, 0, inside=False)
-    clean = run("destripe", striped, light_from="left", method="leonardo")
+    clean = run("destripe", striped, light_from="left", method="leonardo", **options)
     assert psnr_db(clean, truth) > psnr_db(striped, truth) + 3
 
 
