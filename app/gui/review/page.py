@@ -8,7 +8,7 @@ import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QFontDatabase, QPainter
 from PySide6.QtWidgets import QFileDialog, QGridLayout, QPlainTextEdit, QSlider, QTabWidget, QWidget
 
 from acquisition.files.series import Series
@@ -51,6 +51,7 @@ class ReviewPage(QWidget):
         self.report = ImagePanel(report.ci, 0, 0, "")
         report.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         self.metadata = QPlainTextEdit(readOnly=True)
+        self.metadata.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.sliders = {axis: QSlider(Qt.Orientation.Horizontal) for axis in _AXES}
         self._places = {axis: plain_label() for axis in _AXES}
         scrubbing = QGridLayout()
