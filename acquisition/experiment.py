@@ -33,7 +33,7 @@ class Experiment:
             for index in range(settings.z_slices)
         ]
         colours = range(max(len(settings.colours), 1))
-        ends = dict.fromkeys(itertools.product((depths_um[-1], depths_um[0]), colours[::-1]))
+        ends = itertools.product({depths_um[0], depths_um[-1]}, colours)
         # The first point is prepared last, so the devices are left set for it.
         tried = {point: self._prepare(*point) for point in sorted(ends, reverse=True)}
         self._first = tried[depths_um[0], 0]

@@ -38,3 +38,8 @@ def writing_whole(path: Path) -> Iterator[Path]:
         raise FileError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def save_bytes(path: Path, content: bytes) -> None:
+    with writing_whole(path) as partial:
+        partial.write_bytes(content)

@@ -150,6 +150,10 @@ class TransimRig(Rig):
         return [*super().devices, *(("camera", camera) for camera in self.cameras)]
 
     @property
+    def plane_count(self) -> int:
+        return sum(len(camera.planes) for camera in self.cameras)
+
+    @property
     def gate_lines(self) -> dict[str, str]:
         """By the names of `lasers`."""
         own = {

@@ -10,7 +10,7 @@ from acquisition.errors import FileError
 from acquisition.files.opening import open_series
 from acquisition.files.results import Further, write_result
 from acquisition.files.series import Series
-from acquisition.files.whole import beside, check_name, writing_whole
+from acquisition.files.whole import beside, check_name
 from app.jobs.progress import OnProgress
 
 Chosen = TypeVar("Chosen")
@@ -60,11 +60,6 @@ class Request(Generic[Chosen]):
             result = result.during(times)
             further = replace(further, layers=lambda time, z: layers(times[time], z))
         write_result(result, self.out, found, overwrite=self.overwrite, further=further)
-
-
-def save_bytes(path: Path, content: bytes) -> None:
-    with writing_whole(path) as partial:
-        partial.write_bytes(content)
 
 
 def reporting(series: Series, on_progress: OnProgress) -> Series:

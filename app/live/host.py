@@ -9,7 +9,6 @@ from acquisition.experiment import Experiment
 from acquisition.ism.microscope import IsmMicroscope
 from acquisition.preview import PreviewSink
 from acquisition.run import Run
-from acquisition.settings import for_live_view
 from acquisition.transim.microscope import TransimMicroscope, TransimSequencer
 from app.errors import describe
 from app.jobs.check import check
@@ -144,8 +143,7 @@ class _Server:
         elif isinstance(command, Try):
             self._announce(Experiment(microscope, command.settings, None))
         else:
-            settings = command.settings if command.path else for_live_view(command.settings)
-            experiment = Experiment(microscope, settings, command.frames)
+            experiment = Experiment(microscope, command.settings, command.frames)
             run = Run(experiment, command.path, self._preview)
             run.start()
             self._current = run, command

@@ -68,7 +68,7 @@ class LiveScans:
             self._tuned_for = setup if sure else None
         remarks, lifetimes = describe_calibration(self._method.parameters), None
         try:
-            image, lifetimes = self._with_lifetimes(frame, geometry, kept)
+            image, lifetimes = self._with_lifetimes(frame, geometry, counts, kept)
         except ReconstructionError as error:
             image, remarks = self._reconstruct(counts), f"No lifetimes: {error}. {remarks}"
         calibration = self._method.calibration
@@ -86,9 +86,9 @@ class LiveScans:
         )
 
     def _with_lifetimes(
-        self, frame: ScanFrame, geometry: ScanGeometry, kept: list[int]
+        self, frame: ScanFrame, geometry: ScanGeometry, counts: Image, kept: list[int]
     ) -> tuple[Image, Lifetimes | None]:
-        decays, counts = frame.decays, frame.counts[..., kept]
+        decays = frame.decays
         if decays is None or geometry.laser_mhz is None:
             return self._reconstruct(counts), None
         from app.jobs.ism.response import from_saved  # phasorpy is slow to import

@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor
 
 from acquisition.errors import FileError
-from acquisition.files.whole import writing_whole
+from acquisition.files.whole import save_bytes
 from acquisition.validation import Checked, validated
 from reconstruction.transim.networks import NETWORKS, Network
 
@@ -43,8 +43,7 @@ class Model:
 def save_model(model: Model, path: Path) -> None:
     tensors = model.network.state_dict() | {_MOMENTS + k: v for k, v in model.moments.items()}
     plain = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-    with writing_whole(path) as partial:
-        partial.write_bytes(safetensors.torch.save(plain, {_KEY: model.about.model_dump_json()}))
+    save_bytes(path, safetensors.torch.save(plain, {_KEY: model.about.model_dump_json()}))
 
 
 def load_model(path: Path | None = None) -> Model:

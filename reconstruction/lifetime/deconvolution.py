@@ -11,10 +11,11 @@ from scipy import linalg
 from torch import Tensor
 
 from reconstruction.errors import ReconstructionError
+from reconstruction.filters import Image
 from reconstruction.ism.solver import Solver, momenta_for
 from reconstruction.lifetime.forward import DecayModel
 from reconstruction.lifetime.histograms import Floats, phase_factors
-from reconstruction.lifetime.phasors import Image, PhasorImage
+from reconstruction.lifetime.phasors import PhasorImage
 from reconstruction.lifetime.response import Response
 from reconstruction.tiles import Tile, Window, tiles
 

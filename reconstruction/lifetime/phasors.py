@@ -9,9 +9,9 @@ from phasorpy.cluster import phasor_cluster_gmm
 from phasorpy.lifetime import phasor_to_apparent_lifetime
 from scipy import ndimage
 
+from reconstruction.filters import Image
 from reconstruction.lifetime.response import Response
 
-Image = NDArray[np.float32]
 Complexes = NDArray[np.complex64]
 _MOST_CLUSTERED_PIXELS = 20_000
 _POOLED_PHOTONS = 3000

@@ -53,7 +53,7 @@ class TransimTools(QWidget):
 
     def bead_scan(self, rig: TransimRig, focus_um: float) -> dict[str, Any]:
         """The settings that take every plane through a sheet that plane 0 has in focus."""
-        gaps = sum(len(camera.planes) for camera in rig.cameras) - 1
+        gaps = rig.plane_count - 1
         span_um = (gaps + 2 * _MARGIN_SPACINGS) * rig.planes.spacing_um
         return {
             "focus_um": focus_um - gaps * rig.planes.spacing_um / 2,

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from acquisition.errors import FileError
 from acquisition.files.series import Series
+from acquisition.files.whole import save_bytes
 from app.jobs.ism.inputs import Colour, colours_of
 from app.jobs.ism.options import ReconstructOptions
 from app.jobs.progress import OnProgress
-from app.jobs.request import Found, Request, save_bytes
+from app.jobs.request import Found, Request
 from app.rigs.editing import check_editable, pose_values, save_in_rig
 from app.wording import describe_calibration
 from reconstruction.ism.methods import Method, set_up

@@ -13,12 +13,13 @@ from acquisition.errors import FileError, SettingsError
 from acquisition.files.decays import Place, slabs
 from acquisition.files.results import Further
 from acquisition.files.series import Series
+from acquisition.files.whole import save_bytes
 from app.jobs.ism.inputs import Colour, colours_of
 from app.jobs.ism.options import LifetimeOptions
 from app.jobs.ism.overview import draw_dyes, draw_lifetimes
 from app.jobs.ism.response import TimedScans, response_for
 from app.jobs.progress import OnProgress, nth_of, part_of
-from app.jobs.request import Found, Request, save_bytes
+from app.jobs.request import Found, Request
 from app.wording import describe_calibration
 from reconstruction.ism.methods import Method, set_up
 from reconstruction.lifetime.deconvolution import DecayDeconvolution, DecayScan

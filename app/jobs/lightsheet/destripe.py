@@ -50,10 +50,14 @@ def destripe(request: Request[DestripeOptions]) -> Found:
     return found | {"remarks": describe_stripes(destriper)}
 
 
-def sample_of(series: Series) -> list[NDArray[Any]]:
-    """A few slices from within the first time point."""
+def check_slice_size(series: Series) -> None:
     if min(series.shape[3:]) < LEAST_SIDE_PX:
         raise FileError(f"{series.path} is too small: slices need {LEAST_SIDE_PX} pixels each way")
+
+
+def sample_of(series: Series) -> list[NDArray[Any]]:
+    """A few slices from within the first time point."""
+    check_slice_size(series)
     depths = np.unique(
         ((np.arange(_SAMPLED_SLICES) + 0.5) / _SAMPLED_SLICES * series.shape[1]).astype(int)
     )

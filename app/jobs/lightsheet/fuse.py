@@ -14,10 +14,16 @@ from numpy.typing import NDArray
 from acquisition.calibrations import Registration, read_calibration
 from acquisition.errors import FileError, SettingsError
 from acquisition.files.series import Series
-from app.jobs.lightsheet.destripe import describe_stripes, destriper_for, sample_of
+from acquisition.files.whole import save_bytes
+from app.jobs.lightsheet.destripe import (
+    check_slice_size,
+    describe_stripes,
+    destriper_for,
+    sample_of,
+)
 from app.jobs.lightsheet.options import DestripeOptions, FuseOptions
 from app.jobs.progress import OnProgress, nth_of, part_of
-from app.jobs.request import STACKS, Found, Request, save_bytes
+from app.jobs.request import STACKS, Found, Request
 from reconstruction.errors import ReconstructionError
 from reconstruction.filters import as_type
 from reconstruction.lightsheet.destripe import Destriper
@@ -89,7 +95,7 @@ class _Fuser:
             )
         half = len(views) // 2
         for index, view in enumerate(views):
-            sample_of(view)
+            check_slice_size(view)
             # Only a registered back view may be of another size.
             free = self._opposed and not options.registered and index >= half
             model = views[half if free else 0]

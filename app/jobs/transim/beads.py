@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from acquisition.calibrations import Alignment
 from acquisition.errors import FileError, SettingsError
 from acquisition.files.series import Series
+from acquisition.files.whole import save_bytes
 from acquisition.transim.rig import TransimRig
 from acquisition.validation import validated
 from app.jobs.progress import nth_of, part_of
-from app.jobs.request import STACKS, Found, Request, save_bytes
+from app.jobs.request import STACKS, Found, Request
 from app.jobs.transim.figures import draw_alignment
 from app.jobs.transim.options import AlignOptions, BeadOptions
 from app.jobs.transim.volumes import piezo_stacks
@@ -170,5 +171,5 @@ def _check_rig(name: str | None, planes: int) -> None:
     if name:
         check_editable(name)
         rig = load_rig(name).rig
-        if not isinstance(rig, TransimRig) or sum(len(c.planes) for c in rig.cameras) != planes:
+        if not isinstance(rig, TransimRig) or rig.plane_count != planes:
             raise SettingsError(f"{name} is not a TranSIM rig of {planes} planes")

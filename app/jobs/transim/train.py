@@ -14,8 +14,9 @@ import torch
 from numpy.typing import NDArray
 
 from acquisition.errors import FileError, SettingsError
+from acquisition.files.whole import save_bytes
 from app.errors import Cancelled
-from app.jobs.request import Found, Request, save_bytes
+from app.jobs.request import Found, Request
 from app.jobs.transim.densify import ONE_VOLUME
 from app.jobs.transim.figures import draw_training
 from app.jobs.transim.options import TrainOptions
