@@ -11,7 +11,7 @@ from reconstruction.lightsheet.leonardo import fit
 from reconstruction.lightsheet.registration import register, resampled
 from reconstruction.lightsheet.stacks import Stack
 from reconstruction.neurons.finding import NeuronFinder, cell_sigma_px
-from reconstruction.neurons.motion import MotionTracker
+from reconstruction.neurons.motion.rigid import MotionTracker
 from reconstruction.volumes.alignment import beads_in_focus, sharpness
 from reconstruction.volumes.beads import bead_widths
 from reconstruction.volumes.densify import Densifier

@@ -16,9 +16,9 @@ from acquisition.files.series import Series, for_each_plane
 from app.jobs.limits import check_fits, check_not_elements
 from app.jobs.neurons.figures import MOST_TRACES, draw_activity
 from app.jobs.neurons.offers import LEAST_FRAMES, dark_level
+from app.jobs.neurons.old_survey import Survey, least_bytes_per_px, read_out, survey_of
 from app.jobs.neurons.options import TraceOptions
 from app.jobs.neurons.scratch import ScratchTable
-from app.jobs.neurons.survey import Survey, least_bytes_per_px, read_out, survey_of
 from app.jobs.request import STACKS, Report, Request
 from reconstruction.filters import Image, blur, resized
 from reconstruction.neurons.finding import DIAMETER_PER_SIGMA, relative_change

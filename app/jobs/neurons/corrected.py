@@ -1,0 +1,139 @@
+"""A movie with its motion undone. Its frames are corrected as they are read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from acquisition.errors import FileError
+from acquisition.files.series import Series
+from reconstruction.filters import Image
+from reconstruction.neurons.motion.spoilt import Spoilt
+from reconstruction.neurons.motion.warping import PixelSampler, moved_back
+
+if TYPE_CHECKING:
+    import h5py
+
+__all__ = ["CorrectedMovie", "Spoilt"]
+
+_VERSION = 1
+_FRAMES_FOR_A_MEAN = 30  # of another channel, which only fills in what has left the field
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CorrectedMovie:
+    """The motion was measured in one channel, and is undone in any."""
+
+    series: Series
+    channel: int
+    mean: Image  # (plane, y, x), of the good frames
+    shifts_px: Image  # (time, plane, [y, x])
+    bends_px: NDArray[np.float16]  # (step, plane, [y, x], row, column), the knots of a spline
+    bend_steps: NDArray[np.int32]  # (time), the step that holds the bend of each time point
+    motion_left_px: Image  # (time, plane)
+    spoilt: NDArray[np.uint8]  # (time, plane), as in `Spoilt`
+    _other_means: dict[tuple[int, int], Image] = field(default_factory=dict, init=False)
+
+    @property
+    def good(self) -> NDArray[np.bool_]:
+        """Whether each frame (time, plane) is neither blank nor spoilt."""
+        return (self.spoilt == Spoilt.NO) & ~self.series.blank[:, :, self.channel]
+
+    def frame(self, time: int, plane: int, channel: int | None = None) -> Image:
+        """The corrected image (y, x). A blank one is zeros."""
+        channel = self.channel if channel is None else channel
+        return self._corrected(self.series.finite(time, plane), time, plane, channel)
+
+    def sampler(
+        self, plane: int, y: ArrayLike, x: ArrayLike, channel: int | None = None
+    ) -> Callable[[int], Image]:
+        """A function from a time to what `frame` holds at those pixels, which costs less."""
+        chosen = self.channel if channel is None else channel
+        rows, columns = np.asarray(y, np.intp), np.asarray(x, np.intp)
+        pixels = PixelSampler(rows, columns, self._mean_of(plane, chosen))
+        is_blank = self.series.blank[:, plane, chosen]
+
+        def values(time: int) -> Image:
+            if is_blank[time]:
+                return np.zeros(len(rows), np.float32)
+            return pixels(self.series.finite(time, plane)[chosen], *self._motion(time, plane))
+
+        return values
+
+    def as_series(self) -> Series:
+        """Every channel, corrected, as float32 and with the provenance of the source."""
+
+        def read(time: int, plane: int) -> Image:
+            images = self.series.finite(time, plane)
+            channels = range(len(images))
+            return np.stack([self._corrected(images, time, plane, each) for each in channels])
+
+        return self.series.with_images(read, np.float32)
+
+    def store(self, group: "h5py.Group") -> None:
+        """Add what `stored_in` needs. The group may be the root of a result."""
+        arrays: dict[str, tuple[NDArray[Any], str]] = {
+            "mean_image": (self.mean, "plane,y,x"),
+            "shift_px": (self.shifts_px, "time,plane,yx"),
+            "bend_px": (self.bends_px, "step,plane,yx,row,column"),
+            "bend_step": (self.bend_steps, "time"),
+            "motion_left_px": (self.motion_left_px, "time,plane"),
+            "spoilt": (self.spoilt, "time,plane"),
+        }
+        for name, (values, axes) in arrays.items():
+            if name not in group:
+                group.create_dataset(name, data=values).attrs["axes"] = axes
+        group["spoilt"].attrs["names"] = ",".join(cause.name.lower() for cause in Spoilt)
+        group["bend_px"].attrs.update(version=_VERSION, channel=self.channel)
+
+    @classmethod
+    def stored_in(cls, group: "h5py.Group", series: Series, channel: int | None = None) -> Self:
+        """Rebuild it on the series that was surveyed. It does not need the group afterwards."""
+        name = group.file.filename
+        if "bend_px" not in group or group["bend_px"].attrs.get("version") != _VERSION:
+            raise FileError(f"{name} holds no motion that this version can read: run traces again")
+        movie = cls(
+            series=series,
+            channel=int(group["bend_px"].attrs["channel"]) if channel is None else channel,
+            mean=group["mean_image"][()],
+            shifts_px=group["shift_px"][()],
+            bends_px=group["bend_px"][()],
+            bend_steps=group["bend_step"][()],
+            motion_left_px=group["motion_left_px"][()],
+            spoilt=group["spoilt"][()],
+        )
+        shape = series.shape
+        stored = (len(movie.shifts_px), *movie.mean.shape)
+        given = (shape.t, shape.z, *shape.image)
+        if stored != given:
+            raise FileError(
+                f"{name} was made from a movie (time, plane, y, x) of {stored}, "
+                f"and {series.path} is one of {given}"
+            )
+        if movie.channel >= shape.channel:
+            raise FileError(f"{name} was made from channel {movie.channel}: {series.path} has none")
+        return movie
+
+    def _motion(self, time: int, plane: int) -> tuple[Image, NDArray[np.float16]]:
+        return self.shifts_px[time, plane], self.bends_px[self.bend_steps[time], plane]
+
+    def _corrected(self, images: NDArray[Any], time: int, plane: int, channel: int) -> Image:
+        if self.series.blank[time, plane, channel]:
+            return np.zeros(self.series.shape.image, np.float32)
+        outside = self._mean_of(plane, channel)
+        return moved_back(images[channel], *self._motion(time, plane), outside)
+
+    def _mean_of(self, plane: int, channel: int) -> Image:
+        if channel == self.channel:
+            return self.mean[plane]
+        if (plane, channel) not in self._other_means:
+            times = np.flatnonzero(self.good[:, plane] & ~self.series.blank[:, plane, channel])
+            times = times[:: len(times) // _FRAMES_FOR_A_MEAN + 1]
+            mean = np.zeros(self.series.shape.image, np.float32)
+            for time in times.tolist():
+                image = self.series.finite(time, plane)[channel]
+                mean += moved_back(image, *self._motion(time, plane)) / len(times)
+            self._other_means[plane, channel] = mean
+        return self._other_means[plane, channel]
