@@ -17,10 +17,11 @@ from acquisition.files.arrays import Sliceable, series_of
 from acquisition.files.axes import NamedAxes
 from acquisition.files.header import storable
 from acquisition.files.integers import narrowed
+from acquisition.files.neurons.access import as_movie
 from acquisition.files.ome import writing_ome_tiff
 from acquisition.files.provenance import Provenance, even_depths_um
 from acquisition.files.recording import check_position
-from acquisition.files.series import NOT_INTENSITIES, Series, Shape, for_each_plane
+from acquisition.files.series import Series, Shape, for_each_plane
 from acquisition.files.stored_provenance import (
     TABLES,
     provenance_json,
@@ -30,7 +31,6 @@ from acquisition.files.stored_provenance import (
 from acquisition.files.zarr_folders import ZARR_ENDING
 
 RESULT_GROUP = "photonloom_result"
-TRACE_CHANNELS = ("mean image", NOT_INTENSITIES["traces"])
 _LATER_POSITIONS = "positions"  # has a group for each but the first, laid out as the root is
 _SLAB_BYTES = 2**20
 _IS_NUMBER = "one_for_each_plane"  # an attribute, since its shape could also be a constant's
@@ -226,25 +226,7 @@ def _open_image(image: h5py.Dataset, path: Path) -> Series:
 
 
 def _open_traces(file: h5py.Group, path: Path) -> Series:
-    """As a movie of the mean image, and of each neuron's pixels painted with its ΔF/F."""
-    mean, labels, traces = file["mean_image"], file["labels"], file["dff"]
-    neurons, frames = traces.shape
-    planes, height, width = mean.shape
-
-    def read(time: int, z: int) -> NDArray[np.float32]:
-        by_label = np.append(0, np.nan_to_num(traces[:, time]))
-        return np.stack([mean[z], by_label[labels[z]]], dtype=np.float32)
-
-    return Series(
-        path=path,
-        format="Photonloom traces",
-        shape=Shape(frames, planes, len(TRACE_CHANNELS), height, width),
-        dtype=np.dtype(np.float32),
-        read=read,
-        pixel_size_um=_pixel_size_um(mean),
-        channel_names=TRACE_CHANNELS,
-        extras={"neurons": neurons},
-    )
+    return replace(as_movie(file, path), pixel_size_um=_pixel_size_um(file["mean_image"]))
 
 
 def _pixel_size_um(image: h5py.Dataset) -> tuple[float, float] | None:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.errors import FileError
-from acquisition.files.results import RESULT_GROUP, TRACE_CHANNELS, new_hdf5_result
+from acquisition.files.neurons.access import TRACE_CHANNELS
+from acquisition.files.results import RESULT_GROUP, new_hdf5_result
 from acquisition.files.series import Series, for_each_plane
 from app.jobs.limits import check_fits, check_not_elements
 from app.jobs.neurons.figures import MOST_TRACES, draw_activity
