@@ -1,0 +1,139 @@
+"""The light of a cell at rest, as it changes slowly through a recording.
+
+It is a stiff spline through the bins in which the cell is quiet. A fit to a low quantile finds
+those, however few they are. Their mean, corrected for where they were cut off, then gives a level
+that noise does not pull down.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+from reconstruction.neurons.noise import frame_noise
+from reconstruction.neurons.timeline import Timeline, Traces
+
+_KNOT_S = 40.0
+_LONG_STRETCH_S = 30.0  # a shorter one may hold too little rest for a baseline of its own
+_LOW_QUANTILE = 0.05
+_QUANTILE_ROUNDS = 12
+_MEAN_ROUNDS = 6
+_QUIET_SIGMAS = 1.0  # a bin that is higher above the baseline counts as active
+_CUT_OFF_SIGMAS = 0.2876  # by so much, cutting Gaussian noise off there lowers its mean
+_TAIL_WEIGHT = 0.05
+# What a step and a bend between coefficients cost, beside a miss of that size in one frame.
+_STEP_COST = 1e-4
+_BEND_COST = 1e-2
+
+Values = NDArray[np.float64]
+
+
+def baselines(traces: Traces, timeline: Timeline) -> NDArray[np.float32]:
+    """The resting level (cell, time) of traces (cell, time), in their units.
+
+    A long stretch has a baseline of its own. Short ones in a row share one, which is level within
+    each and follows the time under light, as bleaching does.
+    """
+    means, counts = timeline.binned(traces)
+    noise = np.array([frame_noise(trace) for trace in traces]).reshape(-1, 1)
+    bin_ends = np.append(timeline.bin_starts[1:], timeline.frames)
+    middles = (timeline.bin_starts + bin_ends - 1) // 2
+    resting = np.empty(traces.shape, np.float32)
+    for frames, places in _sharing(timeline):
+        bins = slice(*np.searchsorted(middles, [frames.start, frames.stop]))
+        basis = _spline_basis(places, len(places) * timeline.period_s)
+        spline = _Spline(basis[middles[bins] - frames.start])
+        coefficients = _resting(spline, means[:, bins] / noise, counts[:, bins])
+        resting[:, frames] = (basis @ (coefficients * noise).T).T
+    return resting
+
+
+def _sharing(timeline: Timeline) -> Iterator[tuple[slice, Values]]:
+    """The frames that share a baseline, and where each lies along it, from 0 to 1."""
+    long_frames = _LONG_STRETCH_S / timeline.period_s
+    runs: list[list[range]] = []
+    for stretch in timeline.stretches:
+        if runs and max(len(stretch), len(runs[-1][-1])) < long_frames:
+            runs[-1].append(stretch)
+        else:
+            runs.append([stretch])
+    for run in runs:
+        start, stop = run[0].start, run[-1].stop
+        if len(run) == 1:
+            places = np.arange(start, stop) + 0.5
+        else:
+            middles = [(stretch.start + stretch.stop) / 2 for stretch in run]
+            places = np.repeat(middles, list(map(len, run)))
+        yield slice(start, stop), (places - start) / (stop - start)
+
+
+def _spline_basis(places: Values, duration_s: float) -> sparse.csr_array:
+    """Uniform quadratic B-splines (place, coefficient), or a straight line for a short time."""
+    spans = math.ceil(duration_s / _KNOT_S)
+    span, within = np.divmod(places * spans, 1)
+    if duration_s < _LONG_STRETCH_S:
+        shares = [1 - within, within]
+    else:
+        shares = [(1 - within) ** 2 / 2, 0.5 + within * (1 - within), within**2 / 2]
+    order = len(shares)
+    columns = span.astype(int)[:, None] + np.arange(order)
+    return sparse.csr_array(
+        (np.column_stack(shares).ravel(), columns.ravel(), order * np.arange(len(places) + 1)),
+        shape=(len(places), spans + order - 1),
+    )
+
+
+class _Spline:
+    """Weighted least squares on one basis (bin, coefficient), for many cells at once."""
+
+    def __init__(self, basis: sparse.csr_array) -> None:
+        self._basis = basis
+        self._count = count = basis.shape[1]
+        self._overlaps = [(basis[:, : count - lag] * basis[:, lag:]).T for lag in range(3)]
+        identity = sparse.eye_array(count, format="csr")
+        steps = identity[1:] - identity[:-1]
+        bends = steps[1:] - steps[:-1]
+        costs = _STEP_COST * steps.T @ steps + _BEND_COST * bends.T @ bends
+        costs += 1e-12 * identity  # a trace may have no value at all
+        self._costs = [costs.diagonal(lag) for lag in range(3)]
+
+    def fit(self, values: Values, weights: Values) -> Values:
+        """The coefficients (cell, coefficient). All cells' equations make one banded system."""
+        bands = np.zeros((3, len(values), self._count))
+        for lag, (overlap, cost) in enumerate(zip(self._overlaps, self._costs, strict=True)):
+            bands[lag, :, : self._count - lag] = (overlap @ weights.T).T + cost
+        sums = (self._basis.T @ (weights * values).T).T
+        solved = linalg.solveh_banded(bands.reshape(3, -1), sums.ravel(), lower=True)
+        return solved.reshape(sums.shape)
+
+    def at_bins(self, coefficients: Values) -> Values:
+        return (self._basis @ coefficients.T).T
+
+
+def _resting(spline: _Spline, means: Values, counts: Values) -> Values:
+    """The baseline's coefficients. The means (cell, bin) are in units of one frame's noise."""
+    # In this order the sparse products need no copies.
+    means, counts = np.asfortranarray(means), np.asfortranarray(counts)
+    level = np.sum(means * counts, 1, keepdims=True) / counts.sum(1, keepdims=True).clip(min=1)
+    means = means - level
+    sigma = 1 / np.sqrt(counts.clip(min=1))
+
+    weights = counts
+    for _ in range(_QUANTILE_ROUNDS):
+        above = means - spline.at_bins(spline.fit(means, weights))
+        pull = np.where(above > 0, _LOW_QUANTILE / (1 - _LOW_QUANTILE), 1)
+        weights = counts * pull * sigma / np.maximum(abs(above), sigma / 2)
+
+    above -= sigma  # the quantile lies below the resting level by at least this
+    uncut = means + _CUT_OFF_SIGMAS * sigma
+    for _ in range(_MEAN_ROUNDS):
+        excess = (above - _QUIET_SIGMAS * sigma) * (counts > 0)
+        weights = counts * (excess < 0)
+        # The faint end of a transient passes for rest, but the bins before it give it away.
+        is_tail = excess[:, :-3] + excess[:, 1:-2] + excess[:, 2:-1] > 0
+        weights[:, 3:] *= np.where(is_tail, _TAIL_WEIGHT, 1)
+        coefficients = spline.fit(uncut, weights)
+        above = means - spline.at_bins(coefficients)
+    return coefficients + level
