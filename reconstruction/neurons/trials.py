@@ -27,7 +27,7 @@ class Average(NamedTuple):
     p_value: float  # of so large a rise, were the cell indifferent to the events
 
 
-class Trials:
+class TrialFrames:
     """The frames around some events. A trial takes frames from one stretch only."""
 
     def __init__(
@@ -56,11 +56,11 @@ class Trials:
         inside = frames.clip(0, timeline.frames - 1)
         stretch = timeline.stretch_of_frame
         is_taken = (frames == inside) & (stretch[inside] == stretch[following])
-        is_seen = is_taken.any(axis=0)
         self.events_s: NDArray[np.float64] = events[used]
-        self.lags_s: NDArray[np.float64] = lags[is_seen] * period_s
-        self._frames, self._is_taken = inside[:, is_seen], is_taken[:, is_seen]
-        self._is_after = lags[is_seen] >= 0
+        self.onsets: NDArray[np.intp] = (following - delays)[:, 0]  # the frames at a lag of 0
+        self.lags: NDArray[np.intp] = lags
+        self.is_seen: NDArray[np.bool_] = is_taken.any(axis=0)  # whether any trial has each lag
+        self._frames, self._is_taken, self._is_after = inside, is_taken, lags >= 0
 
         # With zeros for padding, a transform is quick whatever the number of frames.
         self._length = fft.next_fast_len(timeline.frames, real=True)
