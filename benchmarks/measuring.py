@@ -1,5 +1,6 @@
 """Timing our own work, a command, and a peer in the environment that the first argument names."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -56,6 +57,12 @@ def timed(work: Callable[[], object], rounds: int = 5) -> float:
 
 def beside(ours_s: float, peer_s: float) -> str:
     return f"{ours_s:.3g} s, peer {peer_s:.3g} s, {peer_s / ours_s:.0f} times"
+
+
+def children_cpu_s() -> float:
+    """The CPU time of all the child processes that have ended. Windows does not count it."""
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def run_measured(*arguments: object, quiet: bool = False) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""TranSIM at full size: the accuracy of alignment and traces, and the speed of both steps after.
+"""TranSIM at full size: the accuracy of alignment, and the speed of aligning and densifying.
 
 python -m benchmarks.volumes
 """
@@ -6,7 +6,6 @@ python -m benchmarks.volumes
 import tempfile
 from pathlib import Path
 
-import h5py
 import numpy as np
 import tifffile
 
@@ -18,7 +17,7 @@ from benchmarks.measuring import timed
 from reconstruction.compute import describe_device
 from reconstruction.volumes.densify import Densifier
 from reconstruction.volumes.normalisation import intensity_scale
-from tests.volumes import bead_scan, calcium_movie, corner_error_px, match_neurons, plane_matrices
+from tests.volumes import bead_scan, corner_error_px, plane_matrices
 
 SHAPE = (920, 682)
 
@@ -43,30 +42,6 @@ def align_and_densify(folder: Path) -> None:
     )
 
 
-def traces(folder: Path) -> None:
-    rows = []
-    for seed in range(20, 30):
-        sigma_px, light = ((1.5, 2.4, 3.5)[seed % 3], (40, 150)[seed % 2])
-        movie, *truth = calcium_movie(
-            seed, sigma_px=sigma_px, cells=round(100 / sigma_px), light=light
-        )
-        tifffile.imwrite(folder / "movie.tif", movie)
-        photonloom.traces(folder / "movie.tif", folder / "traces.h5", rate_hz=10, overwrite=True)
-        with h5py.File(folder / "traces.h5") as file:
-            rows.append(match_neurons(file, *truth))
-    found, false, correlations = zip(*rows, strict=True)
-    correlations = np.concatenate(correlations)
-    print(
-        f"found {np.mean(found):.1%} (least {min(found):.0%}),",
-        f"false {np.mean(false):.1%} (most {max(false):.0%})",
-    )
-    print(
-        f"correlation: median {np.median(correlations):.3f},",
-        f"{np.mean(correlations > 0.9):.0%} above 0.9",
-    )
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         align_and_densify(Path(scratch))
-        traces(Path(scratch))
