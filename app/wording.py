@@ -23,6 +23,7 @@ _NOTABLE_LOSS = 0.03
 _LEAST_SHOWN_RAD = 0.05
 _MOST_LISTED = 20
 _KEY_WIDTH = 24
+_FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 def describe_calibration(findings: Findings) -> str:
@@ -217,6 +218,12 @@ def describe_result(out: Path, answer: Mapping[str, Any]) -> str:
         said.append(answer["remarks"])
     warnings = [f"Warning: {sentence}" for sentence in answer["warnings"]]
     return "\n".join([" ".join(said), *lines, *warnings])
+
+
+def spreadsheet_text(text: str) -> str:
+    """On one line, and never the start of a formula, which a spreadsheet would run."""
+    line = " ".join(text.splitlines()).replace("\t", " ")
+    return f"'{line}" if line.lstrip().startswith(_FORMULA_SIGNS) else line
 
 
 def duration_text(seconds: float) -> str:

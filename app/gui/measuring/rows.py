@@ -11,10 +11,9 @@ from app.gui.measuring.readings import Reading, Report
 from app.gui.measuring.shapes import Shape, Tool
 from app.gui.measuring.traces import Traces
 from app.viewing import captions
+from app.wording import spreadsheet_text
 
 Row = dict[str, str | float | None]  # by the name of its column
-
-_FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 def reading_rows(report: Report, tool: Tool) -> list[Row]:
@@ -74,9 +73,7 @@ def save_csv(rows: Iterable[Row], path: Path, *, overwrite: bool) -> None:
 
 def _cell(value: str | float | None, decimal_point: str) -> str:
     if isinstance(value, str):
-        text = " ".join(value.splitlines()).replace("\t", " ")
-        # A spreadsheet would run such a name.
-        return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text
+        return spreadsheet_text(value)
     if value is None or not math.isfinite(value):
         return ""
     return f"{value + 0:.12g}".replace(".", decimal_point)
