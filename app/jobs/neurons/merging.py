@@ -9,11 +9,13 @@ from scipy import sparse
 
 from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.neurons.table import Neurons, Origin, Traces
-from acquisition.files.neurons.writing import binned
+from reconstruction.neurons.noise import peak_and_noise
+from reconstruction.neurons.spikes import infer_spikes
+from reconstruction.neurons.timeline import Timeline
 
-_NOISE_PER_MEDIAN_STEP = 1.048  # of Gaussian noise
-_SNR_BIN_S = 0.2
-_TALLEST = 3
+
+def timeline_of(result: NeuronResult) -> Timeline:
+    return Timeline(result.stretches, result.times_s)
 
 
 def resting_counts(traces: Traces, offset: float) -> float:
@@ -41,23 +43,20 @@ def merged(
 
     joined = {kind: mean(kind, light) for kind in result.kinds}
     joined["fluorescence"] = mean("fluorescence", areas)
+    timeline = timeline_of(result)
+    peaks, noises = peak_and_noise(joined["dff"][None], timeline)
+    decay_s = np.nan
+    if "spikes" in joined:  # the whole shows spikes that were lost in the noise of its parts
+        joined["spikes"], _, decay_frames = infer_spikes(joined["dff"], timeline)
+        if result.times_s is not None:
+            decay_s = decay_frames * timeline.period_s
     footprint = footprints.sum(axis=0)
     neuron = Neurons.of(
         neurons.shape,
         neurons.plane[rows[0]],
         sparse.csr_array(footprint[None] / footprint.max()),
-        snr=_snr(result, joined["dff"]),
-        decay_s=np.average(neurons.decay_s[list(rows)], weights=light),
+        snr=peaks / noises,
+        decay_s=decay_s,
         origin=Origin.MERGED,
     )
     return replace(neuron, parts=(tuple(rows),)), Traces(**joined)
-
-
-def _snr(result: NeuronResult, dff: NDArray[np.float32]) -> float:
-    bin_frames = 2
-    if result.times_s is not None:
-        bin_frames = max(1, round(_SNR_BIN_S / np.nanmedian(np.diff(result.times_s))))
-    means = binned(dff, np.arange(0, len(dff), bin_frames))
-    means = means[np.isfinite(means)]
-    noise = np.median(abs(np.diff(means))) * _NOISE_PER_MEDIAN_STEP
-    return float(np.sort(means)[-_TALLEST:].mean() / max(noise, 1e-9))
