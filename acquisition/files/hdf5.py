@@ -21,6 +21,7 @@ from acquisition.ring import PAGE_BYTES
 # The oldest structures: every reader knows them, and they carry no "open for writing" mark.
 _LIBVER = ("earliest", "v108")
 _END_ADDRESS = struct.Struct("<40xQ")  # in a version 0 superblock
+_SUPERBLOCK_START = b"\x89HDF\r\n\x1a\n\x00"  # the signature, and version 0
 _COLUMN_CHUNK = 1024
 
 
@@ -59,6 +60,12 @@ def committed_bytes(path: Path) -> int:
     with path.open("rb") as file:
         (end,) = _END_ADDRESS.unpack(file.read(_END_ADDRESS.size))
     return end
+
+
+def can_be_journaled(path: Path) -> bool:
+    """Whether it begins with the superblock that a `Transaction` expects, as all of ours do."""
+    with path.open("rb") as file:
+        return file.read(len(_SUPERBLOCK_START)) == _SUPERBLOCK_START
 
 
 def create(path: Path, lay_out: Callable[[h5py.File], None]) -> None:

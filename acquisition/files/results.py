@@ -165,7 +165,7 @@ def _in_ome_type(series: Series) -> Series:
 def new_hdf5_result(series: Series, path: Path) -> Iterator[hdf5.Transaction]:
     """A new file that holds the provenance of `series`, and is committed if nothing is raised."""
     with _new_hdf5(path) as transaction:
-        _store_provenance(transaction.file, series)
+        store_provenance(transaction.file, series)
         yield transaction
 
 
@@ -178,7 +178,7 @@ def _new_hdf5(path: Path) -> Iterator[hdf5.Transaction]:
         transaction.commit()
 
 
-def _store_provenance(group: h5py.Group, series: Series) -> None:
+def store_provenance(group: h5py.Group, series: Series) -> None:
     about = group.require_group(RESULT_GROUP)
     about.attrs["provenance"] = provenance_json(series)
     about.update(provenance_tables(series))
@@ -241,7 +241,7 @@ def _write_hdf5(
 ) -> None:
     file = transaction.file
     group = file.create_group(f"{_LATER_POSITIONS}/{position}") if position else file
-    _store_provenance(group, series)
+    store_provenance(group, series)
     lengths = dict(zip("TZCYX", series.shape, strict=True))
     kept = {axis: length for axis, length in lengths.items() if length > 1 or axis in "YX"}
     axes = "".join(kept)

@@ -96,8 +96,8 @@ def _adapter() -> TypeAdapter[Provenance]:
 
 
 def _telling_step(steps: tuple[Step, ...]) -> Step:
-    """An export changes no value, so a result's `method` stays that of the job before it."""
-    changing = [step for step in steps if step.job != "export"]
+    """An export or a curation changes no value, so `method` stays that of the job before it."""
+    changing = [step for step in steps if step.job not in ("export", "curate")]
     return changing[-1] if changing else steps[0]
 
 

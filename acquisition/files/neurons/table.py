@@ -179,14 +179,11 @@ class Neurons:
         return replace(self, **{name: getattr(self, name)[count:] for name in _BY_ROW})
 
     def followed_by(self, more: "Neurons") -> Self:
-        return replace(
-            self,
-            footprints=sparse.vstack([self.footprints, more.footprints], format="csr"),
-            parts=self.parts + more.parts,
-            **{
-                name: np.concatenate([getattr(self, name), getattr(more, name)]) for name in COLUMNS
-            },
-        )
+        columns = {
+            name: np.concatenate([getattr(self, name), getattr(more, name)]) for name in COLUMNS
+        }
+        footprints = sparse.vstack([self.footprints, more.footprints], format="csr")
+        return replace(self, footprints=footprints, parts=self.parts + more.parts, **columns)
 
     def positions_um(self, series: Series) -> NDArray[np.float64] | None:
         """As (neuron, [z, y, x]) on plane 0's grid, if the movie's depths and pixels are known."""

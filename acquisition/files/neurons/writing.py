@@ -129,15 +129,15 @@ def append_traces(transaction: hdf5.Transaction, traces: Iterable[Traces]) -> No
             if name not in file:
                 continue
             block = np.stack([getattr(each, name) for each in some], dtype=np.float32)
-            _append(file[name], block)
+            append_rows(file[name], block)
             if name == "dff" and "raster" in file:
                 starts = np.arange(0, block.shape[1], file["raster"].attrs["bin_frames"])
-                _append(file["raster"], binned(block, starts))
+                append_rows(file["raster"], binned(block, starts))
         if transaction.error:
             raise transaction.error
 
 
-def _append(dataset: h5py.Dataset, block: NDArray[np.float32]) -> None:
+def append_rows(dataset: h5py.Dataset, block: NDArray[np.float32]) -> None:
     dataset.resize(len(dataset) + len(block), axis=0)
     dataset[-len(block) :] = block
 
