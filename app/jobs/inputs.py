@@ -90,12 +90,16 @@ class Inputs:
         opened = self._opened.get(path) if path else next(iter(self._opened.values()), None)
         return opened.positions if opened else [0]
 
-    def series(self, path: Path, hints: AxisHints, turn: int, *, crop: bool) -> Series:
+    def series(
+        self, path: Path, hints: AxisHints, turn: int, *, crop: bool, every_channel: bool = False
+    ) -> Series:
         """The chosen part of one of the `files`, at the position whose turn it is."""
         series_at, positions, warning = self._open(path, hints)
         series = series_at(positions[turn])
         series = series.warned(*of_file(series.path.name, [warning]))
         part = self.part if crop else self.part.model_copy(update={"crop": None})
+        if every_channel:
+            part = part.model_copy(update={"channel": None})
         elements = elements_of(series, hints.element_counts if hints.seeks_elements else ())
         taken = part_of(series, part.cut_of(series, elements))
         if path == self.files[0]:

@@ -99,6 +99,7 @@ class Request(Generic[Options]):
         self.options = options
         self.overwrite = run.overwrite
         self.part = run.inputs.part
+        self.axes = run.inputs.axes  # as the user named them
         self.times = run.share  # only these time points are written, for a part of a batch
         self.made_live = run.made_live  # a folder of images from while the file was recorded
         # For a preview, a few planes are read in any order, and nothing is kept.
@@ -132,14 +133,15 @@ class Request(Generic[Options]):
         usual: Mapping[str, str] | None = None,
         decays: bool = False,
         crop: bool = True,
+        every_channel: bool = False,
         number: int | None = None,
     ) -> Iterator[Series]:
         """By default the first input. The result inherits the warnings of all that is opened.
 
         Of the `files` it gives the part that the user chose, and of any other file all.
         `elements` and `usual` help to name a TIFF's axes, and `decays` an array's. Without `crop`
-        the images stay whole, for the job to crop its result. `number` picks one of
-        `positions_of(path)`.
+        the images stay whole, for the job to crop its result. With `every_channel`, the job takes
+        the part's channel itself. `number` picks one of `positions_of(path)`.
         """
         path = path or self.files[0]
         hints = replace(axis_hints(None, elements, usual), seeks_decays=decays)
@@ -147,7 +149,8 @@ class Request(Generic[Options]):
         opening: AbstractContextManager[Series]
         if path in self.files:
             turn = self.number if number is None else number
-            opening = nullcontext(inputs.series(path, hints, turn, crop=crop))
+            taken = inputs.series(path, hints, turn, crop=crop, every_channel=every_channel)
+            opening = nullcontext(taken)
         else:
             opening = inputs.open_other(path, hints)
         is_open = True
