@@ -24,20 +24,25 @@ class Change(NamedTuple):
 
 
 def relative_change(
-    light: Traces, timeline: Timeline, offset: float, offset_error: float = 0.0
+    light: Traces,
+    timeline: Timeline,
+    offset: float,
+    offset_error: float = 0.0,
+    is_good: NDArray[np.bool_] | bool = True,
 ) -> Change:
     """ΔF/F = (F − F₀) / (F₀ − offset), where F is the light (cell, time) and F₀ its baseline.
 
-    All are in counts. Where F₀ cannot be told from the offset, the divisor is raised.
+    All are in counts. Where F₀ cannot be told from the offset, the divisor is raised. Only
+    the frames (cell, time) that are good take part in the baseline and the SNR.
     """
-    baseline = baselines(light, timeline)
-    rises = light - baseline
-    peaks, noises = peak_and_noise(rises, timeline)
+    trusted = np.where(is_good, light, np.nan)
+    baseline = baselines(trusted, timeline)
+    peaks, noises = peak_and_noise(trusted - baseline, timeline)
     resting = baseline - np.float32(offset)
     least = np.maximum(noises, _LEAST_RESTING_SHARE * peaks).clip(_OFFSET_ERRORS * offset_error)
-    is_dark = np.any((resting < least[:, None]) & np.isfinite(light), axis=1)
+    is_dark = np.any((resting < least[:, None]) & np.isfinite(trusted), axis=1)
     least[is_dark] = np.maximum(least, peaks / _MOST_UNKNOWN_DFF)[is_dark]
-    dff = rises / np.maximum(resting, least[:, None].astype(np.float32))
+    dff = (light - baseline) / np.maximum(resting, least[:, None].astype(np.float32))
     return Change(dff.astype(np.float32, copy=False), peaks / noises, is_dark)
 
 
