@@ -43,6 +43,9 @@ class Source(Stored):
     part: dict[str, Any] = Field(default_factory=dict)  # the options that chose it, with position
     channel: int = 0  # among those of that part
     ratio_channel: int | None = None
+    ratio_offset: float = 0.0  # what that channel reads in the dark
+    offset_error: float = 0.0  # the standard error of the result's own offset
+    fingerprint: str = ""  # of a few frames, by which the movie is known again
 
 
 class Decision(Stored):
@@ -88,6 +91,7 @@ class Neurons:
     snr: NDArray[np.float64]
     p_value: NDArray[np.float64]  # NaN if it was not tested
     decay_s: NDArray[np.float64]  # of the transients behind its spikes; NaN if unknown
+    dark_at_rest: NDArray[np.bool_]  # it rests within noise of the offset: ΔF/F is a lower bound
     accepted: NDArray[np.bool_]
     origin: NDArray[np.uint8]  # values of Origin
     group: NDArray[np.int32]  # 0 is none
@@ -103,6 +107,7 @@ class Neurons:
         snr: ArrayLike,
         p_value: ArrayLike = np.nan,
         decay_s: ArrayLike = np.nan,
+        dark_at_rest: ArrayLike = False,
         group: ArrayLike = 0,
         origin: Origin = Origin.FOUND,
     ) -> Self:
@@ -128,6 +133,7 @@ class Neurons:
             snr=column(snr, np.float64),
             p_value=column(p_value, np.float64),
             decay_s=column(decay_s, np.float64),
+            dark_at_rest=column(dark_at_rest, bool),
             accepted=column(True, bool),
             origin=column(origin, np.uint8),
             group=column(group, np.int32),

@@ -76,6 +76,7 @@ class Curation:
         traces: Traces,
         snr: float,
         decay_s: float = np.nan,
+        dark_at_rest: bool = False,
     ) -> int:
         """Add a cell with that mask or those weights (y, x), and return its row."""
         shape = self.neurons.shape
@@ -86,7 +87,15 @@ class Curation:
                 raise ValueError(f"the drawn cell needs {self.result.frames} values of {kind}")
         weights = footprint.astype(np.float32).reshape(1, -1)
         footprints = sparse.csr_array(weights / weights.max())
-        neuron = Neurons.of(shape, plane, footprints, snr=snr, decay_s=decay_s, origin=Origin.DRAWN)
+        neuron = Neurons.of(
+            shape,
+            plane,
+            footprints,
+            snr=snr,
+            decay_s=decay_s,
+            dark_at_rest=dark_at_rest,
+            origin=Origin.DRAWN,
+        )
         row = len(self.neurons)
         self._decide(Decision(action="draw", accepted=(row,)), (neuron, traces))
         return row

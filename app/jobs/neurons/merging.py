@@ -57,6 +57,7 @@ def merged(
         sparse.csr_array(footprint[None] / footprint.max()),
         snr=peaks / noises,
         decay_s=decay_s,
+        dark_at_rest=neurons.dark_at_rest[list(rows)].any(),
         origin=Origin.MERGED,
     )
     return replace(neuron, parts=(tuple(rows),)), Traces(**joined)
