@@ -1,0 +1,63 @@
+"""A piece of a binned movie, as each pixel's changes in units of its own noise."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reconstruction.filters import Image, blur
+from reconstruction.neurons.sources.splines import drift_basis
+
+Courses = NDArray[np.float32]  # (anything, bin)
+
+_DRIFT_BINS = 120  # half a minute: what is slower is bleaching or drift
+_NOISE_PER_CLIPPED_STEP = 0.98  # of Gaussian noise, with steps clipped at twice their mean
+_NOISE_PER_MEDIAN_STEP = 1.048
+_MOST_NOISE_BINS = 200
+_LEAST_NOISE = 0.3  # of the usual, so that a dead or saturated pixel does not count for all
+_RESTING_ROUNDS = 6
+
+
+class Fluctuations:
+    """Takes over `movie` (y, x, bin), and changes it."""
+
+    def __init__(self, movie: Image) -> None:
+        height, width, bins = movie.shape
+        self.shape = (height, width)
+        self.mean: Image = movie.mean(axis=-1)
+        self._drift = drift_basis(bins, _DRIFT_BINS)
+        self.values: Courses = movie.reshape(-1, bins)  # (pixel, bin)
+        self.values -= self.mean.reshape(-1, 1)
+        self.values -= self.drift_of(self.values)
+        self.noise = self._noise()
+        self.values /= self.noise.reshape(-1, 1)
+
+    def drift_of(self, courses: Courses) -> Courses:
+        """The slow part of each, which the movie has lost."""
+        return (courses @ self._drift) @ self._drift.T
+
+    def rises(self, courses: Courses, noise: NDArray[np.floating]) -> Courses:
+        """Each course above its slow resting level, which its transients do not lift."""
+        resting = np.quantile(courses, 0.3, axis=1, keepdims=True).astype(np.float32)
+        allowance = np.maximum(1.5 * noise, 0.1 * courses.std(axis=1))[:, None].astype(np.float32)
+        for _ in range(_RESTING_ROUNDS):
+            resting = self.drift_of(np.minimum(courses, resting + allowance))
+        return courses - resting
+
+    def _noise(self) -> Image:
+        stride = self.values.shape[1] // _MOST_NOISE_BINS + 1
+        steps = self.values[:, 1::stride] - self.values[:, :-1:stride]
+        np.abs(steps, out=steps)
+        np.minimum(steps, 2 * steps.mean(axis=1, keepdims=True), out=steps)
+        noise = steps.mean(axis=1).reshape(self.shape) * _NOISE_PER_CLIPPED_STEP
+        # A pixel that is far noisier than its neighbours keeps its own measure.
+        noise = np.maximum(blur(noise, 1), 0.7 * noise)
+        rounding = 1e-5 * float(abs(self.mean).max())
+        return np.maximum(noise, max(_LEAST_NOISE * float(noise.mean()), rounding, 1e-12))
+
+
+def noise_of(courses: NDArray[np.floating]) -> NDArray[np.float32]:
+    """The standard deviation of each course's noise, from its steps. It is never 0."""
+    stride = courses.shape[-1] // _MOST_NOISE_BINS + 1
+    steps = abs(courses[..., 1::stride] - courses[..., :-1:stride])
+    steps.sort(axis=-1)
+    middle = steps[..., steps.shape[-1] // 2]
+    return np.maximum(_NOISE_PER_MEDIAN_STEP * middle, 1e-12).astype(np.float32)
