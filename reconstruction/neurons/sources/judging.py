@@ -8,7 +8,7 @@ from reconstruction.filters import band_pass
 from reconstruction.neurons.sources.factors import Factors
 from reconstruction.neurons.sources.fluctuations import Courses, noise_of
 from reconstruction.neurons.sources.patches import REACH_DIAMETERS, Footprints
-from reconstruction.neurons.sources.seeds import DIAMETER_PER_SIGMA, evidence_of, transient_heights
+from reconstruction.neurons.sources.seeds import DIAMETER_PER_SIGMA, evidence_of
 
 _SAME_SHAPE = 0.8  # the cosine of two footprints
 _SAME_COURSE = 0.8

@@ -1,6 +1,6 @@
 """A first guess at the size of a movie's cells, from the size of what flashes in it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
@@ -8,6 +8,7 @@ from scipy import ndimage
 from reconstruction.filters import Image
 from reconstruction.neurons.sources.fluctuations import Fluctuations, noise_of
 from reconstruction.neurons.sources.seeds import Sites, transient_heights
+from reconstruction.progress import OnProgress
 
 USUAL_DIAMETER_PX = 9.0
 _DIAMETERS_PX = 4.0 * np.sqrt(2) ** np.arange(8)
@@ -16,9 +17,13 @@ _FLASH_LEVEL = 6.0  # times a site's usual swing, which that of the neuropil nev
 _MOST_FLASHES = 30
 
 
-def guessed_diameter_px(movies: Iterable[Image]) -> float:
+def guessed_diameter_px(movies: Sequence[Image], on_progress: OnProgress) -> float:
     """The size at which flashes stand out most. It changes the movies (y, x, bin)."""
-    flashes = np.concatenate([_flashes(Fluctuations(movie)) for movie in movies])
+    of_movies = []
+    for number, movie in enumerate(movies):
+        on_progress(number / len(movies))
+        of_movies.append(_flashes(Fluctuations(movie)))
+    flashes = np.concatenate(of_movies)
     if not len(flashes):
         return USUAL_DIAMETER_PX
     tallest = flashes[np.argsort(-flashes[:, 0])[:_MOST_FLASHES]]
@@ -27,7 +32,9 @@ def guessed_diameter_px(movies: Iterable[Image]) -> float:
 
 def _flashes(movie: Fluctuations) -> Image:
     """The height and the diameter of each peak over place and size."""
-    diameters_px = _DIAMETERS_PX[: max(1, sum(min(movie.shape) > _LEAST_SIDE_DIAMETERS * _DIAMETERS_PX))]
+    diameters_px = _DIAMETERS_PX[
+        : max(1, sum(min(movie.shape) > _LEAST_SIDE_DIAMETERS * _DIAMETERS_PX))
+    ]
     heights = np.stack([_heights(movie, diameter_px) for diameter_px in diameters_px])
     best = heights.argmax(axis=0)
     tallest = heights.max(axis=0)
