@@ -1,6 +1,8 @@
 """A table of traces that is too large for memory."""
 
-from typing import IO
+import tempfile
+from pathlib import Path
+from typing import IO, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +19,13 @@ class ScratchTable:
     def __init__(self, file: IO[bytes], frames: int) -> None:
         self._file = file
         self._frames = frames
+
+    @classmethod
+    def new(cls, folder: Path, frames: int) -> Self:
+        return cls(tempfile.TemporaryFile(dir=folder), frames)
+
+    def close(self) -> None:
+        self._file.close()
 
     def read(self, neuron: int, times: range | None = None) -> NDArray[np.float32]:
         times = times or range(self._frames)

@@ -1,0 +1,113 @@
+"""The search of a binned movie for its sources, a tile at a time."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.jobs.neurons.survey import Survey
+from reconstruction.filters import Image, band_pass
+from reconstruction.neurons.sources.finding import find_sources
+from reconstruction.neurons.sources.plane import Sources, stitched
+from reconstruction.neurons.sources.size import USUAL_DIAMETER_PX, guessed_diameter_px
+from reconstruction.progress import Progress
+from reconstruction.tiles import Window, tiles
+
+_LEAST_BINS = 10
+_LEAST_DIAMETER_PX = 3.0
+_LEAST_SHRUNKEN_DIAMETER_PX = 6.5  # larger cells are looked for in larger pixels
+_TILE_DIAMETERS = 30
+_TILE_VALUES = 60e6
+_OVERLAP_DIAMETERS = 1.5
+_SIZING_SIDE_PX = 160
+_SIZING_BINS = 400
+_SIZING_VALUES = 6e6
+_MISJUDGED = 1.35  # if the cells turn out so many times larger or smaller, they are sought again
+_LEAST_CELLS_TO_MEASURE = 3
+
+
+def search(
+    survey: Survey, diameter_px: float | None, progress: Progress
+) -> tuple[dict[int, Sources], float]:
+    """The sources of each plane that was measured, and the diameter of their cells."""
+    inferred = survey.movie.series.provenance.inferred_planes
+    planes = [
+        plane
+        for plane in range(len(survey.mean))
+        if plane not in inferred and len(survey.binned.times(plane)) >= _LEAST_BINS
+    ]
+    if diameter_px or not planes:
+        diameter_px = diameter_px or USUAL_DIAMETER_PX
+        return _in_planes(survey, planes, diameter_px, progress), diameter_px
+
+    guess_px = _guess_px(survey, planes, progress.part(0, 0.1))
+    found = _in_planes(survey, planes, guess_px, progress.part(0.1, 0.8))
+    diameters_px = np.concatenate([sources.diameters_px for sources in found.values()])
+    if len(diameters_px) < _LEAST_CELLS_TO_MEASURE:
+        return found, guess_px
+    measured_px = float(np.median(diameters_px))
+    if max(measured_px / guess_px, guess_px / measured_px) > _MISJUDGED:
+        found = _in_planes(survey, planes, measured_px, progress.part(0.8, 1))
+    return found, measured_px
+
+
+def _in_planes(
+    survey: Survey, planes: Sequence[int], diameter_px: float, progress: Progress
+) -> dict[int, Sources]:
+    diameter_px = max(diameter_px, _LEAST_DIAMETER_PX)
+    return {
+        plane: _in_plane(survey, plane, diameter_px, progress.nth(number, len(planes)))
+        for number, plane in enumerate(planes)
+    }
+
+
+def _in_plane(survey: Survey, plane: int, diameter_px: float, progress: Progress) -> Sources:
+    height, width = survey.binned.shape
+    zoom = max(1, int(min(diameter_px, height, width) / _LEAST_SHRUNKEN_DIAMETER_PX))
+    shape = (height // zoom, width // zoom)
+    diameter_px /= zoom
+    fitting_px = math.sqrt(_TILE_VALUES / len(survey.binned.times(plane)))
+    side_px = round(min(_TILE_DIAMETERS * diameter_px, fitting_px))
+    overlap_px = min(math.ceil(_OVERLAP_DIAMETERS * diameter_px), side_px // 4)
+    parts = tiles(shape, side_px, overlap_px, multiple=1)
+    pieces = []
+    for number, tile in enumerate(parts):
+        of_tile = progress.nth(number, len(parts))
+        movie = _shrunken(survey, plane, tile.read, zoom, of_tile.part(0, 0.1))
+        pieces.append((tile, find_sources(movie, diameter_px, of_tile.part(0.1, 1))))
+    return stitched(pieces, shape).enlarged(zoom, (height, width))
+
+
+def _shrunken(survey: Survey, plane: int, window: Window, zoom: int, progress: Progress) -> Image:
+    """A window of the shrunken movie (y, x, bin), read in strips no larger than itself."""
+    rows, columns = window
+    across = slice(zoom * columns.start, zoom * columns.stop)
+    strips = []
+    for part in np.array_split(np.arange(rows.start, rows.stop), zoom**2):
+        progress.heartbeat()
+        if not len(part):
+            continue
+        strip = survey.binned.tile(plane, slice(zoom * part[0], zoom * (part[-1] + 1)), across)
+        if zoom == 1:
+            return strip
+        strips.append(strip.reshape(len(part), zoom, -1, zoom, strip.shape[-1]).mean(axis=(1, 3)))
+    return np.concatenate(strips)
+
+
+def _guess_px(survey: Survey, planes: Sequence[int], progress: Progress) -> float:
+    """From the few windows that show the most structure."""
+    windows = []
+    for plane in planes:
+        structure = band_pass(survey.mean[plane], USUAL_DIAMETER_PX / 4)
+        for tile in tiles(survey.binned.shape, _SIZING_SIDE_PX, overlap=0, multiple=1):
+            windows.append((float(structure[tile.read].std()), plane, tile.read))
+    windows.sort(key=lambda window: -window[0])
+
+    movies: list[Image] = []
+    for _, plane, window in windows:
+        progress.heartbeat()
+        movie = survey.binned.tile(plane, *window)
+        movies.append(movie[..., :_SIZING_BINS].copy())
+        if sum(movie.size for movie in movies) + movies[-1].size > _SIZING_VALUES:
+            break
+    return guessed_diameter_px(movies, progress)
