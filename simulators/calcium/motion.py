@@ -34,8 +34,7 @@ class Motion:
         patterns -= patterns.mean(axis=(1, 2), keepdims=True)
         self._patterns = scaled(patterns, 1).transpose(1, 2, 0).reshape(*grid, 2, _PATTERNS)
         self._weights = scaled(courses[:, 2:], scene.deformation_px / 2 / np.sqrt(_PATTERNS))
-        y, x = np.indices(scene.shape, np.float32)
-        self._places_xy = np.dstack([x, y])
+        self._places_px = np.indices(scene.shape, np.float32)
 
     def deformation_px(self, time: int) -> Image:
         """As (y, x, 2), with the displacement along y first."""
@@ -46,11 +45,10 @@ class Motion:
         if not self._moves:
             return image
         coarse_px = self._patterns @ self._weights[time] + self.shifts_px[time]
-        sources_xy = self._enlarged(-coarse_px[..., ::-1])
-        sources_xy += self._places_xy
+        y, x = (self._places_px[axis] - self._enlarged(coarse_px[..., axis]) for axis in (0, 1))
         # Linear interpolation blurs in step with the motion, which shows in small cells.
         interpolation = cv2.INTER_LINEAR if quick else cv2.INTER_CUBIC
-        moved = cv2.remap(image, sources_xy, np.empty(0), interpolation, None, cv2.BORDER_REFLECT)
+        moved = cv2.remap(image, x, y, interpolation, borderMode=cv2.BORDER_REFLECT)
         return np.asarray(moved)
 
     def _enlarged(self, coarse: Image) -> Image:

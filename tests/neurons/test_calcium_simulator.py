@@ -34,9 +34,12 @@ def test_the_light_is_the_footprints_times_the_activity():
         assert trace / trace.max() == pytest.approx(dff / dff.max(), abs=1e-3)
 
 
-def test_the_stated_motion_undoes_the_frames():
+@pytest.mark.parametrize("quick", [False, True])
+def test_the_stated_motion_undoes_the_frames(quick):
     still = CalciumMovie(QUIET)
-    moving = CalciumMovie(replace(QUIET, motion_px=2, deformation_px=1))
+    moving = CalciumMovie(
+        replace(QUIET, motion_px=2, deformation_px=1, detector=Camera(quick=quick))
+    )
     assert np.sqrt(2 * np.mean(np.sum(moving.motion.shifts_px**2, 1))) == pytest.approx(2, 1e-3)
     moved_px = moving.motion.shifts_px[7] + moving.motion.deformation_px(7)
     sources = np.indices((40, 56)) - moved_px.transpose(2, 0, 1)
