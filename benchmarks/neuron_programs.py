@@ -19,13 +19,24 @@ THREAD_LIMITS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
 THREAD_LIMITS += ["NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"]
 
 # Its report on the registration changes no result, and is left out to spare its time.
+# Its piecewise registration fails on a field that is only one block, where it adds nothing.
 SUITE2P = """
-import json, pathlib, sys, suite2p
+import json, pathlib, sys, suite2p, tifffile
 movie, folder, planes, told = pathlib.Path(sys.argv[1]), *sys.argv[2:]
 settings = suite2p.default_settings() | json.loads(told) | {"torch_device": "cpu"}
 settings["run"]["do_regmetrics"] = False
-db = {"data_path": [str(movie.parent)], "file_list": [movie.name], "save_path0": folder}
-suite2p.run_s2p(db | {"nplanes": int(planes)}, settings)
+with tifffile.TiffFile(movie) as file:
+    registration = settings["registration"]
+    registration["nonrigid"] = max(file.pages[0].shape) > max(registration["block_size"])
+db = {"data_path": [str(movie.parent)], "file_list": [movie.name], "nplanes": int(planes)}
+for plane in range(int(planes)):  # one at a time, since a plane with no regions ends its run
+    others = [other for other in range(int(planes)) if other != plane]
+    own = {"save_path0": f"{folder}/{plane}", "ignore_flyback": others}
+    try:
+        suite2p.run_s2p(db | own, settings)
+    except ValueError as error:
+        if "no ROIs were found" not in str(error):
+            raise
 """
 
 
@@ -64,10 +75,12 @@ def run_suite2p(
     with tempfile.TemporaryDirectory() as scratch:
         cpu_s = _cpu_s(python, "-c", SUITE2P, movie, scratch, planes, told)
         for plane in range(planes):
-            folder = Path(scratch, "suite2p", f"plane{plane}")
+            folder = Path(scratch, str(plane), "suite2p", f"plane{plane}")
             means.append(np.load(folder / "reg_outputs.npy", allow_pickle=True).item()["meanImg"])
-            traces.append(np.load(folder / "F.npy") - NEUROPIL_SHARE * np.load(folder / "Fneu.npy"))
-            accepted.append(np.load(folder / "iscell.npy")[:, 0] > 0)
+            if not (folder / "F.npy").exists():
+                continue
+            traces.extend(np.load(folder / "F.npy") - NEUROPIL_SHARE * np.load(folder / "Fneu.npy"))
+            accepted.extend(np.load(folder / "iscell.npy")[:, 0])
             for region in np.load(folder / "stat.npy", allow_pickle=True):
                 pixels = np.array([region["ypix"], region["xpix"]])
                 soma = region["soma_crop"]
@@ -75,8 +88,8 @@ def run_suite2p(
                 centres_px.append(np.average(pixels[:, soma], axis=1, weights=region["lam"][soma]))
                 masks.append(np.zeros(means[-1].shape, bool))
                 masks[-1][tuple(pixels)] = True
-    neurons = Neurons(np.array(numbers), np.array(centres_px), np.concatenate(traces))
-    return Run(neurons, np.concatenate(accepted), np.array(masks), np.array(means), cpu_s)
+    neurons = Neurons(np.array(numbers), np.array(centres_px), np.array(traces))
+    return Run(neurons, np.array(accepted, bool), np.array(masks), np.array(means), cpu_s)
 
 
 def _cpu_s(*command: object) -> float:

@@ -82,12 +82,12 @@ class Score:
 
 def score(found: Neurons, truth: Truth) -> Score:
     finds, cells = match(found, truth)
-    each = correlations(found.traces[finds], truth.dff[cells])
+    each = correlations(found.traces[finds], truth.dff[cells]) if len(finds) else np.nan
     return Score(
         hits=len(finds),
         misses=len(truth.dff) - len(finds),
         false_finds=len(found.planes) - len(finds),
-        correlation=float(np.median(each)) if len(each) else np.nan,
+        correlation=float(np.median(each)),
     )
 
 
