@@ -40,7 +40,11 @@ _OVERLAP = 1.25  # consecutive pairs share a frame, which widens the error of th
 _LINEAR_WITHIN = 0.005  # no detector is better
 _LEAST_FINE_SHARE = 0.03  # of the coarse noise. With less, the images were smoothed
 _MOST_SLOW_NOISE = 1.3  # between frames further apart, over that between consecutive ones
+_LEAK_SHARE = 0.5  # of what motion adds to the middle details, that it may add to the fine ones
+_MOST_READ_VARIANCE = 100  # in electrons², as of an old CCD
+_MOST_MADE_UP = 12  # of that, by the third moment
 _MOST_ERROR_SHARE = 0.1  # of the light in the brighter half of the image
+_MOST_DOUBTFUL_SHARE = 2 / 3
 _MOST_PATTERN_IN_THE_DARK = 0.05
 
 
@@ -60,6 +64,7 @@ class Estimate:
     error: float  # a standard error, or else the distance to `at_most`
     at_most: float  # what the darkest place or frame reads
     basis: Basis
+    lit_from: float = math.inf  # above this level, there is more noise than any read noise
 
 
 class _Pairs(NamedTuple):
@@ -72,6 +77,7 @@ class _Pairs(NamedTuple):
     fine: NDArray[Any]
     slow: NDArray[Any]  # as `fine`, between the frames before and after
     third: NDArray[Any]
+    texture: NDArray[Any]  # of the run's mean
     lowest: NDArray[Any]  # of the pixels before and after
     highest: NDArray[Any]
 
@@ -84,6 +90,8 @@ class _Zero(NamedTuple):
 
     counts: float
     error: float
+    slope: float
+    read_variance: float = _MOST_READ_VARIANCE  # at most, in electrons², that it does not allow for
 
 
 def blocks_of(image: NDArray[Any], every: int = 1) -> NDArray[Any]:
@@ -119,13 +127,22 @@ def estimate_offset(planes: Sequence[NDArray[np.float32]]) -> Estimate:
     if zero is None or zero.counts - 3 * zero.error > at_most:
         return Estimate(least, at_most - least, at_most, Basis.NOTHING)
     light = float(np.quantile(pairs.guide, 0.75)) - zero.counts
-    if zero.error > _MOST_ERROR_SHARE * light:
+    counts, most_error = zero.counts, _MOST_ERROR_SHARE * light
+    if abs(counts) < 2 * zero.error:
+        # Photon counters read just that, and so does a movie whose offset has been subtracted.
+        counts, most_error = 0.0, 2 * most_error
+    elif _may_be_read_noise(zero, at_most, light):
+        most_error = 0.0
+    if zero.error > most_error:
         least = min(max(least, zero.counts - 3 * zero.error), at_most)
         return Estimate(least, at_most - least, at_most, Basis.NOTHING)
-    counts = zero.counts
-    if abs(counts) < 2 * zero.error:  # as for a photon counter, or once it has been subtracted
-        counts = 0.0
-    return Estimate(min(counts, at_most), zero.error, at_most, Basis.NOISE)
+    lit_from = zero.counts + 3 * zero.error + _MOST_READ_VARIANCE * zero.slope
+    return Estimate(min(counts, at_most), zero.error, at_most, Basis.NOISE, lit_from)
+
+
+def _may_be_read_noise(zero: _Zero, darkest: float, light: float) -> bool:
+    """Whether most of what seems to be light could be a noisy camera's read noise."""
+    return _MOST_DOUBTFUL_SHARE * light < darkest - zero.counts < zero.read_variance * zero.slope
 
 
 def _pairs_of(run: NDArray[np.float32]) -> _Pairs:
@@ -136,6 +153,7 @@ def _pairs_of(run: NDArray[np.float32]) -> _Pairs:
     coarse, middle, fine = (_BANDS @ (details[second] - details[first]) ** 2 / 2).swapaxes(0, 1)
     sharp = _HIGH_PASS @ changes
     excess = sharp[first] + sharp[second] - sharp[before] - sharp[after]
+    texture = _BANDS[0] @ (_DETAILS @ run.mean(axis=0)) ** 2
     pairs = _Pairs(
         guide=(levels[before] + levels[after]) / 2,
         level=(levels[first] + levels[second]) / 2,
@@ -144,6 +162,7 @@ def _pairs_of(run: NDArray[np.float32]) -> _Pairs:
         fine=fine,
         slow=_BANDS[-1] @ (details[after] - details[before]) ** 2 / 2,
         third=((sharp[second] - sharp[first]) ** 2 * excess).mean(axis=1),
+        texture=np.broadcast_to(texture, fine.shape),
         lowest=np.minimum(lowest[before], lowest[after]),
         highest=np.maximum(highest[before], highest[after]),
     )
@@ -198,13 +217,22 @@ def _zero_of_noise(groups: list[_Pairs]) -> _Zero | None:
         return None
     # What is left of motion and activity is stronger in the middle details, and so shows itself.
     unexplained = (middle.counts - fine.counts) ** 2 - middle.error**2 - fine.error**2
-    error = math.sqrt(fine.error**2 + max(unexplained, 0))
-    # Tall pulses make a block look restless, and they are what the third moment is made of.
-    all_levels = np.array([group.level.mean(dtype=float) for group in groups])
-    third = _zero_of(all_levels, [group.third for group in groups])
-    if third and third.counts - fine.counts > 2 * math.hypot(third.error, error):
-        return _Zero(third.counts, math.hypot(third.error, error))
-    return _Zero(fine.counts, error)
+    leak = _LEAK_SHARE * math.sqrt(max(unexplained, 0))
+    zero = _Zero(fine.counts - leak, math.hypot(fine.error, leak), fine.slope)
+
+    # Motion has a third moment too, except where the sample is even.
+    even = [group.only(group.texture <= np.median(group.texture)) for group in groups]
+    even_levels = np.array([group.level.mean(dtype=float) for group in even])
+    third = _zero_of(even_levels, [group.third for group in even])
+    if third is None:
+        return zero
+    error = math.hypot(third.error, zero.error)
+    gap = third.counts - zero.counts
+    if gap > _MOST_MADE_UP * zero.slope:  # what is left of motion can do that too
+        return zero
+    if gap > 3 * error:
+        return _Zero(third.counts, error, zero.slope, read_variance=0.0)
+    return zero._replace(read_variance=min((max(gap, 0) + error) / zero.slope, zero.read_variance))
 
 
 def _zero_of(levels: NDArray[Any], moments: list[NDArray[Any]]) -> _Zero | None:
@@ -226,4 +254,4 @@ def _zero_of(levels: NDArray[Any], moments: list[NDArray[Any]]) -> _Zero | None:
         return None
     reach = height / slope
     error = math.sqrt(misfit * (1 / weights.sum() + reach**2 / leverage)) / slope
-    return _Zero(float(centre - reach), float(error))
+    return _Zero(float(centre - reach), float(error), float(slope))
