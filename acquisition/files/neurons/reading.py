@@ -68,11 +68,6 @@ class NeuronResult:
         spoilt = self.array("spoilt")
         return np.zeros(self.series.shape[:2], np.uint8) if spoilt is None else spoilt
 
-    def motion(self) -> dict[str, NDArray[Any]]:
-        """The arrays of the piecewise motion, as they were given to the writer."""
-        with self.same.opened() as file:
-            return {name: values[()] for name, values in file.get("motion", {}).items()}
-
     @cached_property
     def trials(self) -> Trials | None:
         with self.same.opened() as file:

@@ -43,8 +43,9 @@ class Source(Stored):
     part: dict[str, Any] = Field(default_factory=dict)  # the options that chose it, with position
     channel: int = 0  # among those of that part
     ratio_channel: int | None = None
-    ratio_offset: float = 0.0  # what that channel reads in the dark
-    offset_error: float = 0.0  # the standard error of the result's own offset
+    offsets: tuple[float, ...] = ()  # of each plane. The result's own is their mean.
+    offset_errors: tuple[float, ...] = ()
+    ratio_offsets: tuple[float, ...] = ()  # in the ratio's channel
     fingerprint: str = ""  # of a few frames, by which the movie is known again
 
 

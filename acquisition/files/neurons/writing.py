@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -37,7 +37,7 @@ class MovieFacts:
     offset: float  # what the detector reads in the dark, in counts
     offset_source: str  # how that was come by
     source: Source
-    motion: Mapping[str, Any] = field(default_factory=dict)  # arrays of the piecewise motion
+    store_motion: Callable[[h5py.Group], None] | None = None  # adds the piecewise part
 
 
 def as_shown(series: Series, channel: int = 0) -> Series:
@@ -88,8 +88,8 @@ def _store_facts(file: h5py.File, shown: Series, facts: MovieFacts) -> None:
     file["motion_left_px"] = facts.motion_left_px
     file["spoilt"] = facts.spoilt
     file["stretches"] = np.array([(each.start, each.stop) for each in facts.stretches], np.int64)
-    for name, values in facts.motion.items():
-        file[f"motion/{name}"] = values
+    if facts.store_motion:
+        facts.store_motion(file)
     if shown.provenance.start_times_s is not None:
         file["time_s"] = shown.provenance.start_times_s
     if shown.provenance.triggers is not None:
