@@ -52,7 +52,7 @@ class CorrectedMovie:
         """A function from a time to what `frame` holds at those pixels, which costs less."""
         chosen = self.channel if channel is None else channel
         rows, columns = np.asarray(y, np.intp), np.asarray(x, np.intp)
-        pixels = PixelSampler(rows, columns, self._mean_of(plane, chosen))
+        pixels = PixelSampler(rows, columns, self.mean_of(plane, chosen))
         is_blank = self.series.blank[:, plane, chosen]
 
         def values(time: int) -> Image:
@@ -122,10 +122,10 @@ class CorrectedMovie:
     def _corrected(self, images: NDArray[Any], time: int, plane: int, channel: int) -> Image:
         if self.series.blank[time, plane, channel]:
             return np.zeros(self.series.shape.image, np.float32)
-        outside = self._mean_of(plane, channel)
+        outside = self.mean_of(plane, channel)
         return moved_back(images[channel], *self._motion(time, plane), outside)
 
-    def _mean_of(self, plane: int, channel: int) -> Image:
+    def mean_of(self, plane: int, channel: int) -> Image:
         if channel == self.channel:
             return self.mean[plane]
         if (plane, channel) not in self._other_means:
