@@ -20,7 +20,7 @@ from reconstruction.progress import Progress
 _SAMPLES_AT_ONCE = 2**20  # of one plane, which then stay in the processor's cache
 _MOST_FRAMES_AT_ONCE = 64
 _FRAMES_IN_A_WRITE = 1024
-_SLOW_S = 120.0  # the neuropil's changes that are slower belong to the resting level
+_SLOW_S = 300.0  # the neuropil's changes that are slower belong to the resting level
 _USUAL_PERIOD_S = 0.1
 
 

@@ -11,7 +11,7 @@ from reconstruction.neurons.sources.plane import Sources
 from reconstruction.neurons.sources.splines import neuropil_bends, neuropil_splines, scaled_rows
 
 _NEUROPIL_DIAMETERS = 1.6  # the neuropil is read this far from a source's centre
-_STIFFNESS = 0.03  # what a bend of the neuropil costs, beside a miss in a square diameter
+_STIFFNESS = 0.08  # what a bend of the neuropil costs, beside a miss in a square diameter
 _RIDGE = 1e-4
 
 
@@ -23,14 +23,16 @@ class Readout:
         self.y, self.x = np.unravel_index(pixels, sources.shape)
         footprints = sources.footprints[:, pixels]
         self._count = footprints.shape[0]
-        self._averaging = scaled_rows(footprints, 1 / footprints.sum(axis=1))
+        noise = sources.noise.ravel()[pixels]
+        precision = (np.median(noise) / noise) ** 2
+        weights = scaled_rows(footprints.T.tocsr(), precision).T.tocsr()
+        self._averaging = scaled_rows(weights, 1 / weights.sum(axis=1))
         self._mean_weights = (self._averaging * footprints).sum(axis=1)[:, None]
 
         splines = neuropil_splines(sources.shape, diameter_px, pixels)
         neuropil = scaled_rows(splines, sources.texture.ravel()[pixels])
         patterns = sparse.hstack([footprints.T, neuropil], "csr")
-        noise = sources.noise.ravel()[pixels]
-        weighted = scaled_rows(patterns, (np.median(noise) / noise) ** 2)
+        weighted = scaled_rows(patterns, precision)
         self._weighted = weighted.T
         self._of_mean = self._weighted @ mean.ravel()[pixels, None]
 
