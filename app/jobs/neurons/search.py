@@ -9,7 +9,7 @@ from app.jobs.neurons.survey import Survey
 from reconstruction.filters import Image, band_pass
 from reconstruction.neurons.sources.finding import find_sources
 from reconstruction.neurons.sources.plane import Sources, stitched
-from reconstruction.neurons.sources.size import USUAL_DIAMETER_PX, guessed_diameter_px
+from reconstruction.neurons.sources.size import USUAL_DIAMETER_PX, cell_diameter_px
 from reconstruction.progress import Progress
 from reconstruction.tiles import Window, tiles
 
@@ -20,8 +20,8 @@ _TILE_DIAMETERS = 30
 _TILE_VALUES = 60e6
 _OVERLAP_DIAMETERS = 1.5
 _SIZING_SIDE_PX = 160
-_SIZING_BINS = 400
-_SIZING_VALUES = 6e6
+_SIZING_BINS = 300
+_SIZING_VALUES = 3e6
 _MISJUDGED = 1.35  # if the cells turn out so many times larger or smaller, they are sought again
 _LEAST_CELLS_TO_MEASURE = 3
 
@@ -63,7 +63,7 @@ def _in_planes(
 
 def _in_plane(survey: Survey, plane: int, diameter_px: float, progress: Progress) -> Sources:
     height, width = survey.binned.shape
-    zoom = max(1, int(min(diameter_px, height, width) / _LEAST_SHRUNKEN_DIAMETER_PX))
+    zoom = _zoom(diameter_px, (height, width))
     shape = (height // zoom, width // zoom)
     diameter_px /= zoom
     fitting_px = math.sqrt(_TILE_VALUES / len(survey.binned.times(plane)))
@@ -90,14 +90,15 @@ def _shrunken(survey: Survey, plane: int, window: Window, zoom: int, progress: P
         strip = survey.binned.tile(plane, slice(zoom * part[0], zoom * (part[-1] + 1)), across)
         if zoom == 1:
             return strip
-        strips.append(strip.reshape(len(part), zoom, -1, zoom, strip.shape[-1]).mean(axis=(1, 3)))
+        strips.append(_pooled(strip, zoom))
     return np.concatenate(strips)
 
 
 def _guess_px(survey: Survey, planes: Sequence[int], progress: Progress) -> float:
-    """From the few windows that show the most structure."""
+    """From the first bins of the few windows that show the most structure."""
     windows = []
     for plane in planes:
+        progress.heartbeat()
         structure = band_pass(survey.mean[plane], USUAL_DIAMETER_PX / 4)
         for tile in tiles(survey.binned.shape, _SIZING_SIDE_PX, overlap=0, multiple=1):
             windows.append((float(structure[tile.read].std()), plane, tile.read))
@@ -106,8 +107,25 @@ def _guess_px(survey: Survey, planes: Sequence[int], progress: Progress) -> floa
     movies: list[Image] = []
     for _, plane, window in windows:
         progress.heartbeat()
-        movie = survey.binned.tile(plane, *window)
-        movies.append(movie[..., :_SIZING_BINS].copy())
-        if sum(movie.size for movie in movies) + movies[-1].size > _SIZING_VALUES:
+        movies.append(survey.binned.tile(plane, *window)[..., :_SIZING_BINS].copy())
+        if sum(movie.size for movie in movies) > _SIZING_VALUES:
             break
-    return guessed_diameter_px(movies, progress)
+
+    def searched(movie: Image, diameter_px: float) -> tuple[Sources, Image]:
+        height, width, _ = movie.shape
+        zoom = _zoom(diameter_px, (height, width))
+        found = find_sources(_pooled(movie, zoom), diameter_px / zoom, progress.part(0, 0))
+        return found.enlarged(zoom, (height, width)), movie.mean(axis=-1)
+
+    return cell_diameter_px(lambda diameter_px: [searched(each, diameter_px) for each in movies])
+
+
+def _zoom(diameter_px: float, shape: tuple[int, int]) -> int:
+    return max(1, int(min(diameter_px, *shape) / _LEAST_SHRUNKEN_DIAMETER_PX))
+
+
+def _pooled(movie: Image, zoom: int) -> Image:
+    """A new movie (y, x, bin), each pixel of which is the mean of so many each way."""
+    height, width = movie.shape[0] // zoom, movie.shape[1] // zoom
+    whole = movie[: zoom * height, : zoom * width]
+    return whole.reshape(height, zoom, width, zoom, -1).mean(axis=(1, 3))

@@ -6,18 +6,26 @@ smooth patterns, each with its own course, times a texture that stays the same.
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, sparse
+from scipy import linalg, ndimage, sparse
 
 from reconstruction.filters import Image, blur
 from reconstruction.neurons.sources.fluctuations import Courses, Fluctuations, noise_of
 from reconstruction.neurons.sources.patches import Footprints, Patches, Places, centres_of
 from reconstruction.neurons.sources.seeds import DIAMETER_PER_SIGMA, transient_heights
-from reconstruction.neurons.sources.splines import neuropil_splines, scaled_rows
+from reconstruction.neurons.sources.splines import (
+    neuropil_bending,
+    neuropil_grid,
+    neuropil_splines,
+    scaled_rows,
+)
 
 _RIDGE = 1e-4
+_STIFFNESS = 0.01
+_SOURCE_RIDGE = 0.02  # so that several sources cannot team up to play the neuropil
 _ACTIVE_LEVEL = 2.0  # times the noise
 _TEXTURE_SPREAD = 0.3  # that is expected before the movie is seen
-MOST_TEXTURE = 2.0  # a pixel that follows the neuropil more strongly is a cell in step with it
+_WIDE_SPLINES = 2.0
+_MOST_TEXTURE = 2.0  # a pixel that follows the neuropil more strongly is a cell in step with it
 
 
 class Factors:
@@ -29,6 +37,7 @@ class Factors:
         pixels = np.arange(len(movie.values))
         splines = neuropil_splines(movie.shape, diameter_px, pixels)
         self._splines = scaled_rows(splines, movie.noise.mean() / movie.noise)
+        self._bending = neuropil_bending(movie.shape, diameter_px).toarray()
         self.footprints: Footprints = sparse.csr_array((0, len(pixels)), dtype=np.float32)
         self._set_texture(np.ones(movie.shape, np.float32))
         self.fit_courses()
@@ -54,7 +63,7 @@ class Factors:
         shared = (footprints @ self.neuropil).toarray()  # (source, pattern)
         mimicked = linalg.cho_solve(self._neuropil_gram, shared.T).T
         gram = (footprints @ footprints.T).toarray() - mimicked @ shared.T
-        gram[np.diag_indices_from(gram)] += _RIDGE
+        gram[np.diag_indices_from(gram)] += _SOURCE_RIDGE
         seen = footprints @ self.movie.values - shared @ self._neuropil_alone
         self.free: Courses = np.linalg.inv(gram).astype(np.float32) @ seen  # by least squares
         self.noise = noise_of(self.free)
@@ -92,19 +101,26 @@ class Factors:
         return patches.of_footprints(self.footprints) + left / damping, 1 / sizes
 
     def fit_texture(self) -> None:
-        """How strongly each pixel follows the smooth neuropil around it."""
+        """How strongly each pixel follows the neuropil.
+
+        It is judged by the course of a wide area, to which no one cell adds much. Otherwise a
+        cell that has not been found yet could become a part of the texture.
+        """
         courses = self.neuropil_courses
+        grid = courses.reshape(*neuropil_grid(self.movie.shape, self.diameter_px), -1)
+        wide = ndimage.gaussian_filter(grid, _WIDE_SPLINES, axes=(0, 1)).reshape(courses.shape)
         splines = self._splines
-        smooth = splines @ courses
-        energy = np.einsum("ij,ij->i", smooth, smooth)
-        followed = np.einsum("ij,ij->i", smooth, self.movie.values)
+        wide_by_pixel = splines @ wide
+        followed = np.einsum("ij,ij->i", wide_by_pixel, self.movie.values)
         of_cells = self.footprints.tocoo()
         sources, pixels = of_cells.coords
-        overlaps = splines[pixels].multiply((self.courses @ courses.T)[sources]).sum(axis=1)
+        overlaps = splines[pixels].multiply((self.courses @ wide.T)[sources]).sum(axis=1)
         followed -= np.bincount(pixels, of_cells.data * overlaps, len(followed))
-        prior = _TEXTURE_SPREAD**-2
-        texture = ((followed + prior) / (energy + prior)).reshape(self.movie.shape)
-        texture = texture.clip(0, MOST_TEXTURE).astype(np.float32)
+        expected = np.einsum("ij,ij->i", wide_by_pixel, splines @ courses).clip(0)
+        energy = np.einsum("ij,ij->i", wide_by_pixel, wide_by_pixel).clip(1e-20)
+        trust = expected / (expected**2 + energy / _TEXTURE_SPREAD**2)
+        texture = (1 + trust * (followed - expected)).reshape(self.movie.shape)
+        texture = texture.clip(0, _MOST_TEXTURE).astype(np.float32)
         # Its broad level could be anything, as the courses make up for it.
         texture /= blur(texture, 2 * self.diameter_px).clip(0.1)
         self._set_texture(texture)
@@ -114,6 +130,7 @@ class Factors:
         self.texture = texture
         self.neuropil = scaled_rows(self._splines, texture)  # (pixel, pattern)
         gram = (self.neuropil.T @ self.neuropil).toarray()
+        gram += _STIFFNESS * self._bending
         gram[np.diag_indices_from(gram)] += _RIDGE * gram.diagonal().mean()
         self._neuropil_gram = linalg.cho_factor(gram)
         seen = self.neuropil.T @ self.movie.values

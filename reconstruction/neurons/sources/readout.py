@@ -8,10 +8,10 @@ from scipy.sparse.linalg import splu
 from reconstruction.filters import Image
 from reconstruction.neurons.sources.patches import Patches
 from reconstruction.neurons.sources.plane import Sources
-from reconstruction.neurons.sources.splines import neuropil_bends, neuropil_splines, scaled_rows
+from reconstruction.neurons.sources.splines import neuropil_bending, neuropil_splines, scaled_rows
 
 _NEUROPIL_DIAMETERS = 1.6  # the neuropil is read this far from a source's centre
-_STIFFNESS = 0.08  # what a bend of the neuropil costs, beside a miss in a square diameter
+_STIFFNESS = 0.08
 _RIDGE = 1e-4
 
 
@@ -37,8 +37,7 @@ class Readout:
         self._of_mean = self._weighted @ mean.ravel()[pixels, None]
 
         gram = (self._weighted @ patterns).astype(float)
-        bends = neuropil_bends(sources.shape, diameter_px)
-        stiffness = _STIFFNESS * diameter_px**2 * (bends.T @ bends)
+        stiffness = _STIFFNESS * neuropil_bending(sources.shape, diameter_px)
         gram += sparse.block_diag([sparse.csr_array((self._count, self._count)), stiffness])
         gram += sparse.diags_array(_RIDGE * (gram.diagonal() + 1))
         self._solver = splu(gram.tocsc())

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from reconstruction.filters import Image, blur, resized
+from reconstruction.filters import Image, blur
 from reconstruction.neurons.sources.fluctuations import Courses, noise_of
 
 DIAMETER_PER_SIGMA = 3.6  # of the Gaussian that is most like a cell
@@ -53,9 +53,7 @@ class Sites:
 
     def __init__(self, shape: tuple[int, int], diameter_px: float) -> None:
         sigma_px = diameter_px / DIAMETER_PER_SIGMA
-        self._image_shape = shape
         self._stride_px = max(1, round(sigma_px))
-        self._sigma_sites = sigma_px / self._stride_px
         down, across = (_gaussians(side, sigma_px, self._stride_px) for side in shape)
         self._seeing = _Separable(*(w / np.linalg.norm(w, axis=1)[:, None] for w in (down, across)))
         self.shape = (len(down), len(across))
@@ -65,13 +63,6 @@ class Sites:
     def seen(self, by_pixel: Courses | sparse.csr_array) -> Courses:
         """From (pixel, anything) to (site, anything)."""
         return self._seeing(by_pixel)
-
-    def less_surroundings(self, seen: Courses) -> Courses:
-        down, across = (_gaussians(side, 2.5 * self._sigma_sites, 1) for side in self.shape)
-        return seen - _Separable(*(w / w.sum(axis=1)[:, None] for w in (down, across)))(seen)
-
-    def as_image(self, by_site: NDArray[np.float32]) -> Image:
-        return resized(by_site.reshape(self.shape), self._image_shape)
 
     def noise(self, seen: Courses) -> NDArray[np.float32]:
         """Of each site. Neighbours are pooled, since a short movie tells each one's poorly."""

@@ -1,54 +1,63 @@
-"""A first guess at the size of a movie's cells, from the size of what flashes in it."""
+"""The size of a movie's cells, from searching a sample of it at one size after another."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
-from scipy import ndimage
+from numpy.typing import NDArray
 
 from reconstruction.filters import Image
-from reconstruction.neurons.sources.fluctuations import Fluctuations, noise_of
-from reconstruction.neurons.sources.seeds import Sites, transient_heights
-from reconstruction.progress import OnProgress
+from reconstruction.neurons.sources.patches import Patches
+from reconstruction.neurons.sources.plane import Sources
 
-USUAL_DIAMETER_PX = 9.0
-_DIAMETERS_PX = 4.0 * np.sqrt(2) ** np.arange(8)
-_LEAST_SIDE_DIAMETERS = 2.5
-_FLASH_LEVEL = 6.0  # times a site's usual swing, which that of the neuropil never reaches
-_MOST_FLASHES = 30
+USUAL_DIAMETER_PX = 8.0
+_RISING_DIAMETERS_PX = (10.0, 20.0, 40.0)
+_SMALL_DIAMETER_PX = 5.0
+_FRAGMENTS = 1.12  # what is found is this much wider than was sought if it is parts of cells
+_LEAST_VISIBILITY = 0.25
+_LEAST_CELL_SHARE = 0.3  # of the sources
 
-
-def guessed_diameter_px(movies: Sequence[Image], on_progress: OnProgress) -> float:
-    """The size at which flashes stand out most. It changes the movies (y, x, bin)."""
-    of_movies = []
-    for number, movie in enumerate(movies):
-        on_progress(number / len(movies))
-        of_movies.append(_flashes(Fluctuations(movie)))
-    flashes = np.concatenate(of_movies)
-    if not len(flashes):
-        return USUAL_DIAMETER_PX
-    tallest = flashes[np.argsort(-flashes[:, 0])[:_MOST_FLASHES]]
-    return float(np.exp(np.log(tallest[:, 1]).mean()))
+# Gives the sources and the mean image of each piece of the sample, for a diameter.
+Search = Callable[[float], list[tuple[Sources, Image]]]
 
 
-def _flashes(movie: Fluctuations) -> Image:
-    """The height and the diameter of each peak over place and size."""
-    diameters_px = _DIAMETERS_PX[
-        : max(1, sum(min(movie.shape) > _LEAST_SIDE_DIAMETERS * _DIAMETERS_PX))
-    ]
-    heights = np.stack([_heights(movie, diameter_px) for diameter_px in diameters_px])
-    best = heights.argmax(axis=0)
-    tallest = heights.max(axis=0)
-    is_peak = (tallest == ndimage.maximum_filter(tallest, 7)) & (tallest > _FLASH_LEVEL)
-    return np.column_stack([tallest[is_peak], diameters_px[best[is_peak]]])
+def cell_diameter_px(search: Search) -> float:
+    """With no cell at any size, it is the usual one."""
+    diameter_px = None
+    for tried_px in _RISING_DIAMETERS_PX:
+        measured_px = _measured_px(search(tried_px), tried_px)
+        diameter_px = measured_px or diameter_px
+        if measured_px and measured_px < _FRAGMENTS * tried_px:
+            break
+        if not measured_px and tried_px == _RISING_DIAMETERS_PX[0]:
+            small_px = _measured_px(search(_SMALL_DIAMETER_PX), _SMALL_DIAMETER_PX)
+            if small_px and small_px < _FRAGMENTS * _SMALL_DIAMETER_PX:
+                return small_px
+    return diameter_px or USUAL_DIAMETER_PX
 
 
-def _heights(movie: Fluctuations, diameter_px: float) -> Image:
-    """Of the tallest flash of that size at each pixel."""
-    sites = Sites(movie.shape, diameter_px)
-    seen = sites.less_surroundings(sites.seen(movie.values))
-    heights = transient_heights(seen)
-    # The usual swing holds the neuropil's as well as the noise, so broad waves do not count.
-    quarter, half = np.quantile(heights[:, :: heights.shape[1] // 60 + 1], [0.1, 0.4], axis=1)
-    swing = np.maximum(half - quarter, noise_of(seen))
-    swing = ndimage.median_filter(swing.reshape(sites.shape), 7).ravel()
-    return sites.as_image(((heights.max(axis=1) - half) / swing).astype(np.float32))
+def _measured_px(pieces: list[tuple[Sources, Image]], tried_px: float) -> float | None:
+    """None if what was found at that size is not mostly cells."""
+    is_cell = np.concatenate([sources.is_cell for sources, _ in pieces])
+    if not is_cell.any() or is_cell.mean() < _LEAST_CELL_SHARE:
+        return None
+    diameter_px = float(np.median(np.concatenate([sources.diameters_px for sources, _ in pieces])))
+    if tried_px > _RISING_DIAMETERS_PX[0]:
+        visibilities = [_visibilities(sources, mean, diameter_px) for sources, mean in pieces]
+        if np.median(np.concatenate(visibilities)) < _LEAST_VISIBILITY:
+            return None
+    return diameter_px
+
+
+def _visibilities(sources: Sources, mean: Image, diameter_px: float) -> NDArray[np.floating]:
+    """The correlation of each cell's footprint with the mean image around it.
+
+    A cell shows there even if it is dark at rest, and a wave in the neuropil does not.
+    """
+    cells = sources.only(sources.is_cell)
+    if not cells.footprints.nnz:
+        return np.zeros(0)
+    patches = Patches(cells.centres_px, mean.shape, 0.8 * diameter_px)
+    maps = np.stack([patches.of_footprints(cells.footprints), patches.of_image(mean)])
+    maps -= maps.mean(axis=(2, 3), keepdims=True)
+    maps /= np.sqrt((maps**2).sum(axis=(2, 3), keepdims=True)).clip(1e-20)
+    return maps.prod(axis=0).sum(axis=(1, 2))

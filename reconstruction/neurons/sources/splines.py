@@ -38,12 +38,18 @@ def neuropil_splines(
     return sparse.csr_array((values.ravel(), splines.ravel(), starts), size)
 
 
-def neuropil_bends(shape: tuple[int, ...], diameter_px: float) -> sparse.csr_array:
-    """The second differences (bend, spline) of the splines' amounts, along both axes."""
-    counts = [splines_along(side, _NEUROPIL_DIAMETERS * diameter_px).shape[1] for side in shape]
+def neuropil_grid(shape: tuple[int, ...], diameter_px: float) -> list[int]:
+    """How many splines lie along each axis."""
+    return [math.ceil(side / (_NEUROPIL_DIAMETERS * diameter_px)) + _DEGREE for side in shape]
+
+
+def neuropil_bending(shape: tuple[int, ...], diameter_px: float) -> sparse.csr_array:
+    """A cost (spline, spline) that makes a bend as dear as missing a square diameter by as much."""
+    counts = neuropil_grid(shape, diameter_px)
     down, across = (np.diff(np.eye(count), n=2, axis=0) for count in counts)
     rows, columns = map(sparse.eye_array, counts)
-    return sparse.vstack([sparse.kron(down, columns), sparse.kron(rows, across)], "csr")
+    bends = sparse.vstack([sparse.kron(down, columns), sparse.kron(rows, across)], "csr")
+    return diameter_px**2 * (bends.T @ bends)
 
 
 def scaled_rows(matrix: sparse.csr_array, factors: NDArray[np.floating]) -> sparse.csr_array:
