@@ -1,0 +1,90 @@
+"""A frame's rough shift, from the peak of its correlation with a template."""
+
+from itertools import product
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from reconstruction.filters import Image
+from reconstruction.neurons.motion.grid import Grid, dot, without_nan
+
+_FARTHEST_SHARE = 0.2  # of each side
+_LEAST_PEAK = 5.5  # standard deviations of the correlation, which noise does not reach
+_OVER_NEXT_PEAK = 1.4
+_LEAST_PLACES = 7  # a few cells that light up can be matched with others
+_PLACE_SHARE = 0.4  # of what the best place adds to the correlation
+_PATCHES = 4  # along each side
+_PATCH_REACH_CELLS = 1.2
+
+
+class Peak(NamedTuple):
+    shift: NDArray[np.float64]  # (y, x), in shrunken pixels
+    likeness: float  # the correlation coefficient there
+    is_clear: bool  # of the noise, and of every other peak
+
+
+class PeakFinder:
+    """Compares patterns with that of one template."""
+
+    def __init__(self, grid: Grid, template: Image) -> None:
+        self._grid = grid
+        self._template = template
+        self._padded = np.zeros([cv2.getOptimalDFTSize(side) for side in grid.shape], np.float32)
+        self._spectrum = self._spectrum_of(template)
+        # One more on each side than is searched, so that every peak has its neighbours.
+        self._reach = np.array([int(_FARTHEST_SHARE * side) + 2 for side in grid.shape])
+        rows, columns = (np.arange(-reach, reach + 1) for reach in self._reach)
+        self._near = np.ravel_multi_index(np.ix_(rows, columns), self._padded.shape, mode="wrap")
+
+    def __call__(self, pattern: Image) -> Peak:
+        spectrum = cv2.mulSpectrums(self._spectrum_of(pattern), self._spectrum, 0, conjB=True)
+        surface = np.asarray(cv2.idft(spectrum, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE))
+        near = surface.take(self._near)
+        _, height, _, (x, y) = cv2.minMaxLoc(near[1:-1, 1:-1])
+        within = [_vertex(*near[y : y + 3, x + 1].tolist()), _vertex(*near[y + 1, x : x + 3].tolist())]
+        shift = np.array([y + 1, x + 1]) - self._reach + within
+        spread = (dot(surface, surface) / surface.size) ** 0.5
+        most = (dot(pattern, pattern) * dot(self._template, self._template)) ** 0.5
+        cv2.circle(near, (x + 1, y + 1), self._grid.cell, 0, cv2.FILLED)
+        is_clear = height > max(_LEAST_PEAK * spread, _OVER_NEXT_PEAK * float(near.max()))
+        return Peak(shift, height / most if most else 0.0, is_clear)
+
+    def is_widespread(self, pattern: Image, peak: Peak) -> bool:
+        """Whether several places of the field agree on that peak."""
+        moved = without_nan(self._grid.moved_back(pattern, peak.shift))
+        shares = self._grid.local_mean(moved * self._template)
+        highest = cv2.dilate(shares, np.ones((2 * self._grid.cell + 1,) * 2, np.uint8))
+        is_place = (shares == highest) & (shares > _PLACE_SHARE * shares.max())
+        return bool(np.count_nonzero(is_place) >= _LEAST_PLACES)
+
+    def rough_bend(self, pattern: Image, shift: NDArray[np.float64]) -> Image:
+        """The knots that fit the peaks of patches, for a bend too large for small steps to find."""
+        grid = self._grid
+        reach = round(_PATCH_REACH_CELLS * grid.cell)
+        padded = np.pad(without_nan(grid.moved_back(pattern, shift)), reach)
+        rows, columns = (np.array_split(np.arange(side), _PATCHES) for side in grid.shape)
+        on_knots, places, heights = [], [], []
+        for y, x in product(rows, columns):
+            patch = self._template[y[0] : y[-1] + 1, x[0] : x[-1] + 1]
+            around = padded[y[0] : y[-1] + 1 + 2 * reach, x[0] : x[-1] + 1 + 2 * reach]
+            _, height, _, (right, down) = cv2.minMaxLoc(cv2.matchTemplate(around, patch, cv2.TM_CCORR))
+            on_knots.append(np.outer(grid.down[y].mean(axis=0), grid.across[x].mean(axis=0)).ravel())
+            places.append((down - reach, right - reach))
+            heights.append(max(height, 1e-20))
+        to_knots = grid.bend_covariance @ np.transpose(on_knots)
+        errors = 0.01 * (max(heights) / np.array(heights)) ** 2
+        knots = to_knots @ np.linalg.solve(on_knots @ to_knots + np.diag(errors), places)
+        return np.asarray(knots.T.reshape(2, *grid.knots), np.float32)
+
+    def _spectrum_of(self, pattern: Image) -> Image:
+        rows, columns = pattern.shape
+        self._padded[:rows, :columns] = pattern
+        return np.asarray(cv2.dft(self._padded))
+
+
+def _vertex(before: float, peak: float, after: float) -> float:
+    """Where the parabola through three neighbours is highest."""
+    curvature = 2 * peak - before - after
+    return min(max(0.5 * (after - before) / curvature, -1), 1) if curvature > 0 else 0.0
