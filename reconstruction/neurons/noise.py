@@ -8,6 +8,7 @@ from reconstruction.neurons.timeline import Timeline, Traces
 # The standard deviation of Gaussian noise, over the median size of its differences.
 _NOISE_PER_MEDIAN_STEP = 1.048
 _NOISE_PER_MEDIAN_BEND = 0.605
+_MOST_BIN_NOISE = 1.5  # times what the noise of single frames would make it
 _MOST_SAMPLES = 5000
 _LEAST_SHARE = 1e-6  # of the largest value, which is about what 32 bits can tell apart
 _TALLEST_BINS = 3
@@ -37,7 +38,9 @@ def peak_and_noise(
         if len(means):
             peaks[cell] = max(np.sort(means)[-_TALLEST_BINS:].mean(), 0)
         step = _middle(abs(np.diff(means)))
-        noises[cell] = max(_NOISE_PER_MEDIAN_STEP * step, _least_noise(means))
+        # The steps of a cell that is seldom still are its transients, and not its noise.
+        most = _MOST_BIN_NOISE * frame_noise(rises[cell]) / timeline.bin_frames**0.5
+        noises[cell] = max(min(_NOISE_PER_MEDIAN_STEP * step, most), _least_noise(means))
     return peaks, noises
 
 

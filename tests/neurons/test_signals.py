@@ -73,6 +73,11 @@ def test_the_snr_is_the_tallest_transients_over_the_noise_in_a_fifth_of_a_second
     assert snr[0] == pytest.approx(50 / (4 / 16**0.5), rel=0.2)
 
 
+def test_a_cell_that_is_never_still_has_the_snr_of_its_noise(rng):
+    light = 100 + 50 * calcium(np.arange(750) % 75 == 10, 30) + rng.normal(0, 1, (1, 750))
+    assert relative_change(light, timeline(75, 50, trials=10), 0).snr[0] > 50
+
+
 def test_a_ratio_cancels_what_both_colours_share_and_needs_a_lit_reference(rng):
     focus, activity = 1 + 0.3 * np.sin(np.arange(300) / 9), calcium(rng.random(300) < 0.02)
     green, red = 100 + 40 * focus * (1 + activity), 30 + 80 * focus
