@@ -582,6 +582,14 @@ def traces(
     min_snr: Float = 2.0,
     offset: Float | None = None,
     still: Bool = False,
+    cells: Images | None = None,
+    ratio_channel: Int | None = None,
+    ratio_offset: Float | None = None,
+    events: str | None = None,
+    marker: str | None = None,
+    before_s: Float = 1.0,
+    after_s: Float = 2.0,
+    corrected: Bool = False,
     position: Int | None = None,
     channel: Int | None = None,
     times: Span | None = None,
@@ -606,6 +614,19 @@ def traces(
         offset: Give what the camera reads in the dark. Otherwise the alignment's dark level or the
             darkest part of the image is used.
         still: Skip the motion correction, for a sample that does not move.
+        cells: Give an earlier result of the same field, to read its accepted neurons under the same
+            numbers instead of looking for new ones.
+        ratio_channel: Also divide each neuron's light by its light in this channel, counted from 0.
+        ratio_offset: Give what the ratio's channel reads in the dark. Otherwise it is measured or
+            estimated.
+        events: Average trials around these times in seconds, such as 10; 20.5; 31, or around those
+            in a text or CSV file. Otherwise the recording's markers are used, or the starts of its
+            trials.
+        marker: Average only around the markers or events that have this text.
+        before_s: A trial starts so many seconds before its event. It is in s.
+        after_s: A trial ends so many seconds after its event. A neuron responds if it is brighter
+            in this time than before the event. It is in s.
+        corrected: Also write the movie with its motion undone, beside the result.
         position: Take only this stage position, counted from 0. Otherwise all are taken.
         channel: Take only this channel, counted from 0. On an ISM scan it is a colour.
         times: Take only the time points A:B, which are A up to and not including B, counted from 0.

@@ -346,7 +346,7 @@ def test_a_colour_that_was_never_reached_stays_blank(tmp_path):
 
 def test_traces_have_no_value_where_their_plane_is_blank(tmp_path):
     movie, cells, activity = calcium_movie(11, frames=300)
-    volumes = np.stack([movie, movie], axis=1)
+    volumes = np.stack([movie[:, ::-1], movie], axis=1)  # a cell in both planes would count once
     path = with_gaps(tmp_path, volumes, "TZYX", np.s_[60:80, 1])
     answer = photonloom.traces(path, tmp_path / "t.h5", rate_hz=10)
     assert answer["warnings"][0] == "It has gaps." and "NaN" in answer["warnings"][1]
@@ -400,11 +400,11 @@ def test_a_model_that_was_trained_on_a_simulation_says_so_wherever_it_is_used(tm
 @pytest.mark.usefixtures("reports_not_rendered")
 def test_neurons_are_not_found_again_in_inferred_planes(tmp_path):
     movie, _, _ = calcium_movie(11, frames=120, shape=(32, 40), cells=6)
-    path = with_gaps(tmp_path, np.stack([movie] * 2, axis=1), "TZYX", np.s_[0:0])
+    path = with_gaps(tmp_path, np.stack([movie, movie[:, ::-1]], axis=1), "TZYX", np.s_[0:0])
 
     def with_a_plane_between(request):
         with request.open() as series:
-            dense = series.resample_planes([0, 0.5, 1], lambda time, z: series.read(time, 0))
+            dense = series.resample_planes([0, 0.5, 1], lambda time, z: series.read(time, z // 2))
             return request.write(dense)
 
     Job("between", "", with_a_plane_between)(path, tmp_path / "dense.h5")

@@ -10,7 +10,6 @@ from reconstruction.lightsheet.fusion import SIDES, fuse_views
 from reconstruction.lightsheet.leonardo import fit
 from reconstruction.lightsheet.registration import register, resampled
 from reconstruction.lightsheet.stacks import Stack
-from reconstruction.neurons.finding import NeuronFinder, cell_sigma_px
 from reconstruction.neurons.motion.rigid import MotionTracker
 from reconstruction.volumes.alignment import beads_in_focus, sharpness
 from reconstruction.volumes.beads import bead_widths
@@ -46,9 +45,6 @@ WORK = {
     "interpolations": (lambda report: interpolations(VOLUME, 2, report), 3),
     "scores": (lambda report: scores(VOLUME + 1, VOLUME, 4, report), 17),
     "motion": (lambda report: MotionTracker(VOLUME, report), 51),
-    "cell size": (lambda report: cell_sigma_px([VOLUME], report), 51),
-    "votes": (lambda report: NeuronFinder((60, 76), 2).add(VOLUME, report), 34),
-    "neurons": (lambda report: NeuronFinder((60, 76), 2).neurons(report), 4),
 }
 
 

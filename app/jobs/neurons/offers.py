@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from acquisition.files.series import Series
 
 LEAST_FRAMES = 20
+_RARE = {"min_snr", "offset", "ratio_offset", "marker", "before_s", "after_s", "corrected"}
 
 
 def traces_fit(series: "Series") -> Fit:
@@ -29,7 +30,16 @@ def traces_offer(series: "Series | None", values: Values) -> Offer:
     shape = None
     if frames := lone_axis(series):
         shape = series.shape._replace(t=frames, z=1, channel=1)
-    return Offer(rare={"min_snr", "offset"}, supplied=known(supplied), shape=shape)
+    idle = set()
+    if (shape or series.shape).channel == 1:
+        idle |= {"ratio_channel", "ratio_offset"}
+    if values.get("ratio_channel") is None:
+        idle.add("ratio_offset")
+    if values.get("cells"):
+        idle |= {"diameter_px", "min_snr"}
+    if not (series.provenance.markers or values.get("events")):
+        idle.add("marker")
+    return Offer(idle=idle, rare=_RARE, supplied=known(supplied), shape=shape)
 
 
 def dark_level(series: "Series") -> float | None:

@@ -1,8 +1,25 @@
 """The options of the jobs on neurons. Titles and descriptions are the window's and the help's."""
 
-from pydantic import Field
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
 
 from acquisition.validation import Checked
+
+
+def _events_text(value: Any) -> Any:
+    """A script may give a path, or the times themselves."""
+    if isinstance(value, PathLike):
+        return fspath(value)
+    if isinstance(value, int | float):
+        value = [value]
+    if isinstance(value, list | tuple | range):
+        value = "; ".join(map(str, value))
+    if isinstance(value, str) and not value.strip():
+        raise ValueError("give at least one time, or the name of a file")
+    return value
 
 
 class TraceOptions(Checked):
@@ -40,4 +57,54 @@ class TraceOptions(Checked):
         False,
         title="Still sample",
         description="Skip the motion correction, for a sample that does not move.",
+    )
+    cells: Path | None = Field(
+        None,
+        title="Cells of",
+        description="Give an earlier result of the same field, to read its accepted neurons "
+        "under the same numbers instead of looking for new ones.",
+    )
+    ratio_channel: int | None = Field(
+        None,
+        ge=0,
+        title="Ratio to channel",
+        description="Also divide each neuron's light by its light in this channel, counted from 0.",
+    )
+    ratio_offset: float | None = Field(
+        None,
+        title="Offset of that channel",
+        description="Give what the ratio's channel reads in the dark. Otherwise it is measured "
+        "or estimated.",
+    )
+    events: Annotated[str | None, BeforeValidator(_events_text)] = Field(
+        None,
+        title="Events",
+        description="Average trials around these times in seconds, such as 10; 20.5; 31, or "
+        "around those in a text or CSV file. Otherwise the recording's markers are used, or the "
+        "starts of its trials.",
+    )
+    marker: str | None = Field(
+        None,
+        title="Marker",
+        description="Average only around the markers or events that have this text.",
+    )
+    before_s: float = Field(
+        1.0,
+        ge=0,
+        le=3600,
+        title="Before an event",
+        description="A trial starts so many seconds before its event.",
+    )
+    after_s: float = Field(
+        2.0,
+        gt=0,
+        le=3600,
+        title="After an event",
+        description="A trial ends so many seconds after its event. A neuron responds if it is "
+        "brighter in this time than before the event.",
+    )
+    corrected: bool = Field(
+        False,
+        title="Save corrected movie",
+        description="Also write the movie with its motion undone, beside the result.",
     )

@@ -1,0 +1,144 @@
+"""The events around which trials are averaged: typed, in a file, marked, or the trials' starts."""
+
+import codecs
+import csv
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from acquisition.errors import FileError, SettingsError
+from acquisition.files.provenance import Event, Provenance
+from acquisition.quantities import parse_number, split_numbers, unit_of
+from acquisition.validation import as_path, suggestion
+from app.jobs.neurons.options import TraceOptions
+from reconstruction.neurons.timeline import Timeline
+
+Events = dict[str, list[float]]  # the times in seconds of each condition, by its text
+
+_UNNAMED = "event"
+_STARTS = "start of trial"
+_TIME_COLUMNS = ("time_s", "time", "onset_s", "onset")
+_TEXT_COLUMNS = ("text", "condition", "marker", "label", "stimulus", "trial_type")
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?")
+_MOST_BYTES = 10_000_000
+
+
+def events_file(options: TraceOptions) -> Path | None:
+    """The file that --events names, unless it holds the times themselves."""
+    text = options.events
+    if text is None:
+        return None
+    if os.path.isfile(text) or not re.match(r"\s*[-+.,]?\d[^/\\]*$", text):  # noqa: PTH113 (any text)
+        return as_path(text)
+    return as_path(text) if text.lower().endswith((".csv", ".tsv", ".txt")) else None
+
+
+def events_of(options: TraceOptions, facts: Provenance, timeline: Timeline) -> Events:
+    """From the first source that has any. A text that was marked only once is just a note."""
+    if timeline.times_s is None:
+        if options.events or options.marker is not None:
+            raise SettingsError("events need the time of each frame: give --rate-hz")
+        return {}
+    if path := events_file(options):
+        named = _in_file(path)
+    elif options.events:
+        named = _typed(options.events)
+    else:
+        named = [(each.text, _marked_s(each, facts, timeline)) for each in facts.markers]
+        counts = Counter(text for text, _ in named)
+        if options.marker is None:
+            named = [(text, time_s) for text, time_s in named if counts[text] > 1]
+    events: Events = {}
+    for text, time_s in named:
+        events.setdefault(text.strip() or "marker", []).append(time_s)
+    if options.marker is not None:
+        text = options.marker.strip()
+        if text not in events:
+            hint = suggestion(text, events) if events else "it has none"
+            raise SettingsError(f"--marker: the recording has no marker '{text}'; {hint}")
+        return {text: events[text]}
+    if not events and len(timeline.stretches) > 1:
+        return {_STARTS: [timeline.times_s[stretch.start] for stretch in timeline.stretches]}
+    return events
+
+
+def _marked_s(marker: Event, facts: Provenance, timeline: Timeline) -> float:
+    """A marker goes with the frame that was being taken, since the computer's clock is another."""
+    assert timeline.times_s is not None
+    if facts.triggers is None or not facts.triggers[0] <= marker.trigger <= facts.triggers[-1]:
+        return marker.time_s
+    return float(timeline.times_s[np.searchsorted(facts.triggers, marker.trigger, "right") - 1])
+
+
+def _seconds(text: str) -> float:
+    return parse_number(text, unit_of("time_s"))
+
+
+def _typed(text: str) -> list[tuple[str, float]]:
+    try:
+        return [(_UNNAMED, _seconds(item)) for item in split_numbers(text)]
+    except ValueError as error:
+        raise SettingsError(f"--events: {error}") from None
+
+
+def _in_file(path: Path) -> list[tuple[str, float]]:
+    """A time on each line, and perhaps a text. A first line of names may say where those are."""
+    rows = _rows(path)
+    time_column, text_column = 0, 1
+    if rows and not re.match(r"[-+.,]?\d", rows[0][1][0]):
+        names = [name.lower() for name in rows.pop(0)[1]]
+        timed = [names.index(name) for name in _TIME_COLUMNS if name in names]
+        if not timed and len(names) > 1:
+            raise FileError(
+                f"{path} has no column of events: name one {' or '.join(_TIME_COLUMNS)}"
+            )
+        time_column = timed[0] if timed else 0
+        texts = [names.index(name) for name in _TEXT_COLUMNS if name in names]
+        text_column = texts[0] if texts else len(names)
+    elif len(rows) == 1 and all(re.fullmatch(r"[\d.,\s]+", cell) for cell in rows[0][1]):
+        line, cells = rows[0]
+        rows = [(line, [item]) for cell in cells for item in cell.split()]
+    if not rows:
+        raise FileError(f"{path} holds no events: give a time in seconds on each line")
+    named = []
+    for line, cells in rows:
+        by_column = dict(enumerate(cells))
+        try:
+            time_s = _seconds(by_column.get(time_column, "").replace(",", "."))
+        except ValueError as error:
+            raise FileError(f"{path}, line {line}: {error}") from None
+        named.append((by_column.get(text_column) or _UNNAMED, time_s))
+    return named
+
+
+def _rows(path: Path) -> list[tuple[int, list[str]]]:
+    """The number and the cells of each line that is neither empty nor a comment."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES)
+    except OSError as error:
+        raise FileError(f"cannot read the events in {path}: {error.strerror}") from None
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError:  # as Excel saves it on Windows
+        text = content.decode("cp1252", errors="replace")
+    if "\0" in text or len(content) == _MOST_BYTES:
+        raise FileError(f"{path} is no list of events: give a text or CSV file")
+    numbered = enumerate(map(str.strip, text.splitlines()), start=1)
+    lines = {number: line for number, line in numbered if line.strip(",;") and line[0] != "#"}
+    first, *others = lines.values() or [""]
+    delimiter = next((each for each in ";\t" if each in first), ",")
+    is_one_column = "," not in first or _DECIMAL_COMMA.fullmatch(first)
+    if delimiter == "," and is_one_column and all(map(_DECIMAL_COMMA.fullmatch, others)):
+        delimiter = ";"
+    try:
+        return [
+            (number, [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))])
+            for number, line in lines.items()
+        ]
+    except csv.Error as error:
+        raise FileError(f"{path} is no list of events: {error}") from None

@@ -1,0 +1,160 @@
+"""What `traces` settles before it reads a movie through, so that bad input is refused at once."""
+
+import glob
+from dataclasses import dataclass
+
+import numpy as np
+
+from acquisition.errors import FileError, SettingsError
+from acquisition.files.neurons.reading import NeuronResult
+from acquisition.files.neurons.table import Source
+from acquisition.files.series import Series, for_each_plane
+from app.jobs.limits import check_fits, check_not_elements
+from app.jobs.neurons.channel import liveliness_by_channel
+from app.jobs.neurons.events import Events, events_of
+from app.jobs.neurons.offers import LEAST_FRAMES
+from app.jobs.neurons.offset import Offset
+from app.jobs.neurons.options import TraceOptions
+from app.jobs.neurons.responses import Conditions, conditions_of
+from app.jobs.neurons.reuse import check_same_grid
+from app.jobs.neurons.source import fingerprint
+from app.jobs.neurons.survey import least_bytes_per_px
+from app.jobs.request import Request
+from reconstruction.neurons.liveliness import LEAST_LIVELINESS
+from reconstruction.neurons.stretches import stretches_of
+from reconstruction.neurons.timeline import Timeline
+from reconstruction.progress import Progress
+
+_LEAST_SIDE_PX = 8
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Prepared:
+    """The movie, and what is to be read of it."""
+
+    series: Series
+    timeline: Timeline
+    channel: int  # among those of the series
+    channel_in_file: int
+    channel_remarks: list[str]
+    events: Events
+    conditions: Conditions
+    earlier: NeuronResult | None  # whose cells are reused
+
+
+def prepare(request: Request[TraceOptions], series: Series, progress: Progress) -> Prepared:
+    """The series has every channel of the file if a ratio is asked for."""
+    options = request.options
+    if request.part.channel is None or options.ratio_channel is None or series.provenance.detector:
+        check_not_elements(series, "traces")
+    _check_size(series)
+    if options.rate_hz:
+        # The rate is that of the file's time points, before any were left out or summed.
+        numbers = np.array(request.part.first_times(series.shape.t))
+        series = series.with_facts(times_s=for_each_plane(numbers / options.rate_hz, series.shape))
+    times_s = series.provenance.start_times_s
+    stretches = [range(series.shape.t)] if times_s is None else stretches_of(times_s)
+    timeline = Timeline(stretches, times_s)
+
+    events = events_of(options, series.provenance, timeline)
+    conditions = conditions_of(events, timeline, options.before_s, options.after_s)
+    if times_s is not None and not conditions and (options.events or options.marker is not None):
+        raise SettingsError(
+            f"no event falls within the frames of {series.path}, "
+            f"which go from {np.nanmin(times_s):.6g} to {np.nanmax(times_s):.6g} s"
+        )
+    earlier = NeuronResult(options.cells) if options.cells else None
+    if earlier:
+        check_same_grid(earlier, series)
+    channel, remarks = _channel(request, series, progress)
+    _warn(request, series, channel)
+    if earlier:
+        request.use(earlier.path.name, earlier.series.provenance)
+    return Prepared(
+        series=series,
+        timeline=timeline,
+        channel=channel,
+        channel_in_file=request.part.channel or channel,
+        channel_remarks=remarks,
+        events=events,
+        conditions=conditions,
+        earlier=earlier,
+    )
+
+
+def source_of(
+    request: Request[TraceOptions], prepared: Prepared, offset: Offset, of_ratio: Offset | None
+) -> Source:
+    """All that it takes to read a further cell in the same way."""
+    series, path = prepared.series, request.files[0]
+    part = request.part.model_dump(exclude_defaults=True)
+    part["position"] = request.positions[request.number]
+    if of_ratio:
+        part.pop("channel", None)
+    # An offset that is not known is taken too low, which cannot make ΔF/F too large.
+    errors = np.zeros_like(offset.counts) if offset.warning else offset.uncertainty
+    is_file = series.format != "array" and (path.exists() or glob.has_magic(str(path)))
+    return Source(
+        path=str(path.absolute()) if is_file else "",
+        axes=request.axes,
+        part=part,
+        channel=prepared.channel,
+        ratio_channel=request.options.ratio_channel,
+        offsets=offset.counts.tolist(),
+        offset_errors=errors.tolist(),
+        ratio_offsets=of_ratio.counts.tolist() if of_ratio else (),
+        fingerprint=fingerprint(series, prepared.channel),
+    )
+
+
+def _check_size(series: Series) -> None:
+    shape = series.shape
+    if shape.t < LEAST_FRAMES or min(shape.image) < _LEAST_SIDE_PX:
+        raise FileError(
+            f"{series.path} has {shape.t} time points of {shape.y} x {shape.x}, and traces need "
+            f"at least {LEAST_FRAMES} of {_LEAST_SIDE_PX} x {_LEAST_SIDE_PX}"
+        )
+    check_fits(series, least_bytes_per_px(series))
+
+
+def _channel(
+    request: Request[TraceOptions], series: Series, progress: Progress
+) -> tuple[int, list[str]]:
+    """The one to read, and what there is to say of it."""
+    given, reference = request.part.channel, request.options.ratio_channel
+    count = request.channel_count
+    for name, number in (("--channel", given), ("--ratio-channel", reference)):
+        if number is not None and number >= count:
+            raise SettingsError(
+                f"{name} {number}: {series.path} has {count} channel(s), counted from 0"
+            )
+    others = [channel for channel in range(count) if channel != reference]
+    if reference is not None and (given == reference or not others):
+        raise SettingsError(
+            f"--ratio-channel {reference} is the channel that is read: name another"
+        )
+    if count == 1:
+        return 0, []
+    if given is not None or len(others) == 1:
+        chosen = others[0] if given is None else given
+        return (0 if reference is None else chosen), [
+            f"Of its {count} channels, {chosen} was read."
+        ]
+    scores = liveliness_by_channel(series, progress)
+    chosen = max(others, key=scores.__getitem__)
+    why = "the most active"
+    if scores[chosen] < LEAST_LIVELINESS:
+        why = "though none is clearly active"
+    return chosen, [
+        f"Of its {count} channels, {chosen} was read, {why}: --channel chooses another."
+    ]
+
+
+def _warn(request: Request[TraceOptions], series: Series, channel: int) -> None:
+    name = series.path.name
+    if series.blank[:, :, channel].any():
+        request.warn(f"{name}: A neuron's trace is NaN wherever its plane is blank.")
+    if series.provenance.inferred_planes:
+        request.warn(f"{name}: No neurons were looked for in its inferred planes.")
+    if series.provenance.staggered:
+        request.use(f"the alignment in {name}", series.provenance.staggered.alignment)
