@@ -82,10 +82,10 @@ def run_suite2p(
             traces.extend(np.load(folder / "F.npy") - NEUROPIL_SHARE * np.load(folder / "Fneu.npy"))
             accepted.extend(np.load(folder / "iscell.npy")[:, 0])
             for region in np.load(folder / "stat.npy", allow_pickle=True):
-                pixels = np.array([region["ypix"], region["xpix"]])
-                soma = region["soma_crop"]
+                soma = region["soma_crop"]  # without the dendrites that it grew along
+                pixels = np.array([region["ypix"], region["xpix"]])[:, soma]
                 numbers.append(plane)
-                centres_px.append(np.average(pixels[:, soma], axis=1, weights=region["lam"][soma]))
+                centres_px.append(np.average(pixels, axis=1, weights=region["lam"][soma]))
                 masks.append(np.zeros(means[-1].shape, bool))
                 masks[-1][tuple(pixels)] = True
     neurons = Neurons(np.array(numbers), np.array(centres_px), np.array(traces))

@@ -18,7 +18,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from benchmarks.neuron_programs import Run, run_suite2p, run_traces, warm_suite2p
-from benchmarks.neuron_scores import Score, Truth, correlations, match, score
+from benchmarks.neuron_scores import Neurons, Score, Truth, correlations, match, score
 from simulators.calcium import CROWDED, CalciumMovie, Camera, Scene, Trials
 from tests.support import SHARED
 
@@ -79,9 +79,10 @@ SCENES = {
     "trials_deforming": replace(MIXED, deformation_px=2),
 }
 EMPTY_MOVIES = 10
+LEAST_CORRELATION = 0.5  # of two programs' traces of one measured cell
 # Neither file holds its rate, so these are guesses, and both programs are given the rate.
 MEASURED = {
-    "calcium_mouse": {"diameter_px": 8, "rate_hz": 8, "decay_s": 1.0, "planes": 1},
+    "calcium_mouse": {"diameter_px": 4, "rate_hz": 8, "decay_s": 1.0, "planes": 1},
     "calcium_zebrafish": {"diameter_px": 4, "rate_hz": 2, "decay_s": 1.5, "planes": 2},
 }
 
@@ -147,19 +148,17 @@ def measured(arguments: argparse.Namespace, folder: Path) -> None:
             print(f"{name}: skipped, since no environment with suite2p was named")
             continue
         ours = run_traces(path, folder / f"{name}.h5", "--rate-hz", told["rate_hz"])
-        peer = run_suite2p(arguments.peer, path, **told)
-        theirs = peer.neurons
-        planes = np.column_stack([theirs.planes] * 2)
-        as_truth = Truth(planes, theirs.centres_px, theirs.traces, told["diameter_px"])
-        finds, regions = match(ours.neurons, as_truth)
+        # suite2p reads noise from these compressed files, with no error, so it gets plain pages.
+        frames = tifffile.imread(path).astype(np.int16)
+        plain = folder / f"{name}_plain.tif"
+        tifffile.imwrite(plain, frames.reshape(-1, *frames.shape[-2:]))
+        peer = run_suite2p(arguments.peer, plain, **told)
+        finds, regions = found_by_both(ours.neurons, peer.neurons, told["diameter_px"])
         print(
             f"{name}: we find {len(ours.masks)}, and suite2p {len(peer.masks)} regions,",
             f"of which it takes {peer.accepted.sum()} for cells. We have {len(regions)} of its",
             f"regions and {peer.accepted[regions].sum()} of its cells.",
         )
-        if len(finds):
-            alike = correlations(ours.neurons.traces[finds], theirs.traces[regions])
-            print(f"  The traces of those correlate by a median of {np.median(alike):.2f}.")
         figure = Figure(figsize=(12, 6 * told["planes"]), layout="constrained")
         for plane, axes in enumerate(figure.subplots(told["planes"], 2, squeeze=False)):
             draw_cells(axes[0], "Photonloom", ours, plane, finds)
@@ -167,6 +166,18 @@ def measured(arguments: argparse.Namespace, folder: Path) -> None:
         figure.suptitle(f"{name}. Green: found by both. Dotted: refused by suite2p's classifier.")
         figure.savefig(picture := Path(arguments.keep or ".", f"{name}_cells.png"))
         print(f"  See {picture}", flush=True)
+
+
+def found_by_both(
+    ours: Neurons, theirs: Neurons, diameter_px: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of each. Their traces must agree too, since in a crowd places agree by chance."""
+    planes = np.column_stack([theirs.planes] * 2)
+    finds, regions = match(ours, Truth(planes, theirs.centres_px, theirs.traces, diameter_px))
+    if not len(finds):
+        return finds, regions
+    alike = correlations(ours.traces[finds], theirs.traces[regions]) > LEAST_CORRELATION
+    return finds[alike], regions[alike]
 
 
 def draw_cells(axes: Axes, program: str, run: Run, plane: int, shared: np.ndarray) -> None:
