@@ -40,11 +40,14 @@ _OVERLAP = 1.25  # consecutive pairs share a frame, which widens the error of th
 _LINEAR_WITHIN = 0.005  # no detector is better
 _LEAST_FINE_SHARE = 0.03  # of the coarse noise. With less, the images were smoothed
 _MOST_SLOW_NOISE = 1.3  # between frames further apart, over that between consecutive ones
+_MOST_UNREST = 0.08
 _LEAK_SHARE = 0.5  # of what motion adds to the middle details, that it may add to the fine ones
 _MOST_READ_VARIANCE = 100  # in electrons², as of an old CCD
 _MOST_MADE_UP = 12  # of that, by the third moment
-_MOST_ERROR_SHARE = 0.1  # of the light in the brighter half of the image
+_USUAL_READ_VARIANCE = 2.5
+_MOST_ERROR_SHARE = 0.2  # of the light in the brighter half of the image
 _MOST_DOUBTFUL_SHARE = 2 / 3
+_MOST_LIGHT_IN_THE_DARK = 0.1
 _MOST_PATTERN_IN_THE_DARK = 0.05
 
 
@@ -77,6 +80,7 @@ class _Pairs(NamedTuple):
     fine: NDArray[Any]
     slow: NDArray[Any]  # as `fine`, between the frames before and after
     third: NDArray[Any]
+    unrest: NDArray[Any]  # of the whole image's noise from pair to pair, beyond chance
     texture: NDArray[Any]  # of the run's mean
     lowest: NDArray[Any]  # of the pixels before and after
     highest: NDArray[Any]
@@ -118,7 +122,7 @@ def estimate_offset(planes: Sequence[NDArray[np.float32]]) -> Estimate:
     at_most = min(float(group.level.mean()) for group in groups)
     dark = np.concatenate([_dark_levels(plane) for plane in planes if plane.size])
     # Frames that are evenly lit, by a stimulus say, have no pattern either.
-    darkish = at_most + _MOST_ERROR_SHARE * (pairs.level.mean() - at_most)
+    darkish = at_most + _MOST_LIGHT_IN_THE_DARK * (pairs.level.mean() - at_most)
     if len(dark) and np.median(dark) <= darkish:
         level = float(np.median(dark))
         return Estimate(level, float(dark.std()), level, Basis.DARK_FRAMES)
@@ -127,17 +131,17 @@ def estimate_offset(planes: Sequence[NDArray[np.float32]]) -> Estimate:
     if zero is None or zero.counts - 3 * zero.error > at_most:
         return Estimate(least, at_most - least, at_most, Basis.NOTHING)
     light = float(np.quantile(pairs.guide, 0.75)) - zero.counts
-    counts, most_error = zero.counts, _MOST_ERROR_SHARE * light
+    counts = zero.counts
+    error = math.hypot(zero.error, min(zero.read_variance, _USUAL_READ_VARIANCE) * zero.slope)
+    # Photon counters read just 0, and so does a movie whose offset has been subtracted.
     if abs(counts) < 2 * zero.error:
-        # Photon counters read just that, and so does a movie whose offset has been subtracted.
-        counts, most_error = 0.0, 2 * most_error
-    elif _may_be_read_noise(zero, at_most, light):
-        most_error = 0.0
-    if zero.error > most_error:
-        least = min(max(least, zero.counts - 3 * zero.error), at_most)
+        counts = 0.0
+    is_doubtful = counts != 0 and _may_be_read_noise(zero, at_most, light)
+    if is_doubtful or error > _MOST_ERROR_SHARE * light:
+        least = min(max(least, zero.counts - 2 * zero.error), at_most)
         return Estimate(least, at_most - least, at_most, Basis.NOTHING)
     lit_from = zero.counts + 3 * zero.error + _MOST_READ_VARIANCE * zero.slope
-    return Estimate(min(counts, at_most), zero.error, at_most, Basis.NOISE, lit_from)
+    return Estimate(min(counts, at_most), error, at_most, Basis.NOISE, lit_from)
 
 
 def _may_be_read_noise(zero: _Zero, darkest: float, light: float) -> bool:
@@ -162,11 +166,21 @@ def _pairs_of(run: NDArray[np.float32]) -> _Pairs:
         fine=fine,
         slow=_BANDS[-1] @ (details[after] - details[before]) ** 2 / 2,
         third=((sharp[second] - sharp[first]) ** 2 * excess).mean(axis=1),
+        unrest=np.broadcast_to(_unrest(fine), fine.shape),
         texture=np.broadcast_to(texture, fine.shape),
         lowest=np.minimum(lowest[before], lowest[after]),
         highest=np.maximum(highest[before], highest[after]),
     )
     return _Pairs(*(values.ravel() for values in pairs))
+
+
+def _unrest(fine: NDArray[Any]) -> float:
+    """A detector's noise is steady. Not so what a low-rank denoiser or registration leaves."""
+    noise = np.median(fine, axis=1)
+    if len(noise) < 2 or not noise.all():
+        return 0.0
+    by_chance = 1.5 / math.sqrt(fine.shape[1])
+    return float(np.median(abs(np.diff(np.log(noise))))) - by_chance
 
 
 def _unclipped(pairs: _Pairs) -> _Pairs:
@@ -205,6 +219,8 @@ def _zero_of_noise(groups: list[_Pairs]) -> _Zero | None:
     slow_per_fine = np.median([group.slow.mean() / group.fine.mean() for group in groups])
     if coarse_per_fine * _LEAST_FINE_SHARE > 1 or slow_per_fine > _MOST_SLOW_NOISE:
         return None
+    if np.median(groups[len(groups) // 2].unrest) > _MOST_UNREST:
+        return None
     calm = [g.only(g.coarse < _MOST_COARSE * coarse_per_fine * g.fine.mean()) for g in groups]
     calm = [group for group in calm if len(group.level) >= _LEAST_GROUP and group.fine.any()]
     if len(calm) < _LEAST_GROUPS:
@@ -230,8 +246,8 @@ def _zero_of_noise(groups: list[_Pairs]) -> _Zero | None:
     gap = third.counts - zero.counts
     if gap > _MOST_MADE_UP * zero.slope:  # what is left of motion can do that too
         return zero
-    if gap > 3 * error:
-        return _Zero(third.counts, error, zero.slope, read_variance=0.0)
+    if gap > 2 * error:  # it is noisy, and too high is worse than too low
+        return _Zero(third.counts - error / 2, error, zero.slope, read_variance=0.0)
     return zero._replace(read_variance=min((max(gap, 0) + error) / zero.slope, zero.read_variance))
 
 
