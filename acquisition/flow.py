@@ -8,6 +8,7 @@ from collections import deque
 
 from acquisition.accounting import Ledger
 from acquisition.errors import AcquisitionError
+from acquisition.files.dark_levels import DarkLevel
 from acquisition.files.writer import NO_FRAME, Marker, RecordingWriter
 from acquisition.microscope import Arrival, Source
 from acquisition.plan import Plan
@@ -31,6 +32,7 @@ class Flow:
         self._ledger = ledger
         self.rings = rings
         self.markers: deque[Marker] = deque()  # with their times on the computer's clock
+        self.dark_levels: dict[str, DarkLevel] = {}  # by camera, until they are written
         self.started_s = 0.0  # from which the recording's times count
         self.drain_until_s = math.inf  # after which a source that lags behind is no longer read
         self.sources_done = threading.Event()
@@ -90,6 +92,9 @@ class Flow:
                     writer.append(stream, *waiting, hurry=ring.fill > _HURRY_FROM_FILL)
                     ring.release()
                     idle = False
+            if self.dark_levels:
+                writer.add_dark_levels(self.dark_levels)
+                self.dark_levels = {}
             while self.markers and (self.started_s or last_round):
                 writer.mark(self._timed(self.markers.popleft()))
             if writer.commit_due:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.accessories import Accessories
+from acquisition.dark_frames import DarkFrames
 from acquisition.geometry import Geometry
 from acquisition.lasers import Lasers
 from acquisition.plan import Plan, Segment
@@ -59,6 +60,10 @@ class Sequencer(Protocol):
     @property
     def chart(self) -> object:
         """What the kind's panel draws of the point's timing, or None."""
+
+    @property
+    def dark_frames(self) -> DarkFrames | None:
+        """How to measure the offsets of its cameras, if it has any."""
 
     def approach(self) -> None:
         """Bring the scanners to their starting positions, in the dark."""

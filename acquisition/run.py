@@ -145,6 +145,8 @@ class Run:
             self._consumers.append(self._spawn("preview", show))
         # The run before may have left lasers ready. Waiting for a trigger is done in the dark.
         self._lasers.switch_off(but=() if self._experiment.trigger else self._experiment.lit_lasers)
+        if not self._experiment.trigger:
+            self._measure_dark(after_run=False)
         first_block = 0
         setup_s = 0.0  # that the last point took, and so the next is begun early by
         for index, point in enumerate(self._experiment.points):
@@ -164,6 +166,15 @@ class Run:
             if not (may_start and self._play_point(index, first_block)):
                 return
             first_block += sequencer.plan.blocks or 0
+        if self._experiment.trigger:  # beforehand, its edge might have come meanwhile
+            self._end_point(self._sequencer.stop_clock, self._darken)
+            self._measure_dark(after_run=True)
+
+    def _measure_dark(self, *, after_run: bool) -> None:
+        """Only if the light is ours: in a run that lights nothing, a lamp may be on."""
+        dark_frames = self._sequencer.dark_frames
+        if dark_frames and self._writer and self._sequencer.plan.segments[0].light:
+            self._flow.dark_levels = dark_frames.measure(self._must_end, after_run=after_run)
 
     def _play_point(self, index: int, first_block: int) -> bool:
         """Returns whether it was played to its end."""

@@ -43,6 +43,7 @@ class SimulatedCamera(ExposingCamera):
         self._bench = bench
         self._path = path
         self._replay = replay
+        self._image: SheetImage | None = None  # None while it is triggered with no sheet
         self._replayed: dict[tuple[int, float], NDArray[np.uint16]] = {}  # by place and power
 
     def configure(self, request: CameraRequest) -> CameraSetup:
@@ -67,9 +68,12 @@ class SimulatedCamera(ExposingCamera):
         edges = Edges.on_line(playback, self._path.trigger_line)
         first_s = min(edges.within_period_s, default=0.0)
         self._noise = self._bench.new_noise()
-        self._image = SheetImage(self._bench, self._path, self._setup, playback.waveforms, first_s)
         self._replayed = {}
-        if self._replay:
+        self._image = None
+        waveforms = playback.waveforms
+        if waveforms.analog_v or any(waveforms.digital[g].any() for g in self._path.gate_lines):
+            self._image = SheetImage(self._bench, self._path, self._setup, waveforms, first_s)
+        if self._replay and self._image:
             power_mw = self._bench.setpoint_mw
             for place in range(_REPLAYED_FRAMES):
                 self._replayed[place, power_mw] = self._render(place * _REPLAYED_STEP_S, power_mw)
@@ -97,4 +101,8 @@ class SimulatedCamera(ExposingCamera):
         frame[0, 0] = exposure.trigger % (FULL_SCALE + 1)
 
     def _render(self, time_s: float, light_mw: float) -> NDArray[np.uint16]:
-        return read_out(self._image.electrons(time_s, light_mw), self._setup.binning, self._noise)
+        if self._image:
+            electrons = self._image.electrons(time_s, light_mw)
+        else:
+            electrons = np.zeros(self._setup.frame_shape, np.float32)
+        return read_out(electrons, self._setup.binning, self._noise)

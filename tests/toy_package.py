@@ -137,6 +137,7 @@ class ToySource:
 class ToySequencer:
     lit_lasers = ()
     chart = None
+    dark_frames = None
 
     def __init__(self, plan, rate_hz):
         self.plan = plan

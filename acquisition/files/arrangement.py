@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from acquisition.errors import FileError
 from acquisition.files.decays import Decays, Place
-from acquisition.files.provenance import Colour, Provenance
+from acquisition.files.provenance import Colour, Provenance, as_dark_counts
 from acquisition.files.series import Read, Series
 from acquisition.plan import Plan, Segment
 
@@ -111,6 +111,7 @@ def _by_plane(flat: Series, places: NDArray[np.intp]) -> Provenance:
         triggers=facts.triggers[first_stored],
         times_s=times_s,
         blank=blank if blank.any() else None,
+        dark_counts=as_dark_counts(np.tile(np.array(facts.dark_counts, float), (slices, colours))),
     )
 
 

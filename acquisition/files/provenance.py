@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import ConfigDict, Field, JsonValue, with_config
 
 from acquisition.accounting import Status
@@ -14,6 +14,7 @@ from acquisition.optics import KnownOptics
 from acquisition.validation import Stored
 
 Rgb = tuple[int, int, int]  # each from 0 to 255
+DarkCounts = tuple[tuple[float | None, ...], ...]  # (z, channel)
 
 # Depths count as evenly spaced if each is within this share of a step of its even place.
 _EVEN_WITHIN = 0.05
@@ -113,6 +114,7 @@ class Provenance:
     colours: tuple[Colour, ...] = ()
     colour_of_channel: tuple[int | None, ...] = ()  # indexes into `colours`, if there are any
     summed_frames: int = 1  # in each image
+    dark_counts: DarkCounts = ()  # what one frame read with the light off, while that holds
     detector: str | None = None  # set while the channels are this detector's elements
     calibration: DetectorCalibration = field(default_factory=DetectorCalibration)
 
@@ -197,10 +199,14 @@ class Provenance:
             times_s = self.times_s[:, below] + share[:, None] * gaps_s
         if self.blank is not None:
             blank = self.blank[:, below] | self.blank[:, above]
+        dark = np.array(self.dark_counts, float)
+        if self.dark_counts:
+            dark = dark[below] + share[:, None] * (dark[above] - dark[below])
         return replace(
             self,
             depths_um=depths_um,
             staggered=None,
+            dark_counts=as_dark_counts(dark),
             inferred_planes=tuple(np.flatnonzero(inferred).tolist()),
             times_s=times_s,
             blank=blank,
@@ -219,15 +225,28 @@ class Provenance:
             times_s = np.dstack([self.times_s[..., group].min(axis=-1) for group in groups])
         if self.blank is not None:
             blank = np.dstack([self.blank[..., group].any(axis=-1) for group in groups])
+        dark = [
+            [plane[group[0]] if len(group) == 1 else None for group in groups]
+            for plane in self.dark_counts
+        ]
         stated_rgb = tuple(self.stated_rgb_of(group) for group in groups)
         return replace(
             self,
             colour_of_channel=tuple(colours),
             stated_rgb=stated_rgb if any(stated_rgb) else (),
+            dark_counts=as_dark_counts(dark),
             detector=None,
             times_s=times_s,
             blank=blank,
         )
+
+
+def as_dark_counts(levels: ArrayLike | Sequence[Sequence[float | None]]) -> DarkCounts:
+    """From a table (z, channel) with NaN or None for what is unknown. It is empty if all is."""
+    table = np.array(levels, float)
+    if np.isnan(table).all():
+        return ()
+    return tuple(tuple(None if np.isnan(each) else each for each in row) for row in table.tolist())
 
 
 def even_depths_um(count: int, step_um: float | None) -> tuple[float, ...] | None:

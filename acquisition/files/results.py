@@ -157,7 +157,9 @@ def _in_ome_type(series: Series) -> Series:
     dtype = np.dtype(f"{series.dtype.kind}4")
     advice = "OME-TIFF and OME-Zarr have no larger integers, so end the result's name in .h5"
     return series.with_images(
-        lambda time, z: narrowed(series.read(time, z), dtype, series.path, advice), dtype
+        lambda time, z: narrowed(series.read(time, z), dtype, series.path, advice),
+        dtype,
+        same_counts=True,
     )
 
 

@@ -84,6 +84,7 @@ class Series:
             ("depths", facts.depths_um, (shape.z,)),
             ("colours", facts.colour_of_channel if facts.colours else None, (shape.channel,)),
             ("stated colours", range(len(facts.stated_rgb)) or None, (shape.channel,)),
+            ("dark levels", facts.dark_counts or None, (shape.z, shape.channel)),
             ("channel names", self.channel_names, (shape.channel,)),
         ):
             if values is not None and np.shape(values) != wanted:
@@ -166,12 +167,21 @@ class Series:
         return self.with_images(read, dtype)
 
     def with_images(
-        self, read: Read, dtype: DTypeLike | None = None, size: tuple[int, int] | None = None
+        self,
+        read: Read,
+        dtype: DTypeLike | None = None,
+        size: tuple[int, int] | None = None,
+        *,
+        same_counts: bool = False,
     ) -> Self:
-        """The same planes with other values, and perhaps another type or `size` (y, x)."""
+        """The same planes with other values, and perhaps another type or `size` (y, x).
+
+        The measured dark level is dropped, unless `same_counts` says that it still holds.
+        """
+        facts = self.provenance if same_counts else replace(self.provenance, dark_counts=())
         shape = Shape(*self.shape.planes, *(size or self.shape.image))
         new_type = self.dtype if dtype is None else np.dtype(dtype)
-        return self._derived(read, shape, self.provenance, dtype=new_type)
+        return self._derived(read, shape, facts, dtype=new_type)
 
     def choose_times(self, times: Sequence[int]) -> Self:
         """Those time points, in that order."""
@@ -192,6 +202,7 @@ class Series:
         """With new channels, as `read` gives them. Each is a name and the channels it is from."""
         shape = self.shape._replace(channel=len(channels))
         facts = self.provenance.of_channels([sources for _, sources in channels])
+        facts = replace(facts, dark_counts=())
         return self._derived(read, shape, facts, channel_names=tuple(name for name, _ in channels))
 
     def _derived(self, read: Read, shape: Shape, provenance: Provenance, **changes: Any) -> Self:

@@ -36,8 +36,9 @@ def provenance_json(series: Series) -> str:
     """All but the tables. What the latest job found is there under its own keys too."""
     provenance = series.provenance
     facts = _adapter().dump_python(provenance, mode="json", exclude=_ARRAYS)
-    if not provenance.stated_rgb:
-        del facts["stated_rgb"]
+    for seldom_known in ("stated_rgb", "dark_counts"):
+        if not facts[seldom_known]:
+            del facts[seldom_known]
     outer = {name: facts.pop(name) for name in _OUTER}
     step = _telling_step(provenance.steps)
     opening = {"software": software(), "format_version": FORMAT_VERSION, "source": step.source}

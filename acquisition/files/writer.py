@@ -2,6 +2,7 @@
 
 import bisect
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from acquisition.accounting import Account, Outcome, Status
 from acquisition.errors import FileError
 from acquisition.files import hdf5
+from acquisition.files.dark_levels import DarkLevel, store_dark_levels
 from acquisition.files.disk import check_room, free_bytes
 from acquisition.files.header import (
     GeometryOf,
@@ -108,6 +110,10 @@ class RecordingWriter:
     def mark(self, marker: Marker) -> None:
         add_marker(self._transaction.file, *marker)
         self._marked = True
+
+    def add_dark_levels(self, levels: Mapping[str, DarkLevel]) -> None:
+        """Once, by camera. They are committed with the next frames."""
+        store_dark_levels(self._transaction.file, levels)
 
     @property
     def commit_due(self) -> bool:

@@ -42,4 +42,4 @@ def bridged(series: Series) -> Series:
                 images[channel] = np.average(neighbours, axis=0, weights=nearness)
         return images
 
-    return series.with_images(read)
+    return series.with_images(read, same_counts=True)

@@ -358,7 +358,7 @@ class Request(Generic[Options]):
                 self.plane_progress(1)
             return images
 
-        return result.with_images(read)
+        return result.with_images(read, same_counts=True)
 
 
 def json_bytes(values: Mapping[str, object], indent: int | None = 1) -> bytes:

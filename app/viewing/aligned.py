@@ -1,13 +1,14 @@
 """TranSIM's staggered planes on one grid."""
 
 from functools import lru_cache
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.calibrations import Alignment
-from acquisition.files.provenance import StaggeredPlanes, Step
+from acquisition.files.provenance import DarkCounts, StaggeredPlanes, Step, as_dark_counts
 from acquisition.files.series import Series
 from reconstruction.volumes.planes import PlaneAligner
 
@@ -35,9 +36,21 @@ def on_one_grid(series: Series, staggered: StaggeredPlanes) -> Series:
             aligner.one(z % staggered.count, image, canvas)
         return moved
 
+    dark_counts = _levelled(series.provenance.dark_counts, staggered.alignment)
     result = series.with_images(read, size=(height, width))
-    result = result.with_facts(depths_um=staggered.depths_um)
+    result = result.with_facts(depths_um=staggered.depths_um, dark_counts=dark_counts)
     return result.choose_planes(np.argsort(staggered.depths_um, kind="stable").tolist())
+
+
+def _levelled(dark_counts: DarkCounts, alignment: Alignment) -> DarkCounts:
+    """What the aligner makes of each plane's dark level."""
+    planes = alignment.planes
+    pedestal = np.mean(planes[0].dark)
+    levelled = [
+        (np.array(counts, float) - np.mean(plane.dark)) / plane.brightness + pedestal
+        for counts, plane in zip(dark_counts, cycle(planes))
+    ]
+    return as_dark_counts(np.round(levelled, 2))
 
 
 def as_volume(series: Series) -> Series:

@@ -96,6 +96,8 @@ def test_a_run_stays_dark_until_the_cards_trigger(instrument, tmp_path):
         assert run.wait(60).status == "complete"
     (marker,) = photonloom.info(tmp_path / "a.h5")["markers"]
     assert marker["trigger"] == -1 and marker["time_s"] < -0.19
+    with h5py.File(tmp_path / "a.h5") as file:  # measured afterwards, so as to miss no edge
+        assert len(file["dark"]) == 2 and not parts.bench.playbacks[-2].waveforms.analog_v
     assert parts.card.tasks == []
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from acquisition.dark_frames import DarkFrames, triggers_only
 from acquisition.errors import SettingsError
 from acquisition.kinds.cameras.geometry import CamerasGeometry, Sensor
 from acquisition.kinds.cameras.rig import CameraSettings, CamerasRig
@@ -86,6 +87,7 @@ class FreeSequencer:
     plan: Plan
     lit_lasers: tuple[str, ...]
     sources: tuple[FreeCameraSource, ...]
+    dark_frames: DarkFrames
     chart = None
 
     def approach(self) -> None:
@@ -120,6 +122,7 @@ class TriggeredSequencer:
     waveforms: Waveforms
     lit_samples: int  # from a trigger until the last row of any camera has been exposed
     exposure_samples: int  # from a trigger until the first frame can have ended
+    dark_frames: DarkFrames
     chart = None
 
     def approach(self) -> None:
@@ -164,8 +167,8 @@ class CamerasMicroscope(Microscope):
         )
         setups = {name: camera.configure(request) for name, camera in self.cameras.items()}
         if self.daq:
-            return self._triggered(self.daq, settings, frames, setups, laser_mw)
-        return self._free_running(settings, frames, setups, laser_mw)
+            return self._triggered(self.daq, settings, frames, request, setups, laser_mw)
+        return self._free_running(settings, frames, request, setups, laser_mw)
 
     def check_cameras_wait(self) -> None:
         """One that runs freely beside the DAQ would give frames with false times."""
@@ -211,6 +214,7 @@ class CamerasMicroscope(Microscope):
         self,
         settings: CameraSettings,
         frames: int | None,
+        request: PlainCameraRequest,
         setups: Mapping[str, PlainCameraSetup],
         laser_mw: float,
     ) -> FreeSequencer:
@@ -226,13 +230,15 @@ class CamerasMicroscope(Microscope):
             for name, camera in self.cameras.items()
         )
         plan = self._plan(settings, frames, setups, period_s, laser_mw)
-        return FreeSequencer(plan, self._lit_lasers(settings, laser_mw), sources)
+        dark_frames = DarkFrames(self.cameras, request, setups, period_s)
+        return FreeSequencer(plan, self._lit_lasers(settings, laser_mw), sources, dark_frames)
 
     def _triggered(
         self,
         daq: WaveformOutput,
         settings: CameraSettings,
         frames: int | None,
+        request: PlainCameraRequest,
         setups: Mapping[str, PlainCameraSetup],
         laser_mw: float,
     ) -> TriggeredSequencer:
@@ -254,6 +260,9 @@ class CamerasMicroscope(Microscope):
         for laser, line in rig.gate_lines.items():
             digital[line] = sample < (lit_samples if laser in lit_lasers else 0)
         first_exposed_s = min(setup.exposure_s for setup in setups.values())
+        gate_lines = tuple(rig.gate_lines.values())
+        triggers = triggers_only(sample_rate_hz, fewest, tuple(rig.trigger_lines), gate_lines)
+        dark_period_s = fewest / sample_rate_hz
         return TriggeredSequencer(
             plan=self._plan(settings, frames, setups, samples / sample_rate_hz, laser_mw),
             lit_lasers=lit_lasers,
@@ -262,6 +271,7 @@ class CamerasMicroscope(Microscope):
             waveforms=Waveforms(sample_rate_hz, analog_v={}, digital=digital),
             lit_samples=lit_samples,
             exposure_samples=max(int(first_exposed_s * sample_rate_hz), 1),
+            dark_frames=DarkFrames(self.cameras, request, setups, dark_period_s, daq, triggers),
         )
 
     def _lit_lasers(self, settings: CameraSettings, laser_mw: float) -> tuple[str, ...]:

@@ -12,8 +12,9 @@ from pydantic import JsonValue
 
 from acquisition.accounting import Status, paired_triggers
 from acquisition.files.arrangement import StoredFrames
+from acquisition.files.dark_levels import read_dark_counts
 from acquisition.files.header import Header
-from acquisition.files.provenance import Provenance
+from acquisition.files.provenance import Provenance, as_dark_counts
 from acquisition.files.series import Series, Shape
 
 if TYPE_CHECKING:
@@ -83,6 +84,7 @@ def read_frames(
         lost=tuple(skipped.tolist()),
         pairing_uncertain_from=header.uncertain_from,
         warnings=(*_clock_warnings(geometry, cameras, times_s), *_shape_warnings(geometry)),
+        dark_counts=as_dark_counts([[read_dark_counts(file, name)[0] for name in names]]),
         triggers=numbers,
         times_s=times_s[:, None],
         blank=rows[:, None] < 0,

@@ -29,6 +29,7 @@ class IsmSequencer:
     sources: tuple[ScanSource]
     scanner: PhotonScanner
     chart = None
+    dark_frames = None
 
     def approach(self) -> None:
         """The FPGA brings the mirrors to the first pixel itself."""

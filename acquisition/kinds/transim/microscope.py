@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from acquisition.dark_frames import DarkFrames, triggers_only
 from acquisition.errors import SettingsError
 from acquisition.kinds.transim.chart import WaveformChart, chart_of
 from acquisition.kinds.transim.geometry import CameraView, PlaneGeometry
 from acquisition.kinds.transim.ramps import ramp_to
 from acquisition.kinds.transim.rig import TransimRig, TransimSettings
-from acquisition.kinds.transim.waveforms import exposure_ends_s, volume_waveforms
+from acquisition.kinds.transim.waveforms import exposure_ends_s, fewest_samples, volume_waveforms
 from acquisition.microscope import Arrival, Lend, Microscope
 from acquisition.plan import Plan
 from acquisition.rig import set_laser_power
@@ -47,6 +48,7 @@ class TransimSequencer:
     waveforms: Waveforms
     exposure_samples: int  # from a trigger until the first camera has finished exposing
     chart: WaveformChart
+    dark_frames: DarkFrames
 
     def approach(self) -> None:
         first_v = {channel: volts[0] for channel, volts in self.waveforms.analog_v.items()}
@@ -108,6 +110,14 @@ class TransimMicroscope(Microscope):
             laser_mw=laser_mw,
             compress=settings.compress,
         )
+        dark_samples = fewest_samples(setups, sample_rate_hz)
+        triggers = triggers_only(
+            sample_rate_hz,
+            dark_samples,
+            trigger_lines=tuple(camera.trigger_line for camera in rig.cameras),
+            gate_lines=tuple(rig.gate_lines.values()),
+        )
+        dark_period_s = dark_samples / sample_rate_hz
         first_exposed_s = min(map(exposure_ends_s, setups.values()))
         return TransimSequencer(
             plan=plan,
@@ -118,6 +128,9 @@ class TransimMicroscope(Microscope):
             waveforms=waveforms,
             exposure_samples=int(first_exposed_s * sample_rate_hz),
             chart=chart_of(rig, waveforms, setups[rig.cameras[0].name]),
+            dark_frames=DarkFrames(
+                self.cameras, request, setups, dark_period_s, self.daq, triggers
+            ),
         )
 
 

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from acquisition.accounting import paired_triggers
 from acquisition.files.arrangement import StoredFrames
+from acquisition.files.dark_levels import read_dark_counts
 from acquisition.files.header import Header
-from acquisition.files.provenance import Provenance, StaggeredPlanes
+from acquisition.files.provenance import Provenance, StaggeredPlanes, as_dark_counts
 from acquisition.files.series import Series, Shape, for_each_plane
 
 if TYPE_CHECKING:
@@ -38,6 +39,11 @@ def read_volumes(
         first = geometry.cameras[0].name
         return cameras[first][column][:][rows[first]]
 
+    dark_by_rank: dict[int, float | None] = {}
+    for camera in geometry.cameras:
+        levels = read_dark_counts(file, camera.name, parts=len(camera.planes))
+        dark_by_rank.update(zip(camera.planes, levels, strict=True))
+
     measured = geometry.alignment is not None
     staggered = StaggeredPlanes(alignment=geometry.best_alignment(), measured=measured)
     series = Series(
@@ -52,6 +58,7 @@ def read_volumes(
             pairing_uncertain_from=header.uncertain_from,
             depths_um=staggered.depths_um,
             staggered=staggered,
+            dark_counts=as_dark_counts([[dark_by_rank[rank]] for rank in sorted(dark_by_rank)]),
             triggers=triggers,
             times_s=for_each_plane(logged("time_s"), shape),
         ),

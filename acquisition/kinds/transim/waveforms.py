@@ -104,12 +104,8 @@ def exposure_ends_s(camera: CameraSetup) -> float:
     return camera.trigger_delay_s + camera.sweep_s + camera.exposure_s
 
 
-def _period_samples(
-    settings: TransimSettings, cameras: Mapping[str, CameraSetup], sample_rate_hz: float
-) -> int:
-    rate_hz = settings.rate_hz
-    faster = settings.temporal_compression
-    samples = round(sample_rate_hz / rate_hz / faster)
+def fewest_samples(cameras: Mapping[str, CameraSetup], sample_rate_hz: float) -> int:
+    """Of the shortest period that the cameras and the galvos can follow."""
     fewest = 0
     for camera in cameras.values():
         busy_s = max(camera.shortest_period_s, exposure_ends_s(camera))
@@ -117,6 +113,16 @@ def _period_samples(
         for_camera = math.ceil(busy_s * sample_rate_hz)
         for_galvos = math.ceil(camera.sweep_s * sample_rate_hz) + _SHORTEST_FLYBACK_SAMPLES
         fewest = max(fewest, for_camera, for_galvos)
+    return fewest
+
+
+def _period_samples(
+    settings: TransimSettings, cameras: Mapping[str, CameraSetup], sample_rate_hz: float
+) -> int:
+    rate_hz = settings.rate_hz
+    faster = settings.temporal_compression
+    samples = round(sample_rate_hz / rate_hz / faster)
+    fewest = fewest_samples(cameras, sample_rate_hz)
     if samples < fewest:
         highest_hz = math.floor(10 * sample_rate_hz / fewest / faster) / 10  # rounded down
         raise SettingsError(
