@@ -1,7 +1,7 @@
 """What a movie reads without light: as given, as measured, or else as its noise tells."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.files.series import Series
-from app.jobs.neurons.offers import dark_level
+from app.viewing.aligned import is_padded
 from reconstruction.neurons.offset import (
     BLOCK_PX,
     LEAST_RUN_FRAMES,
@@ -22,6 +22,9 @@ from reconstruction.neurons.offset import (
 _RUN_FRAMES = 20
 _LEAST_RUNS = 12  # spread over the movie. Of large frames, only some rows are then kept
 _SAMPLE_PX = 6_000_000  # of all planes together
+# A camera's offset may wander, or vary over its sensor, by these together.
+_DRIFT_COUNTS = 2.0
+_DRIFT_SHARE = 0.02
 
 
 class Origin(StrEnum):
@@ -84,12 +87,48 @@ class NoiseSample:
 def offset_of(
     series: Series, channel: int, given: float | None = None, sample: NoiseSample | None = None
 ) -> Offset:
-    """`given` is of one frame. Without a `sample`, a few frames are read if they are needed."""
+    """`given` is of one frame. Without a `sample`, a few frames are read here."""
     if given is not None:
         return _known(series, given, Origin.GIVEN, "as given")
-    if (aligned := dark_level(series)) is not None:
-        return _known(series, aligned, Origin.MEASURED, "measured with the alignment")
-    return _estimated(series, sample or NoiseSample(series, channel))
+    facts = series.provenance
+    estimates = _estimates(series, sample or NoiseSample(series, channel))
+    own = np.array([plane[channel] for plane in facts.dark_counts] or [None], float)
+    measurements = {
+        "measured in the recording's dark frames": own,
+        "measured with the alignment": _dark_of_alignment(series),
+    }
+    doubt = None
+    for how, counts in measurements.items():
+        if np.isnan(counts).any():
+            continue
+        if _can_be_dark(series, facts.summed_frames * counts, estimates):
+            return _known(series, counts, Origin.MEASURED, how)
+        doubt = doubt or (
+            f"{series.path.name}: The offset {how}, {_in_words(counts)}, is too high for this "
+            "movie, as if light had reached the camera. It was not used."
+        )
+    estimated = _estimated(series, estimates)
+    return replace(estimated, warning=" ".join(filter(None, [doubt, estimated.warning])) or None)
+
+
+def _dark_of_alignment(series: Series) -> NDArray[np.float64]:
+    """Of each plane, or NaN. An alignment that holds no dark level says 0."""
+    staggered = series.provenance.staggered
+    if staggered is None or not staggered.measured:
+        return np.array([np.nan])
+    counts = [np.mean(plane.dark) or np.nan for plane in staggered.alignment.planes]
+    return np.resize(np.array(counts, float), series.shape.z)
+
+
+def _can_be_dark(series: Series, counts: NDArray[np.float64], estimates: list[Estimate]) -> bool:
+    """Not if the movie itself is darker, or its noise shows that there is light in that level."""
+    slack = _DRIFT_COUNTS * series.provenance.summed_frames + _DRIFT_SHARE * counts
+    if (counts > slack + [estimate.at_most for estimate in estimates]).any():
+        return False
+    # Resampling smooths the noise, and summing adds up the read noise.
+    if is_padded(series) or series.provenance.summed_frames > 1:
+        return True
+    return bool((counts <= slack + [estimate.lit_from for estimate in estimates]).all())
 
 
 def _known(series: Series, of_one_frame: Any, origin: Origin, how: str) -> Offset:
@@ -98,8 +137,7 @@ def _known(series: Series, of_one_frame: Any, origin: Origin, how: str) -> Offse
     return Offset(series.provenance.summed_frames * counts, np.zeros_like(counts), origin, sentence)
 
 
-def _estimated(series: Series, sample: NoiseSample) -> Offset:
-    estimates = _estimates(series, sample)
+def _estimated(series: Series, estimates: list[Estimate]) -> Offset:
     counts = np.array([estimate.counts for estimate in estimates])
     errors = np.array([estimate.error for estimate in estimates])
     summed = series.provenance.summed_frames  # the words are of one frame, as `--offset` is
@@ -107,7 +145,7 @@ def _estimated(series: Series, sample: NoiseSample) -> Offset:
     unknown = [estimate for estimate in estimates if estimate.basis is Basis.NOTHING]
     if not unknown:
         bases = " and ".join(sorted({estimate.basis.value for estimate in estimates}))
-        error = _rounded(errors.max() / summed)
+        error = _rounded(max(errors.max() / summed, 0.1))
         sentence = f"Offset: {amount}, estimated to within {error} from {bases}."
         return Offset(counts, errors, Origin.ESTIMATED, sentence)
     warning = f"{series.path.name}: Its noise does not tell the offset, so ΔF/F may be too small."
