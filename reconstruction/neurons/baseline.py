@@ -22,6 +22,7 @@ _QUANTILE_ROUNDS = 12
 _MEAN_ROUNDS = 6
 _QUIET_SIGMAS = 1.0  # a bin that is higher above the baseline counts as active
 _CUT_OFF_SIGMAS = 0.2876  # by so much, cutting Gaussian noise off there lowers its mean
+_DIP_SIGMAS = 3.0  # a bin that is farther below counts for less: the cell may have left the focus
 _TAIL_WEIGHT = 0.05
 # What a step and a bend between coefficients cost, beside a miss of that size in one frame.
 _STEP_COST = 1e-4
@@ -130,7 +131,7 @@ def _resting(spline: _Spline, means: Values, counts: Values) -> Values:
     uncut = means + _CUT_OFF_SIGMAS * sigma
     for _ in range(_MEAN_ROUNDS):
         excess = (above - _QUIET_SIGMAS * sigma) * (counts > 0)
-        weights = counts * (excess < 0)
+        weights = counts * (excess < 0) / np.maximum(-above / (_DIP_SIGMAS * sigma), 1) ** 2
         # The faint end of a transient passes for rest, but the bins before it give it away.
         is_tail = excess[:, :-3] + excess[:, 1:-2] + excess[:, 2:-1] > 0
         weights[:, 3:] *= np.where(is_tail, _TAIL_WEIGHT, 1)

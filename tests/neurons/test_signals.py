@@ -51,6 +51,11 @@ def test_a_cell_that_responds_through_most_of_each_trial_keeps_its_size(rng):
     assert not np.ptp(baselines(light, times).reshape(3, 10, 75), axis=-1).any()
 
 
+def test_brief_dips_do_not_pull_a_baseline_down(rng):
+    light = 100 + rng.normal(0, 1, (1, 1200)) - 60 * (np.arange(1200) % 200 // 4 == 25)
+    np.testing.assert_allclose(baselines(light, timeline(1200)), 100, atol=0.5)
+
+
 def test_long_stretches_have_baselines_of_their_own(rng):
     resting = np.tile(np.linspace(100, 70, 400), 3)  # it recovers in the dark
     found = baselines(resting + rng.normal(0, 2, (1, 1200)), timeline(400, trials=3))
