@@ -8,7 +8,7 @@ import numpy as np
 
 from reconstruction.filters import Image, blur
 
-LEAST_LIVELINESS = 0.15  # noise and motion stay below it
+LEAST_LIVELINESS = 0.3  # noise and motion stay below it
 _SPOT_PX = 1.5
 _SURROUNDINGS_PX = 8.0
 

@@ -8,7 +8,7 @@ from reconstruction.neurons.motion.grid import Grid
 from reconstruction.neurons.motion.peak import PeakFinder
 from reconstruction.neurons.motion.warping import bend_field_px
 
-_LEAST_LIKENESS = 0.4  # the correlation of their detail. That of other fields stays below 0.3.
+_LEAST_LIKENESS = 0.65  # the correlation of their detail. The next plane of a brain reaches 0.57.
 _LEAST_BEND_EVIDENCE = 12.0
 
 
