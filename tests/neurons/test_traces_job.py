@@ -12,6 +12,9 @@ from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.neurons.table import Origin
 from acquisition.files.provenance import Event, Provenance
 from app.errors import Cancelled
+from app.jobs.neurons import figures
+from app.jobs.neurons.chart import BLACK, Box, Page
+from app.jobs.neurons.corrected import Spoilt
 from app.jobs.neurons.curation import Curation
 from app.jobs.neurons.drawn import read_drawn
 from app.jobs.neurons.events import events_of
@@ -30,7 +33,6 @@ from tests.neurons.movies import (
     transients,
 )
 
-pytestmark = pytest.mark.usefixtures("reports_not_rendered")
 ONSETS = np.arange(15, 240, 30)
 TRUTH = firing(240)
 TRUTH[:2] = transients(np.isin(range(240), ONSETS), 4)
@@ -159,6 +161,18 @@ def test_a_movie_that_has_moved_is_found_or_checked(tmp_path):
     with pytest.raises(photonloom.FileError, match="its frames differ"):
         read_drawn(result, 0, mask, movie=tmp_path / "other.tif")
     assert (read_drawn(result, 0, mask, movie=moved).traces.fluorescence == beside).all()
+
+
+def test_the_picture_shades_spoilt_frames_and_draws_no_line_across_a_gap():
+    spoilt = np.zeros((20, 2), np.uint8)
+    spoilt[3:5, 1] = Spoilt.STRAY_LIGHT
+    clock = figures._Clock(Timeline([range(10), range(10, 20)]), spoilt)
+    page, box = Page(220, 60), Box(5, 5, 201, 41)
+    clock.plot(page, box, (-1, 1)).line(*clock.curve(np.zeros(20)), BLACK)
+    picture = page.within(box)
+    is_inked = picture[20, :, 0] < 128
+    assert is_inked[:90].all() and is_inked[101:190].all() and not is_inked[93:98].any()
+    assert np.flatnonzero(picture[0, :, 0] > picture[0, :, 2]).tolist() == list(range(25, 45))
 
 
 @pytest.mark.parametrize("events", ["1.5,3", "1,5; 3", "1500 ms, 3 s", "1.5 3", [1.5, 3]])

@@ -44,7 +44,7 @@ class Sprite(NamedTuple):
 
 
 @cache
-def _font(size_px: int) -> ImageFont.FreeTypeFont:
+def font_of(size_px: int) -> ImageFont.FreeTypeFont:
     """Matplotlib's DejaVu is the same on every system. Importing Matplotlib for it is slow."""
     package = find_spec("matplotlib")
     assert package and package.origin
@@ -70,7 +70,7 @@ def _rimmed(ink: Rgb, cover: NDArray[np.uint8], font_px: int) -> Sprite:
 def words(text: str, font_px: int, colour: Colour = _WHITE) -> Sprite:
     """One line, which is as high whatever its letters are."""
     text = " ".join(storable(text).split())
-    font = _font(font_px)
+    font = font_of(font_px)
     image = Image.new("L", (round(font.getlength(text)) + 1, sum(font.getmetrics())))
     ImageDraw.Draw(image).text((0, 0), text, fill=255, font=font)
     cover = np.asarray(image)
