@@ -25,8 +25,8 @@ class Readout:
         self._count = footprints.shape[0]
         noise = sources.noise.ravel()[pixels]
         precision = (np.median(noise) / noise) ** 2
-        weights = scaled_rows(footprints.T.tocsr(), precision).T.tocsr()
-        self._averaging = scaled_rows(weights, 1 / weights.sum(axis=1))
+        # By the footprint alone, so that a cell has the same pixels in every colour and recording.
+        self._averaging = scaled_rows(footprints, 1 / footprints.sum(axis=1))
         self._mean_weights = (self._averaging * footprints).sum(axis=1)[:, None]
 
         splines = neuropil_splines(sources.shape, diameter_px, pixels)
