@@ -32,6 +32,7 @@ _TABLE_ENDINGS = (".csv", ".tsv")
 _TABLES = {
     ("plane", "z_um"): "Photonloom bead widths",
     ("neuron", "plane"): "Photonloom neurons",
+    ("condition", "lag_s"): "Photonloom trial averages",
     ("time_s",): "Photonloom trace table",
     ("frame",): "Photonloom trace table",
 }

@@ -17,6 +17,7 @@ from acquisition.files.atomic import atomic_writes, beside, check_name
 from acquisition.files.disk import check_room
 from acquisition.files.memory import check_memory
 from acquisition.files.results import (
+    RESULT_GROUP,
     ExtraDatasets,
     Write,
     has_room_for_datasets,
@@ -172,10 +173,13 @@ class Memory:
             yield [*beside_it, result]
             self.add({path: path.read_bytes() for path in beside_it})
             with h5py.File(result) as file:
-                stored = {
-                    name: item for name, item in file.items() if isinstance(item, h5py.Dataset)
+                names: list[str] = []
+                file.visit(names.append)
+                self.datasets = {
+                    name: file[name][()]
+                    for name in names
+                    if isinstance(file[name], h5py.Dataset) and not name.startswith(RESULT_GROUP)
                 }
-                self.datasets = {name: dataset[()] for name, dataset in stored.items()}
 
     def finish(self) -> None:
         pass

@@ -67,8 +67,18 @@ def test_markers_give_trial_averages_and_the_cells_that_respond(first):
     expected = 0.75 * np.exp(-trials.lag / 4) * (trials.lag >= 0)
     np.testing.assert_allclose(trials.average[rows[0], 0], expected, atol=0.08)
     assert "8 trials around “$tone_$”: 2 of the neurons respond" in first["remarks"]
+    assert "trial averages" in photonloom.info(first.path.with_name("t_trials.csv"))["format"]
     with first.path.with_name("t_trials.csv").open(encoding="utf-8-sig") as text:
         assert len(list(csv.reader(text))) == 1 + len(trials.lag)
+
+
+def test_a_script_gets_the_trials_of_an_array():
+    movie = counts(photons(TRUTH[:, :90]))
+    result = photonloom.traces(movie, axes="TYX", rate_hz=10, events=[1.5, 4.5, 70], diameter_px=8)
+    assert result.datasets["trials/onset"].tolist() == [15, 45]
+    assert result.datasets["trials/average"].shape == (result["neurons"], 1, 30)
+    assert "it takes 5 to tell" in result["remarks"]
+    assert any("1 of the 3 events" in sentence for sentence in result["warnings"])
 
 
 def test_spikes_and_the_ratio_are_stored(first):
