@@ -1,5 +1,7 @@
 """Neurons that fire together (thesis 7.4.3)."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster import hierarchy
@@ -48,7 +50,7 @@ def correlated_groups(
     return correlation, groups[clusters].astype(np.int32)
 
 
-def _standardised(rows: Image) -> Image:
+def _standardised(rows: NDArray[Any]) -> Image:
     """Each with a mean of 0 and a norm of 1, or else all zeros."""
     centred = rows - rows.mean(axis=1, keepdims=True)
     norms = np.linalg.norm(centred, axis=1, keepdims=True)

@@ -99,7 +99,7 @@ class TrialFrames:
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """The weights (trial, lag) that give each response, and which trials have both sides."""
         after, before = has_value & self._is_after, has_value & ~self._is_after
-        is_whole = after.any(axis=1) & before.any(axis=1)
+        is_whole = np.asarray(after.any(axis=1) & before.any(axis=1))
         contrasts = after / after.sum(axis=1, keepdims=True).clip(min=1)
         contrasts -= before / before.sum(axis=1, keepdims=True).clip(min=1)
         return contrasts * is_whole[:, None], is_whole

@@ -201,7 +201,7 @@ def _draw_trials(page: Page, box: Box, trials: Trials, neurons: Neurons) -> None
         mean = binned(trials.average[rows, condition].T, np.array([0]))[:, 0]
         curves.append((f"“{trials.conditions[condition][:20]}”, {rows.sum()} {who}", mean))
     means = [mean for _, mean in curves]
-    least, most = np.nanmin(means, initial=0), np.nanmax(means, initial=0.1)
+    least, most = float(np.nanmin(means, initial=0)), float(np.nanmax(means, initial=0.1))
     room = most - least  # the top is for the legend
     heights = (least - 0.05 * room, most + (0.1 + 0.1 * len(curves)) * room)
     plot = Plot(

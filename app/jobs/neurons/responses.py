@@ -44,7 +44,7 @@ def trials_of(
         onset=np.concatenate([frames.onsets for frames in each]),
         onset_s=np.concatenate([frames.events_s for frames in each]),
         lag=lags,
-        lag_s=lags * timeline.period_s,
+        lag_s=lags.astype(np.float64) * timeline.period_s,
         average=average,
         error=error,
         response=response,

@@ -29,7 +29,7 @@ def fingerprint(series: Series, channel: int) -> str:
     checksum = 0
     for time in np.linspace(0, series.shape.t - 1, _FINGERPRINTED_FRAMES).astype(int).tolist():
         image = series.read(time, time % series.shape.z)[channel]
-        checksum = zlib.crc32(np.ascontiguousarray(image, "<f4"), checksum)
+        checksum = zlib.crc32(image.astype("<f4").tobytes(), checksum)
     return f"{checksum:08x}"
 
 
