@@ -11,7 +11,7 @@ from acquisition.errors import FileError
 from acquisition.files.series import Series
 from reconstruction.filters import Image
 from reconstruction.neurons.motion.spoilt import Spoilt
-from reconstruction.neurons.motion.warping import PixelSampler, moved_back
+from reconstruction.neurons.motion.warping import PixelSampler, moved_back, steady_window
 
 if TYPE_CHECKING:
     import h5py
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = ["CorrectedMovie", "Spoilt"]
 
 _VERSION = 1
+_FRAMES_FOR_A_WINDOW = 2000
 _FRAMES_FOR_A_MEAN = 30  # of another channel, which only fills in what has left the field
 
 
@@ -40,6 +41,13 @@ class CorrectedMovie:
     def good(self) -> NDArray[np.bool_]:
         """Whether each frame (time, plane) is neither blank nor spoilt."""
         return (self.spoilt == Spoilt.NO) & ~self.series.blank[:, :, self.channel]
+
+    def steady_window(self, plane: int) -> tuple[slice, slice]:
+        """The part (y, x) of the mean image that hardly ever leaves the field."""
+        times = np.flatnonzero(self.good[:, plane])
+        times = times[:: len(times) // _FRAMES_FOR_A_WINDOW + 1]
+        knots_px = self.bends_px[self.bend_steps[times], plane].astype(np.float32)
+        return steady_window(self.shifts_px[times, plane], knots_px, self.series.shape.image)
 
     def frame(self, time: int, plane: int, channel: int | None = None) -> Image:
         """The corrected image (y, x). A blank one is zeros."""

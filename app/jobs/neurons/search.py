@@ -62,7 +62,8 @@ def _in_planes(
 
 
 def _in_plane(survey: Survey, plane: int, diameter_px: float, progress: Progress) -> Sources:
-    height, width = survey.binned.shape
+    field = survey.movie.steady_window(plane)
+    height, width = (span.stop - span.start for span in field)
     zoom = _zoom(diameter_px, (height, width))
     shape = (height // zoom, width // zoom)
     diameter_px /= zoom
@@ -73,21 +74,26 @@ def _in_plane(survey: Survey, plane: int, diameter_px: float, progress: Progress
     pieces = []
     for number, tile in enumerate(parts):
         of_tile = progress.nth(number, len(parts))
-        movie = _shrunken(survey, plane, tile.read, zoom, of_tile.part(0, 0.1))
+        movie = _shrunken(
+            survey, plane, _within(field, tile.read, zoom), zoom, of_tile.part(0, 0.1)
+        )
         pieces.append((tile, find_sources(movie, diameter_px, of_tile.part(0.1, 1))))
-    return stitched(pieces, shape).enlarged(zoom, (height, width))
+    return (
+        stitched(pieces, shape)
+        .enlarged(zoom, (height, width))
+        .placed_in(field, survey.binned.shape)
+    )
 
 
 def _shrunken(survey: Survey, plane: int, window: Window, zoom: int, progress: Progress) -> Image:
-    """A window of the shrunken movie (y, x, bin), read in strips no larger than itself."""
+    """A window of the movie (y, x, bin), shrunken. It is read in strips, to save memory."""
     rows, columns = window
-    across = slice(zoom * columns.start, zoom * columns.stop)
     strips = []
-    for part in np.array_split(np.arange(rows.start, rows.stop), zoom**2):
+    for part in np.array_split(np.arange(rows.start, rows.stop, zoom), zoom**2):
         progress.heartbeat()
         if not len(part):
             continue
-        strip = survey.binned.tile(plane, slice(zoom * part[0], zoom * (part[-1] + 1)), across)
+        strip = survey.binned.tile(plane, slice(part[0], part[-1] + zoom), columns)
         if zoom == 1:
             return strip
         strips.append(_pooled(strip, zoom))
@@ -100,8 +106,10 @@ def _guess_px(survey: Survey, planes: Sequence[int], progress: Progress) -> floa
     for plane in planes:
         progress.heartbeat()
         structure = band_pass(survey.mean[plane], USUAL_DIAMETER_PX / 4)
-        for tile in tiles(survey.binned.shape, _SIZING_SIDE_PX, overlap=0, multiple=1):
-            windows.append((float(structure[tile.read].std()), plane, tile.read))
+        field = survey.movie.steady_window(plane)
+        for tile in tiles(structure[field].shape, _SIZING_SIDE_PX, overlap=0, multiple=1):
+            window = _within(field, tile.read)
+            windows.append((float(structure[window].std()), plane, window))
     windows.sort(key=lambda window: -window[0])
 
     movies: list[Image] = []
@@ -118,6 +126,15 @@ def _guess_px(survey: Survey, planes: Sequence[int], progress: Progress) -> floa
         return found.enlarged(zoom, (height, width)), movie.mean(axis=-1)
 
     return cell_diameter_px(lambda diameter_px: [searched(each, diameter_px) for each in movies])
+
+
+def _within(field: Window, window: Window, zoom: int = 1) -> Window:
+    """Where a window of the shrunken field lies in the image."""
+    rows, columns = (
+        slice(outer.start + zoom * inner.start, outer.start + zoom * inner.stop)
+        for outer, inner in zip(field, window, strict=True)
+    )
+    return rows, columns
 
 
 def _zoom(diameter_px: float, shape: tuple[int, int]) -> int:

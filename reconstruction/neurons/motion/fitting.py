@@ -65,7 +65,9 @@ class Fitter:
         self._knots_to_shift = self._rigid_inverse @ rigid.T @ hessian
         self._knots_to_amounts = (hessian @ self._modes / self._information).T
         # Under each prior (prior, mode): the share of a mode's amount that is signal.
-        spectra = (self._information / self._information.max(initial=0)) ** np.array(_STEEPNESSES)[:, None]
+        spectra = (self._information / self._information.max(initial=0)) ** np.array(_STEEPNESSES)[
+            :, None
+        ]
         powers = np.concatenate([power * spectra for power in _BEND_POWERS])
         self._kept = powers / (1 + powers)
         self._penalties = np.log1p(powers).sum(axis=1)
@@ -97,7 +99,14 @@ class Fitter:
             if moved < (_SETTLED_PX / grid.zoom) ** 2:
                 break
         left = max(left**2 - moved, 0) ** 0.5
-        return Fit(shift, knots, self._shift_evidence(shift, noise, gain), bend_evidence * gain**2, left, likeness)
+        return Fit(
+            shift,
+            knots,
+            self._shift_evidence(shift, noise, gain),
+            bend_evidence * gain**2,
+            left,
+            likeness,
+        )
 
     def refit(self, pattern: Image, shift: Vector, knots: Image) -> Fit:
         """One step of the shift alone, under a given bend."""
@@ -129,7 +138,9 @@ class Fitter:
         """Displacement pulls neighbouring blocks one way, and noise does not."""
         left_squared = max(_shared(blocks) / self._shared_hessians, 0)
         scatter = dot(blocks, blocks)
-        scatter = max(scatter - left_squared * dot(self._block_hessians, self._block_hessians), 0.1 * scatter)
+        scatter = max(
+            scatter - left_squared * dot(self._block_hessians, self._block_hessians), 0.1 * scatter
+        )
         block_px = self._template.size / blocks[0].size
         noise = _NOISE_MARGIN * block_px**2 * scatter / (2 * self._mean_information)
         return noise + 1e-12, (2 * left_squared) ** 0.5

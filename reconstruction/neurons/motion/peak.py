@@ -43,7 +43,10 @@ class PeakFinder:
         surface = np.asarray(cv2.idft(spectrum, flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE))
         near = surface.take(self._near)
         _, height, _, (x, y) = cv2.minMaxLoc(near[1:-1, 1:-1])
-        within = [_vertex(*near[y : y + 3, x + 1].tolist()), _vertex(*near[y + 1, x : x + 3].tolist())]
+        within = [
+            _vertex(*near[y : y + 3, x + 1].tolist()),
+            _vertex(*near[y + 1, x : x + 3].tolist()),
+        ]
         shift = np.array([y + 1, x + 1]) - self._reach + within
         spread = (dot(surface, surface) / surface.size) ** 0.5
         most = (dot(pattern, pattern) * dot(self._template, self._template)) ** 0.5
@@ -69,8 +72,12 @@ class PeakFinder:
         for y, x in product(rows, columns):
             patch = self._template[y[0] : y[-1] + 1, x[0] : x[-1] + 1]
             around = padded[y[0] : y[-1] + 1 + 2 * reach, x[0] : x[-1] + 1 + 2 * reach]
-            _, height, _, (right, down) = cv2.minMaxLoc(cv2.matchTemplate(around, patch, cv2.TM_CCORR))
-            on_knots.append(np.outer(grid.down[y].mean(axis=0), grid.across[x].mean(axis=0)).ravel())
+            _, height, _, (right, down) = cv2.minMaxLoc(
+                cv2.matchTemplate(around, patch, cv2.TM_CCORR)
+            )
+            on_knots.append(
+                np.outer(grid.down[y].mean(axis=0), grid.across[x].mean(axis=0)).ravel()
+            )
             places.append((down - reach, right - reach))
             heights.append(max(height, 1e-20))
         to_knots = grid.bend_covariance @ np.transpose(on_knots)

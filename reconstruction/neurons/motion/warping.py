@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from reconstruction.filters import Image
 
 _MAP_WIDTH = 4096  # OpenCV takes no map with a side beyond 32,766
+_STEADY_SHARE = 0.99  # of the frames
 _EDGE_PX = 0.5  # a pixel reaches this far beyond its centre
 
 
@@ -56,6 +57,19 @@ def moved_back(
     y += np.arange(height, dtype=np.float32)[:, None] + np.float32(shift_px[0])
     x += np.arange(width, dtype=np.float32) + np.float32(shift_px[1])
     return _values_at(frame, y, x, outside)
+
+
+def steady_window(shifts_px: Image, knots_px: Image, shape: tuple[int, int]) -> tuple[slice, slice]:
+    """The pixels (y, x) that stay in the field in nearly all of those frames."""
+    spans = []
+    for axis, side_px in enumerate(shape):
+        along = np.moveaxis(knots_px[:, axis], 1 + axis, 1)  # (frame, knot, knot along the edge)
+        first_px = shifts_px[:, axis] + along[:, 1, 1:-1].min(axis=1)
+        last_px = shifts_px[:, axis] + along[:, -2, 1:-1].max(axis=1)
+        lost_px = np.quantile([-first_px, last_px], _STEADY_SHARE, axis=1) - _EDGE_PX
+        before, after = np.ceil(lost_px).clip(0, side_px // 4).astype(int).tolist()
+        spans.append(slice(before, side_px - after))
+    return spans[0], spans[1]
 
 
 class PixelSampler:

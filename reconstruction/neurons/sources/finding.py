@@ -1,18 +1,25 @@
 """Finding the sources of one piece of a binned movie."""
 
-import numpy as np
+from collections.abc import Callable
+
+from scipy import sparse
 
 from reconstruction.filters import Image
 from reconstruction.neurons.sources.factors import Factors
 from reconstruction.neurons.sources.fluctuations import Courses, Fluctuations
 from reconstruction.neurons.sources.judging import are_cell_shaped, merged, own_evidence
 from reconstruction.neurons.sources.plane import Sources, peaking_at_one
-from reconstruction.neurons.sources.seeds import Sites, evidence_of, unrest_of
+from reconstruction.neurons.sources.seeds import (
+    Sites,
+    doubt_of,
+    evidence_of,
+    transient_heights,
+    unrest_of,
+)
 from reconstruction.progress import OnProgress, ignore_progress
 
 _MOST_ROUNDS = 4
 _STEPS = 3  # in each round
-_ROUNDS_WITH_TEXTURE = 2
 # The evidence that makes a seed, keeps a source in the model, and makes it a cell.
 _SEED_EVIDENCE = 8.0
 _SOURCE_EVIDENCE = 10.0
@@ -32,9 +39,9 @@ def find_sources(
         factors.add(seeds_px)
         for step in range(_STEPS):
             on_progress((number + step / _STEPS) / _MOST_ROUNDS)
-            if step == 1 and number < _ROUNDS_WITH_TEXTURE:
-                factors.fit_texture()
             factors.fit_footprints()
+            factors.fit_neuropil()
+            factors.fit_courses()
         factors.replace(merged(factors))
         residual.update()
         is_source = own_evidence(factors, residual.unrest) > _SOURCE_EVIDENCE
@@ -46,34 +53,39 @@ def find_sources(
         footprints=peaking_at_one(factors.footprints * noise.ravel()),
         is_cell=is_cell & are_cell_shaped(factors),
         noise=noise,
-        texture=factors.texture,
+        neuropil=sparse.csr_array(factors.neuropil.shared_patterns.T * noise.ravel()),
     )
 
 
 class _Residual:
-    """What the model leaves of the movie, as the sites see it."""
+    """The heights of the transients that the model leaves, as the sites see them."""
 
     def __init__(self, factors: Factors) -> None:
         self._factors = factors
         self.sites = Sites(factors.movie.shape, factors.diameter_px)
-        self._seen = self.sites.seen(factors.movie.values)
-        self._subtract()
-        self._noise = self.sites.noise(self._left)
-        self.unrest = unrest_of(self._left, self._noise)
+        self._splines = self.sites.seen(factors.neuropil.splines)
+        seen = self.sites.seen(factors.movie.values)
+        self._heights = transient_heights(seen)
+        seen -= sum(self._neuropil(lambda courses: courses))
+        self._noise = self.sites.noise(seen)
+        self.update()
 
     def update(self) -> None:
-        self._subtract()
+        factors = self._factors
+        cells = self.sites.seen(factors.footprints.T.tocsr()) @ transient_heights(factors.courses)
+        waves, shared = self._neuropil(transient_heights)
+        self._left = self._heights - cells
+        self._left -= waves
+        self._left -= shared
+        self._doubt = doubt_of(cells, waves, shared)
         self.unrest = unrest_of(self._left, self._noise)
 
     def evidence(self) -> Courses:
         """Of each site."""
-        return evidence_of(self._left, self._noise[:, None], self._removed)
+        return evidence_of(self._left, self._noise[:, None], self._doubt)
 
-    def _subtract(self) -> None:
-        factors = self._factors
-        cells = self.sites.seen(factors.footprints.T.tocsr()) @ factors.courses
-        neuropil = self.sites.seen(factors.neuropil) @ factors.neuropil_courses
-        self._left = self._seen - cells
-        self._left -= neuropil
-        self._removed = np.abs(cells, out=cells)
-        self._removed += np.abs(neuropil, out=neuropil)
+    def _neuropil(self, filtered: Callable[[Courses], Courses]) -> tuple[Courses, Courses]:
+        """The light of its waves, and of its shared courses."""
+        neuropil = self._factors.neuropil
+        shared = self.sites.seen(neuropil.shared_patterns) @ filtered(neuropil.shared_courses)
+        return self._splines @ filtered(self._factors.waves), shared

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from reconstruction.filters import Image, resized
 from reconstruction.neurons.sources.patches import Footprints, Places, centres_of, owners_of
-from reconstruction.tiles import Tile
+from reconstruction.tiles import Tile, Window
 
 _SEAM_PX = 2  # two tiles may differ by this much on where a source lies
 _SAME_SHAPE = 0.6  # the cosine of the two footprints that they give it
@@ -25,14 +25,17 @@ class Sources:
     footprints: Footprints  # in counts, each peaking at 1
     is_cell: NDArray[np.bool_]
     noise: Image  # (y, x), of which only the ratios matter
-    texture: Image  # (y, x): how strongly each pixel follows the neuropil around it
+    neuropil: sparse.csr_array  # (pattern, pixel), in counts: those of its shared courses
 
     @classmethod
     def given(cls, footprints: Footprints, shape: tuple[int, ...]) -> Self:
         """Cells that were not found in this movie, of whose pixels nothing more is known."""
         even = np.ones(shape, np.float32)
         is_cell = np.ones(footprints.shape[0], bool)
-        return cls(footprints=peaking_at_one(footprints), is_cell=is_cell, noise=even, texture=even)
+        none = sparse.csr_array((0, even.size), dtype=np.float32)
+        return cls(
+            footprints=peaking_at_one(footprints), is_cell=is_cell, noise=even, neuropil=none
+        )
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -55,17 +58,29 @@ class Sources:
     def only(self, chosen: NDArray[np.bool_]) -> Self:
         return replace(self, footprints=self.footprints[chosen], is_cell=self.is_cell[chosen])
 
+    def placed_in(self, window: Window, shape: tuple[int, int]) -> "Sources":
+        """For a movie of `shape` of which they cover that window. The rest is never read."""
+        pixels = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
+        noise = np.full(shape, np.inf, np.float32)
+        noise[window] = self.noise
+        return Sources(
+            footprints=_placed(self.footprints, pixels, window),
+            is_cell=self.is_cell,
+            noise=noise,
+            neuropil=_placed(self.neuropil, pixels, window),
+        )
+
     def enlarged(self, zoom: int, shape: tuple[int, int]) -> "Sources":
         """For a movie of `shape` that was shrunk by `zoom`, and lost what did not fill a pixel."""
         if zoom == 1:
             return self
         down, across = (_enlarging(side, zoom) for side in shape)
-        footprints = self.footprints @ sparse.kron(down, across, "csr")
+        enlarging = sparse.kron(down, across, "csr")
         return Sources(
-            footprints=peaking_at_one(footprints),
+            footprints=peaking_at_one(self.footprints @ enlarging),
             is_cell=self.is_cell,
             noise=resized(self.noise, shape),
-            texture=np.asarray(down.T @ self.texture @ across),
+            neuropil=self.neuropil @ enlarging,
         )
 
 
@@ -79,26 +94,33 @@ def peaking_at_one(footprints: Footprints) -> Footprints:
 def stitched(pieces: Sequence[tuple[Tile, Sources]], shape: tuple[int, int]) -> Sources:
     """Those of overlapping tiles as one plane's, in which each source counts once."""
     noise = np.empty(shape, np.float32)
-    texture = np.empty(shape, np.float32)
     pixels = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
     placed = []
     are_cells = []
+    neuropil = []
     for tile, sources in pieces:
         noise[tile.kept] = sources.noise[tile.within]
-        texture[tile.kept] = sources.texture[tile.within]
+        of_tile = np.arange(sources.noise.size).reshape(sources.shape)[tile.within].ravel()
+        neuropil.append(_placed(sources.neuropil[:, of_tile], pixels, tile.kept))
         first_px, last_px = np.transpose([(span.start, span.stop - 1) for span in tile.within])
         centres_px = sources.centres_px
         is_within = (centres_px > first_px - _SEAM_PX) & (centres_px < last_px + _SEAM_PX)
         own = sources.only(is_within.all(axis=1))
-        part = own.footprints
-        entries = (part.data, pixels[tile.read].ravel()[part.indices], part.indptr)
-        placed.append(sparse.csr_array(entries, (part.shape[0], pixels.size)))
+        placed.append(_placed(own.footprints, pixels, tile.read))
         are_cells.append(own.is_cell)
     footprints = sparse.vstack(placed, "csr")
     is_cell = np.concatenate(are_cells)
-    whole = Sources(footprints=footprints, is_cell=is_cell, noise=noise, texture=texture)
+    whole = Sources(
+        footprints=footprints, is_cell=is_cell, noise=noise, neuropil=sparse.vstack(neuropil, "csr")
+    )
     tile_numbers = np.repeat(np.arange(len(pieces)), list(map(len, are_cells)))
     return whole.only(~_are_repeats(whole, tile_numbers))
+
+
+def _placed(maps: sparse.csr_array, pixels: NDArray[np.int32], window: Window) -> sparse.csr_array:
+    """From (map, pixel of the window) to (map, pixel of the plane)."""
+    entries = (maps.data, pixels[window].ravel()[maps.indices], maps.indptr)
+    return sparse.csr_array(entries, (maps.shape[0], pixels.size))
 
 
 def _are_repeats(sources: Sources, tile_numbers: NDArray[np.integer]) -> NDArray[np.bool_]:

@@ -30,15 +30,15 @@ class Readout:
         self._mean_weights = (self._averaging * footprints).sum(axis=1)[:, None]
 
         splines = neuropil_splines(sources.shape, diameter_px, pixels)
-        neuropil = scaled_rows(splines, sources.texture.ravel()[pixels])
-        patterns = sparse.hstack([footprints.T, neuropil], "csr")
+        free = sparse.vstack([footprints, sources.neuropil[:, pixels]], "csr")
+        patterns = sparse.hstack([free.T, splines], "csr")
         weighted = scaled_rows(patterns, precision)
         self._weighted = weighted.T
         self._of_mean = self._weighted @ mean.ravel()[pixels, None]
 
         gram = (self._weighted @ patterns).astype(float)
         stiffness = _STIFFNESS * neuropil_bending(sources.shape, diameter_px)
-        gram += sparse.block_diag([sparse.csr_array((self._count, self._count)), stiffness])
+        gram += sparse.block_diag([sparse.csr_array((free.shape[0],) * 2), stiffness])
         gram += sparse.diags_array(_RIDGE * (gram.diagonal() + 1))
         self._solver = splu(gram.tocsc())
 
@@ -58,4 +58,4 @@ def _pixels_near(sources: Sources, diameter_px: float) -> NDArray[np.intp]:
     is_read = np.zeros(height * width, bool)
     is_read[around.pixels[around.distances < 1]] = True
     is_read[sources.footprints.indices] = True
-    return np.flatnonzero(is_read)
+    return np.flatnonzero(is_read & np.isfinite(sources.noise).ravel())

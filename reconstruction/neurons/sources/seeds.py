@@ -1,5 +1,7 @@
 """Where a movie has more transients of a cell's size than its noise can make."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +16,11 @@ _EVENT_LEVEL = 3.0  # times the noise
 _CHANCE_EVIDENCE_PER_BIN = 0.002
 _SEEDS_APART_DIAMETERS = 0.45
 _MOST_UNREST_SITES = 1000
-_MODEL_ERROR = 0.1  # of the light that has been given to cells
+_MODEL_ERRORS = (
+    0.1,
+    0.2,
+    0.03,
+)  # of the light of cells, of waves and of shared courses  # of the light that has been given to cells
 
 
 def transient_heights(courses: Courses) -> Courses:
@@ -27,24 +33,29 @@ def transient_heights(courses: Courses) -> Courses:
     )
 
 
-def evidence_of(rises: Courses, noise: Courses, removed: Courses) -> NDArray[np.float32]:
-    """Of the transients in each course, less what chance adds up to.
+def doubt_of(cells: Courses, waves: Courses, shared: Courses) -> Courses:
+    """How wrong the light may be that the model takes out. It changes its arguments."""
+    for light, share in zip((cells, waves, shared), _MODEL_ERRORS, strict=True):
+        light *= share
+        light *= light
+    cells += waves
+    cells += shared
+    return cells
 
-    `removed` is the light that the model took out of it, a share of which may be wrong.
-    """
-    doubt = transient_heights(removed)
-    doubt *= _MODEL_ERROR
-    excess = transient_heights(rises)
-    excess /= np.sqrt(doubt * doubt + noise * noise)
+
+def evidence_of(heights: Courses, noise: Courses, doubt: Courses) -> NDArray[np.float32]:
+    """Of the transients of those heights in each course, less what chance adds up to."""
+    excess = doubt + noise * noise
+    np.divide(heights, np.sqrt(excess, out=excess), out=excess)
     excess -= _EVENT_LEVEL
     np.maximum(excess, 0, out=excess)
-    return np.einsum("ij,ij->i", excess, excess) - _CHANCE_EVIDENCE_PER_BIN * rises.shape[1]
+    return np.einsum("ij,ij->i", excess, excess) - _CHANCE_EVIDENCE_PER_BIN * heights.shape[1]
 
 
 def unrest_of(left: Courses, noise: NDArray[np.float32]) -> Courses:
     """How many times their noise the sites scatter in each bin, once the model is taken out."""
     stride = len(left) // _MOST_UNREST_SITES + 1
-    heights = abs(transient_heights(left[::stride]) / noise[::stride, None])
+    heights = abs(left[::stride] / noise[::stride, None])
     return np.maximum(np.quantile(heights, 0.8, axis=0) / 1.28, 1).astype(np.float32)
 
 
@@ -53,7 +64,7 @@ class Sites:
 
     def __init__(self, shape: tuple[int, int], diameter_px: float) -> None:
         sigma_px = diameter_px / DIAMETER_PER_SIGMA
-        self._stride_px = max(1, round(sigma_px))
+        self._stride_px = math.ceil(sigma_px - 0.1)
         down, across = (_gaussians(side, sigma_px, self._stride_px) for side in shape)
         self._seeing = _Separable(*(w / np.linalg.norm(w, axis=1)[:, None] for w in (down, across)))
         self.shape = (len(down), len(across))
