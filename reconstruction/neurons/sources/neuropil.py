@@ -15,7 +15,7 @@ from reconstruction.neurons.sources.splines import neuropil_bending, neuropil_sp
 _RIDGE = 1e-4
 _STIFFNESS = 0.01
 _MOST_SHARED = 12
-_BINS_PER_SHARED = 20
+_BINS_PER_SHARED = 8
 _SHARED_LEVEL = 2.5  # times the strength of a course that is only noise
 _BROAD_DIAMETERS = 0.9
 _TEXTURE = 0.7  # of a pattern's broad level: what stands out more is a cell in step with it

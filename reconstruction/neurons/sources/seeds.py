@@ -20,7 +20,7 @@ _MODEL_ERRORS = (
     0.1,
     0.2,
     0.03,
-)  # of the light of cells, of waves and of shared courses  # of the light that has been given to cells
+)  # shares of the light of cells, of waves and of shared courses  # of the light that has been given to cells
 
 
 def transient_heights(courses: Courses) -> Courses:
