@@ -147,6 +147,13 @@ def _estimated(series: Series, estimates: list[Estimate]) -> Offset:
         bases = " and ".join(sorted({estimate.basis.value for estimate in estimates}))
         error = _rounded(max(errors.max() / summed, 0.1))
         sentence = f"Offset: {amount}, estimated to within {error} from {bases}."
+        if darkest_counts := [
+            each.at_most
+            for each in estimates
+            if each.counts + 2 * each.error < each.at_most < each.lit_from < math.inf
+        ]:
+            highest = _rounded(min(darkest_counts) / summed)
+            sentence += f" With a noisy or binned camera it may be up to {highest}."
         return Offset(counts, errors, Origin.ESTIMATED, sentence)
     warning = f"{series.path.name}: Its noise does not tell the offset, so ΔF/F may be too small."
     darkest = min(estimate.at_most for estimate in unknown) / summed
