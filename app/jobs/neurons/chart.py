@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 
-from acquisition.files.header import storable
+from acquisition.files.header import software, storable
 from app.jobs.figure.lettering import Colour, font_of
 from app.viewing.scale import round_below
 
@@ -72,7 +73,9 @@ class Page:
         for place, text, anchor, size_px, ink in self._words:
             pen.text(place, text, ink, font_of(size_px), anchor)
         png = io.BytesIO()
-        picture.save(png, "png", compress_level=1)
+        about = PngInfo()
+        about.add_text("Software", software())  # by which curation knows that it may replace it
+        picture.save(png, "png", compress_level=1, pnginfo=about)
         return png.getvalue()
 
 
