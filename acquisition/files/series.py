@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # How the names of the channels begin that hold no intensity, by the job that makes them.
 NOT_INTENSITIES = {"lifetime": "lifetime, ns", "traces": "ΔF/F"}
+DENOISED = "denoised (inferred)"  # the channel of a movie that was made from its neurons
 Read = Callable[[int, int], NDArray[Any]]  # gives the images (channel, y, x) of a time point and z
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from acquisition.errors import FileError, SettingsError
 from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.neurons.table import Source
-from acquisition.files.series import Series, for_each_plane
+from acquisition.files.series import DENOISED, Series, for_each_plane
 from app.jobs.limits import check_fits, check_not_elements
 from app.jobs.neurons.channel import liveliness_by_channel
 from app.jobs.neurons.events import Events, events_of
@@ -48,6 +48,7 @@ def prepare(request: Request[TraceOptions], series: Series, progress: Progress) 
     if request.part.channel is None or options.ratio_channel is None or series.provenance.detector:
         check_not_elements(series, "traces")
     _check_size(series)
+    _check_measured(series)
     if options.rate_hz:
         # The rate is that of the file's time points, before any were left out or summed.
         numbers = np.array(request.part.first_times(series.shape.t))
@@ -105,6 +106,15 @@ def source_of(
         ratio_offsets=of_ratio.counts.tolist() if of_ratio else (),
         fingerprint=fingerprint(series, prepared.channel),
     )
+
+
+def _check_measured(series: Series) -> None:
+    is_denoised = any(step.job == "denoised" for step in series.provenance.steps)
+    if is_denoised or DENOISED in (series.channel_names or ()):
+        raise FileError(
+            f"{series.path} is a denoised movie, which was inferred from neurons that were found "
+            "before: give the recording itself"
+        )
 
 
 def _check_size(series: Series) -> None:
