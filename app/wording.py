@@ -147,6 +147,14 @@ def describe_recovery(summary: Mapping[str, Any]) -> str:
     return f"{summary['file']} holds {summary['frames']} whole frames ({summary['status']})."
 
 
+def describe_curation(found: Mapping[str, Any]) -> str:
+    accepted, rejected = len(found["accepted"]), len(found["rejected"])
+    lines = [f"{found['file']} has {accepted} accepted neurons and {rejected} rejected."]
+    if found["decisions"]:
+        lines.append(f"Decisions, the latest first: {_readable(found['decisions'][::-1], '; ')}.")
+    return "\n".join([*lines, *(f"Warning: {sentence}" for sentence in found["warnings"])])
+
+
 def describe_file(summary: Mapping[str, Any]) -> str:
     """A line for each fact that is known, and for each warning."""
     lines = []
@@ -173,13 +181,13 @@ def _describe_provenance(stored: Mapping[str, Any], already_said: Mapping[str, A
     return [*lines, f"{'provenance:':<{_KEY_WIDTH}}{_readable(rest)}"]
 
 
-def _readable(value: Any) -> str:
+def _readable(value: Any, separator: str = ", ") -> str:
     if isinstance(value, dict):
         stated = {key: item for key, item in value.items() if item is not None}
         return ", ".join(f"{key}={_readable(item)}" for key, item in stated.items())
     if isinstance(value, list):
-        is_nested = any(isinstance(item, dict | list) for item in value)
-        separator = "; " if is_nested else ", "
+        if any(isinstance(item, dict | list) for item in value):
+            separator = "; "
         listed = separator.join(map(_readable, value[:_MOST_LISTED]))
         if len(value) > _MOST_LISTED:
             return f"{listed} and {len(value) - _MOST_LISTED} more"

@@ -41,6 +41,12 @@ def known_traces(frames=200):
     return [Traces(*tables[:, row]) for row in range(len(BOXES))]
 
 
+def drawn_mask():
+    mask = np.zeros((HEIGHT, WIDTH), bool)
+    mask[16:19, 1:6] = True
+    return mask
+
+
 def known_trials(traces):
     lag = np.arange(-5, 10)
     cut = np.array([each.dff[ONSETS[:, None] + lag] for each in traces])[:, None]

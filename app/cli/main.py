@@ -7,14 +7,14 @@ import sys
 from contextlib import closing
 from importlib import metadata
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from acquisition.errors import AcquisitionError
 from app.cli.help import FILE_HELP, RecordCommand, command, laid_out
-from app.cli.jobs import Axes, batch, command_for
+from app.cli.jobs import Axes, Overwrite, batch, command_for
 from app.cli.terminal import cancellable_steps, parse_faults, parse_pairs
 from app.cli.window import has_display, open_window
 from app.errors import Cancelled, describe
@@ -262,6 +262,47 @@ def recover(file: Annotated[Path, Argument(metavar="FILE", help="Name the record
 
     with stop_requests():  # it is one short commit, so let it finish
         print(describe_recovery(convert.recover(file)))
+
+
+def _numbers(metavar: str, meaning: str) -> Any:
+    return Option(metavar=metavar, help=f"{meaning} It may be repeated.")
+
+
+@command(cli, "photonloom curate traces.h5 --reject 3,7 --merge 4+9")
+def curate(
+    file: Annotated[Path, Argument(metavar="FILE", help="Name a result of traces.")],
+    reject: Annotated[list[str] | None, _numbers("3,7,10-12", "Reject these neurons.")] = None,
+    accept: Annotated[list[str] | None, _numbers("3,7,10-12", "Accept these again.")] = None,
+    merge: Annotated[list[str] | None, _numbers("4+9", "Make one new neuron of these.")] = None,
+    undo: Annotated[
+        int, Option(min=0, metavar="N", help="First take back so many of the latest decisions.")
+    ] = 0,
+    out: Annotated[
+        Path | None,
+        Option("-o", "--out", help="Save a curated copy here, and leave the result as it is."),
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Accept, reject or merge the neurons of a result.
+
+    Neurons have the numbers that the CSV files and the window show, from 1. The CSV files and the
+    overview beside the result are brought up to date.
+    """
+    from app.jobs.neurons.curate import curate as run
+    from app.wording import describe_curation
+
+    with cancellable_steps() as begin_step:
+        found = run(
+            file,
+            out,
+            reject=",".join(reject or ()),
+            accept=",".join(accept or ()),
+            merge=",".join(merge or ()),
+            undo=undo,
+            overwrite=overwrite,
+            on_progress=begin_step("Curate"),
+        )
+    print(describe_curation(found))
 
 
 @command(cli, "photonloom revert-calibration rig.toml", name="revert-calibration")

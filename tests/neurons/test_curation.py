@@ -5,18 +5,12 @@ from acquisition.errors import SettingsError
 from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.neurons.table import Origin
 from app.jobs.neurons.curation import Curation
-from tests.neuron_results import HEIGHT, OFFSET, RESTING, WIDTH, known_traces, write_known
+from tests.neuron_results import OFFSET, RESTING, drawn_mask, known_traces, write_known
 
 
 @pytest.fixture
 def curation(tmp_path):
     return Curation(NeuronResult(write_known(tmp_path / "traces.h5")))
-
-
-def drawn_mask():
-    mask = np.zeros((HEIGHT, WIDTH), bool)
-    mask[16:19, 1:6] = True
-    return mask
 
 
 def test_a_merged_trace_is_what_the_whole_cell_would_have_given(curation):

@@ -19,6 +19,7 @@ from acquisition.files.neurons.writing import CHUNK_NEURONS, MOST_RASTER_BINS, b
 from acquisition.files.results import is_result, open_result
 from acquisition.files.series import Series
 
+_OF_EACH_NEURON = ("average", "error", "response", "p_value", "responsive")
 _LEAST_RASTER_SHARE = 0.25  # of the columns asked for, that the stored raster must be able to fill
 
 
@@ -56,6 +57,10 @@ class NeuronResult:
         with self.same.opened() as file:
             return file[name][()] if name in file else None
 
+    def offset_of(self, plane: int) -> float:
+        """What that plane's detector reads in the dark."""
+        return self.source.offsets[plane] if self.source and self.source.offsets else self.offset
+
     @cached_property
     def mean_image(self) -> NDArray[np.float32]:
         """As (plane, y, x)."""
@@ -69,6 +74,18 @@ class NeuronResult:
         return np.zeros(self.series.shape[:2], np.uint8) if spoilt is None else spoilt
 
     @cached_property
+    def shifts_px(self) -> NDArray[np.float32]:
+        """The rigid motion, as (time, plane, [y, x])."""
+        with self.same.opened() as file:
+            return file["shift_px"][:]
+
+    @cached_property
+    def motion_left_px(self) -> NDArray[np.float32]:
+        """As (time, plane). It is NaN if it was not measured."""
+        left_px = self.array("motion_left_px")
+        return np.full(self.series.shape[:2], np.nan, np.float32) if left_px is None else left_px
+
+    @cached_property
     def trials(self) -> Trials | None:
         with self.same.opened() as file:
             if "trials" not in file:
@@ -76,6 +93,8 @@ class NeuronResult:
             group = file["trials"]
             values = {each.name: group[each.name][()] for each in fields(Trials)}
             values["conditions"] = tuple(group["conditions"].asstr()[:])
+        for name in _OF_EACH_NEURON:  # a later save may have added rows
+            values[name] = values[name][: len(self.neurons)]
         return Trials(**values)
 
     def trace(self, row: int, kind: str = "dff") -> NDArray[np.float32]:

@@ -126,7 +126,9 @@ def _copy_rows(
 def _store(transaction: hdf5.Transaction, result: NeuronResult, revision: Revision) -> None:
     file = transaction.file
     writing.append_traces(transaction, revision.added)
-    writing.store_table(file, revision.shown, revision.neurons)
+    writing.store_table(file, revision.neurons)
+    if "position_um" in file:
+        writing.put(file, "position_um", _positions_um(file["position_um"][:], revision))
     writing.store_correlation(file, revision.correlation, revision.correlation_rows)
     if revision.trials:
         writing.store_trials(file, revision.trials)
@@ -135,3 +137,17 @@ def _store(transaction: hdf5.Transaction, result: NeuronResult, revision: Revisi
     file.attrs["provenance"] = file[RESULT_GROUP].attrs["provenance"]
     file.attrs["decisions"] = json.dumps([each.model_dump() for each in revision.decisions])
     file.attrs["revision"] = result.revision + 1
+
+
+def _positions_um(stored_um: NDArray[np.float64], revision: Revision) -> NDArray[np.float64]:
+    """A merged neuron lies amid its parts, which holds even where the alignment was not kept."""
+    neurons = revision.neurons
+    positions_um = neurons.positions_um(revision.shown)
+    if positions_um is None:
+        positions_um = np.full((len(neurons), stored_um.shape[1]), np.nan)
+    positions_um[: len(stored_um)] = stored_um
+    areas = neurons.footprints.sum(axis=1)
+    for row in range(len(stored_um), len(neurons)):
+        if parts := list(neurons.parts[row]):
+            positions_um[row] = np.average(positions_um[parts], axis=0, weights=areas[parts])
+    return positions_um

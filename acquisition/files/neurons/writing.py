@@ -71,7 +71,10 @@ def write_neurons(
         append_traces(transaction, traces)
         if len(file["dff"]) != len(neurons):
             raise ValueError(f"{len(neurons)} neurons came with {len(file['dff'])} traces")
-        store_table(file, shown, neurons)
+        store_table(file, neurons)
+        positions_um = neurons.positions_um(shown)
+        if positions_um is not None:
+            file["position_um"] = positions_um
         store_correlation(file, correlation, range(len(correlation)))
         if trials:
             store_trials(file, trials)
@@ -153,15 +156,12 @@ def put(file: h5py.File, name: str, values: NDArray[Any]) -> None:
     file[name] = values
 
 
-def store_table(file: h5py.File, shown: Series, neurons: Neurons) -> None:
+def store_table(file: h5py.File, neurons: Neurons) -> None:
     file.attrs[VERSION_KEY] = VERSION
     for name in COLUMNS:
         put(file, name, getattr(neurons, name))
     file["origin"].attrs["names"] = [origin.name.lower() for origin in Origin]
     put(file, "labels", neurons.labels)
-    positions_um = neurons.positions_um(shown)
-    if positions_um is not None:
-        put(file, "position_um", positions_um)
     for name in ("data", "indices", "indptr"):
         put(file, f"footprints/{name}", getattr(neurons.footprints, name))
     file["footprints"].attrs["shape"] = neurons.footprints.shape
