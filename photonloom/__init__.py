@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from app.jobs.batch import batch
     from app.jobs.convert import info, recover
     from app.jobs.job import Job
+    from app.jobs.neurons.curate import curate
     from app.jobs.request import Report, Request
     from app.lazy_images import LazyImages, open_file
     from app.live.record import open_rig, record
@@ -42,12 +43,14 @@ if TYPE_CHECKING:
     from photonloom.jobs import (
         align,
         beads,
+        denoised,
         densify,
         destripe,
         export,
         figure,
         fuse,
         lifetime,
+        neurons,
         reconstruct,
         response,
         traces,
@@ -104,6 +107,7 @@ _HOMES = {
     "batch": "app.jobs.batch:batch",
     "calibrate_detector": "photonloom._ism_functions:calibrate_detector",
     "check": "app.instrument.check:check_rig",
+    "curate": "app.jobs.neurons.curate:curate",
     "info": "app.jobs.convert:info",
     "ism_psfs": "photonloom._ism_functions:ism_psfs",
     "line_profile": "reconstruction.measuring.profiles:line_profile",

@@ -650,6 +650,115 @@ def traces(
         True
     """
 
+def neurons(
+    file: Images,
+    out: AnyPath,
+    *,
+    content: Literal['nwb', 'rois', 'dff', 'spikes', 'ratio', 'fluorescence', 'trials'] | None = None,
+    rate_hz: Float | None = None,
+    subject_id: str | None = None,
+    species: str | None = None,
+    age: str | None = None,
+    sex: Literal['female', 'male', 'hermaphrodite', 'other'] | None = None,
+    indicator: str | None = None,
+    location: str | None = None,
+    started: str | None = None,
+    description: str | None = None,
+    experimenter: str | None = None,
+    institution: str | None = None,
+    position: Int | None = None,
+    channel: Int | None = None,
+    times: Span | None = None,
+    crop: Crop | None = None,
+    sum_frames: Int = 1,
+    axes: str | None = None,
+    overwrite: bool = False,
+    on_progress: Callable[[float], object] | None = None,
+    on_size: Callable[[int], object] | None = None,
+) -> JobResult:
+    """Hand on the accepted neurons as NWB, ROIs for Fiji or CSV.
+
+    Args:
+        file: The input: a file, a folder or pattern of slices, an array, or what `open_file` or a
+            job gave.
+        out: The result's name, which ends in .nwb, .zip or .csv.
+        content: Say what to write. Otherwise the result's ending decides, and a CSV file holds
+            ΔF/F. It is one of nwb, rois, dff, spikes, ratio, fluorescence, trials.
+        rate_hz: Give the time points a second of a result that has no times, for NWB. It is in Hz.
+        subject_id: Name the animal or sample.
+        species: Give its Latin name, such as Danio rerio.
+        age: Give its age, such as 6 days, 12 weeks or P30D.
+        sex: Give its sex, if that is known. It is one of female, male, hermaphrodite, other.
+        indicator: Name the indicator, such as GCaMP6s.
+        location: Name the part of the brain that was imaged.
+        started: Give when the recording began, such as 2026-03-04 10:20, if the file does not say.
+        description: Say in a sentence what the session was.
+        experimenter: Name who did it, as Last, First. Put a semicolon between two people.
+        institution: Name where it was done.
+        position: Take only this stage position, counted from 0. Otherwise all are taken.
+        channel: Take only this channel, counted from 0. On an ISM scan it is a colour.
+        times: Take only the time points A:B, which are A up to and not including B, counted from 0.
+        crop: Take only the rows and columns Y0:Y1,X0:X1, in pixels counted from 0.
+        sum_frames: Add up every so many time points into one, before anything else is done.
+        axes: The input's axes if it does not name them, with a letter of TZCYX for each. C is the
+            channels or a detector's elements. In an array, H is the time bins of decays.
+        overwrite: Replace `out` if it exists.
+        on_progress: Is given the share done, from 0 to 1. If it raises, the job ends and leaves no
+            result.
+        on_size: Is given the bytes that the result will take, before it is written.
+
+    Returns:
+        A dictionary of what the job used and found, with its `warnings`.
+
+    Example:
+        >>> photonloom.neurons("traces.h5", "spikes.csv", content="spikes")["neurons"]
+        5
+    """
+
+def denoised(
+    file: Images,
+    out: AnyPath | None = None,
+    *,
+    position: Int | None = None,
+    channel: Int | None = None,
+    times: Span | None = None,
+    crop: Crop | None = None,
+    sum_frames: Int = 1,
+    axes: str | None = None,
+    overwrite: bool = False,
+    on_progress: Callable[[float], object] | None = None,
+    on_size: Callable[[int], object] | None = None,
+) -> JobResult:
+    """Make a noise-free movie of the accepted neurons, for showing.
+
+    Args:
+        file: The input: a file, a folder or pattern of slices, an array, or what `open_file` or a
+            job gave.
+        out: The result's name, which ends in .ome.tif, .ome.zarr or .h5. Without it the result
+            stays in memory.
+        position: Take only this stage position, counted from 0. Otherwise all are taken.
+        channel: Take only this channel, counted from 0. On an ISM scan it is a colour.
+        times: Take only the time points A:B, which are A up to and not including B, counted from 0.
+        crop: Take only the rows and columns Y0:Y1,X0:X1, in pixels counted from 0.
+        sum_frames: Add up every so many time points into one, before anything else is done.
+        axes: The input's axes if it does not name them, with a letter of TZCYX for each. C is the
+            channels or a detector's elements. In an array, H is the time bins of decays.
+        overwrite: Replace `out` if it exists.
+        on_progress: Is given the share done, from 0 to 1. If it raises, the job ends and leaves no
+            result.
+        on_size: Is given the bytes that the result will take, before it is written.
+
+    Returns:
+        A dictionary of what the job used and found, with its `warnings`. Its `image` is the result
+        as an array, with the axes of the array that was given. Its `axes` names them, and `images`
+        has the metadata. Without `out`, its `datasets` has what an HDF5 result holds beside an
+        image.
+
+    Example:
+        >>> photonloom.denoised("traces.h5", times="0:50").image.shape
+        (50, 2, 20, 30)
+    """
+
 def destripe(
     file: Images,
     out: AnyPath | None = None,

@@ -14,6 +14,7 @@ from app.jobs.job import IMAGE_ENDINGS, Job
 from app.jobs.lightsheet import offers as lightsheet
 from app.jobs.lightsheet.options import DestripeOptions, FuseOptions
 from app.jobs.neurons import offers as neurons
+from app.jobs.neurons.handing import options as handing
 from app.jobs.neurons.options import TraceOptions
 from app.jobs.offers import Offer, Values, suits_any_images
 from app.jobs.volumes import offers as volumes
@@ -154,6 +155,28 @@ _BUILT_IN = (
         title="Traces of neurons",
         fit=neurons.traces_fit,
         offer=neurons.traces_offer,
+    ),
+    Job(
+        "neurons",
+        "Hand on the accepted neurons as NWB, ROIs for Fiji or CSV.",
+        Lazy("app.jobs.neurons.handing.job:neurons"),
+        handing.HandingOptions,
+        (handing.NWB, handing.ROIS, handing.CSV),
+        example="photonloom neurons traces.h5 -o fish.nwb --subject-id fish7 --age 6dpf",
+        python_example=examples.NEURONS,
+        title="Export the neurons",
+        fit=handing.neurons_fit,
+        offer=handing.neurons_offer,
+        ending_for=handing.neurons_ending,
+    ),
+    Job(
+        "denoised",
+        "Make a noise-free movie of the accepted neurons, for showing.",
+        Lazy("app.jobs.neurons.handing.denoised:denoised"),
+        example="photonloom denoised traces.h5 -o denoised.ome.tif --times 0:500",
+        python_example=examples.DENOISED,
+        title="Denoised movie",
+        fit=handing.denoised_fit,
     ),
     Job(
         "destripe",

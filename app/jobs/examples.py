@@ -43,6 +43,14 @@ TRACES = """
 >>> result.datasets["dff"].shape == (result["neurons"], len(movie))
 True
 """
+NEURONS = """
+>>> photonloom.neurons("traces.h5", "spikes.csv", content="spikes")["neurons"]
+5
+"""
+DENOISED = """
+>>> photonloom.denoised("traces.h5", times="0:50").image.shape
+(50, 2, 20, 30)
+"""
 DESTRIPE = """
 >>> stack = numpy.asarray(photonloom.open_file("stack.ome.tif"))[0, :, 0]
 >>> photonloom.destripe(stack, axes="ZYX", light_from="left").image.shape

@@ -20,6 +20,7 @@ from app.jobs.catalogue import JOBS
 from app.rigs.settings_files import save_settings
 from app.wording import describe_file
 from tests.decays import OPTICS, scatterer, timing, write_dfd
+from tests.neuron_results import write_known
 from tests.recordings import RELEASED, Taken
 from tests.support import ENVIRONMENT, run_command
 from tests.volumes import bead_scan, calcium_movie
@@ -42,6 +43,7 @@ def jobs(tmp_path_factory):
     beads = saved("beads", bead_scan(1, np.array([np.eye(3)] * 2), [0, 8], (90, 100)), axes="ZCYX")
     movie = saved("movie", calcium_movie(11, frames=120, shape=(32, 40), cells=6)[0])
     dfd = write_dfd(folder / f"{NAME}.h5", scatterer(timing(0)))
+    neurons = write_known(folder / f"{NAME}neurons.h5")
     inputs = {
         "export": (stack, {"axes": "ZYX"}),
         "reconstruct": (dfd, {"method": "apr", "report": True, **OPTICS}),
@@ -52,6 +54,8 @@ def jobs(tmp_path_factory):
         "densify": (stack, {"factor": 2}),
         "train": (stack, {"factor": 2, "steps": 1}),
         "traces": (movie, {"rate_hz": 10}),
+        "neurons": (neurons, {}),
+        "denoised": (neurons, {"times": "0:20"}),
         "destripe": (stack, {"light_from": "left", "angles_deg": "0"}),
         "fuse": ([stack, stack], {}),
         "figure": (stack, {"project": "max"}),
@@ -111,6 +115,8 @@ def test_a_job_can_be_ended_within_one_large_scan(tmp_path, monkeypatch):
         ("fuse", "a.h5", 12_000),
         ("figure", "a.png", 1000),
         ("figure", "a.mp4", 12_000),
+        ("neurons", "a.nwb", 12_000),
+        ("neurons", "a.zip", 200),
         ("traces", "a.h5", 600),  # in its scratch files
         ("traces", "a.h5", 12_000),  # in the result
         ("traces", "a.h5", 50_000),  # in the overview

@@ -20,6 +20,7 @@ from app.rigs.files import write_rig
 from photonloom import jobs
 from photonloom._shadowing import PACKAGES
 from tests import decays, volumes
+from tests.neuron_results import write_known
 from tests.support import ENVIRONMENT, ROOT, SMALL_SCAN
 
 FUNCTIONS = [name for name in photonloom.__all__ if inspect.isfunction(getattr(photonloom, name))]
@@ -59,6 +60,7 @@ def example_files(tmp_path_factory):
     _, image = decays.structure(0, 0, 400, shape=(12, 16))
     decays.write_dfd(folder / "flim.h5", decays.counts_of([(image, decays.timing(2.5))]))
     decays.write_dfd(folder / "gold.h5", decays.scatterer(decays.timing(0)))
+    write_known(folder / "traces.h5")
     write_rig("sim-flim", folder / "rig.toml")
     return folder
 

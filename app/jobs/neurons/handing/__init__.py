@@ -1,0 +1,1 @@
+"""Handing the accepted neurons of a result on to other programs."""
