@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 from scipy import sparse
 
 from reconstruction.filters import Image
@@ -33,7 +34,7 @@ def find_sources(
     factors = Factors(Fluctuations(movie), diameter_px)
     residual = _Residual(factors)
     for number in range(_MOST_ROUNDS):
-        seeds_px = residual.sites.new_peaks_px(residual.evidence(), _SEED_EVIDENCE)
+        seeds_px = residual.sites.new_peaks_px(residual.evidence_at_sites(), _SEED_EVIDENCE)
         if not len(seeds_px):
             break
         factors.add(seeds_px)
@@ -44,11 +45,11 @@ def find_sources(
             factors.fit_courses()
         factors.replace(merged(factors))
         residual.update()
-        is_source = own_evidence(factors, residual.unrest) > _SOURCE_EVIDENCE
+        is_source = residual.evidence_of_sources() > _SOURCE_EVIDENCE
         factors.replace(factors.footprints[is_source])
     factors.fit_footprints()
     noise = factors.movie.noise
-    is_cell = own_evidence(factors, residual.unrest) > _CELL_EVIDENCE
+    is_cell = residual.evidence_of_sources() > _CELL_EVIDENCE
     return Sources(
         footprints=peaking_at_one(factors.footprints * noise.ravel()),
         is_cell=is_cell & are_cell_shaped(factors),
@@ -78,10 +79,12 @@ class _Residual:
         self._left -= waves
         self._left -= shared
         self._doubt = doubt_of(cells, waves, shared)
-        self.unrest = unrest_of(self._left, self._noise)
+        self._unrest = unrest_of(self._left, self._noise)
 
-    def evidence(self) -> Courses:
-        """Of each site."""
+    def evidence_of_sources(self) -> Courses:
+        return own_evidence(self._factors, float(np.median(self._noise)), self._unrest)
+
+    def evidence_at_sites(self) -> Courses:
         return evidence_of(self._left, self._noise[:, None], self._doubt)
 
     def _neuropil(self, filtered: Callable[[Courses], Courses]) -> tuple[Courses, Courses]:

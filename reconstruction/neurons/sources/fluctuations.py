@@ -10,7 +10,7 @@ Courses = NDArray[np.float32]  # (anything, bin)
 
 _DRIFT_BINS = 120  # half a minute: what is slower is bleaching or drift
 _NOISE_PER_CLIPPED_STEP = 0.98  # of Gaussian noise, with steps clipped at twice their mean
-_NOISE_PER_MEDIAN_STEP = 1.048
+_NOISE_PER_MEDIAN_BEND = 0.605
 _MOST_NOISE_BINS = 200
 _MOST_COURSE_BINS = 2000
 _LEAST_NOISE = 0.3  # of the usual, so that a dead or saturated pixel does not count for all
@@ -56,9 +56,12 @@ class Fluctuations:
 
 
 def noise_of(courses: NDArray[np.floating]) -> NDArray[np.float32]:
-    """The standard deviation of each course's noise, from its steps. It is never 0."""
+    """The standard deviation of each course's noise, which is never 0.
+
+    It comes from second differences, to which the decay of a transient adds little.
+    """
     stride = courses.shape[-1] // _MOST_COURSE_BINS + 1
-    steps = abs(courses[..., 1::stride] - courses[..., :-1:stride])
-    steps.sort(axis=-1)
-    middle = steps[..., steps.shape[-1] // 2]
-    return np.maximum(_NOISE_PER_MEDIAN_STEP * middle, 1e-12).astype(np.float32)
+    bends = abs(np.diff(courses, n=2)[..., ::stride])
+    bends.sort(axis=-1)
+    middle = bends[..., bends.shape[-1] // 2]
+    return np.maximum(_NOISE_PER_MEDIAN_BEND * middle, 1e-12).astype(np.float32)

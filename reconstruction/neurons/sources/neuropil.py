@@ -18,8 +18,8 @@ _MOST_SHARED = 12
 _BINS_PER_SHARED = 8
 _SHARED_LEVEL = 2.5  # times the strength of a course that is only noise
 _BROAD_DIAMETERS = 0.9
-_TEXTURE = 0.7  # of a pattern's broad level: what stands out more is a cell in step with it
-_PER_BRIGHTNESS = 1.3
+_TEXTURE = 0.5  # of a pattern's broad level: what stands out more is a cell in step with it
+_PER_BRIGHTNESS = 1.2
 
 
 class Neuropil:

@@ -15,8 +15,9 @@ _TRANSIENT = np.float32(0.7) ** np.arange(6, dtype=np.float32)  # from bin to bi
 _EVENT_LEVEL = 3.0  # times the noise
 _CHANCE_EVIDENCE_PER_BIN = 0.002
 _SEEDS_APART_DIAMETERS = 0.45
+_MOST_NOISE = 1.2  # times the usual
 _MOST_UNREST_SITES = 1000
-_MODEL_ERRORS = (
+_MODEL_ERRORS = (0.1, 0.2, 0.03)  # shares of the light of cells, of waves and of shared courses
     0.1,
     0.2,
     0.03,
@@ -78,7 +79,9 @@ class Sites:
     def noise(self, seen: Courses) -> NDArray[np.float32]:
         """Of each site. Neighbours are pooled, since a short movie tells each one's poorly."""
         own = noise_of(seen).reshape(self.shape)
-        return np.maximum(blur(own, 2), 0.8 * own).ravel()
+        pooled = np.maximum(blur(own, 2), 0.8 * own)
+        # Every pixel has the same noise by now, so a site with far more has a busy cell.
+        return np.minimum(pooled, _MOST_NOISE * np.median(pooled)).ravel()
 
     def new_peaks_px(self, by_site: NDArray[np.float32], least: float) -> NDArray[np.intp]:
         """The places (peak, [y, x]) of those that are so high. No place is given twice."""
