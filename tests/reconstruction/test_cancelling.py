@@ -10,7 +10,7 @@ from reconstruction.lightsheet.fusion import SIDES, fuse_views
 from reconstruction.lightsheet.leonardo import fit
 from reconstruction.lightsheet.registration import register, resampled
 from reconstruction.lightsheet.stacks import Stack
-from reconstruction.neurons.motion.rigid import MotionTracker
+from reconstruction.neurons.motion.template import sampled_template
 from reconstruction.volumes.alignment import beads_in_focus, sharpness
 from reconstruction.volumes.beads import bead_widths
 from reconstruction.volumes.densify import Densifier
@@ -44,7 +44,10 @@ WORK = {
     "densify": (lambda report: Densifier(Slim(2), 2, (100, 900))(VOLUME[:7], report), 10),
     "interpolations": (lambda report: interpolations(VOLUME, 2, report), 3),
     "scores": (lambda report: scores(VOLUME + 1, VOLUME, 4, report), 17),
-    "motion": (lambda report: MotionTracker(VOLUME, report), 51),
+    "motion": (
+        lambda report: sampled_template(VOLUME.__getitem__, np.arange(len(VOLUME)), False, report),
+        51,
+    ),
 }
 
 

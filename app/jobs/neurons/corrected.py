@@ -49,6 +49,10 @@ class CorrectedMovie:
         knots_px = self.bends_px[self.bend_steps[times], plane].astype(np.float32)
         return steady_window(self.shifts_px[times, plane], knots_px, self.series.shape.image)
 
+    def motion(self, time: int, plane: int) -> tuple[Image, NDArray[np.float16]]:
+        """The shift of one frame and the knots of its bend."""
+        return self.shifts_px[time, plane], self.bends_px[self.bend_steps[time], plane]
+
     def frame(self, time: int, plane: int, channel: int | None = None) -> Image:
         """The corrected image (y, x). A blank one is zeros."""
         channel = self.channel if channel is None else channel
@@ -66,7 +70,7 @@ class CorrectedMovie:
         def values(time: int) -> Image:
             if is_blank[time]:
                 return np.zeros(len(rows), np.float32)
-            return pixels(self.series.finite(time, plane)[chosen], *self._motion(time, plane))
+            return pixels(self.series.finite(time, plane)[chosen], *self.motion(time, plane))
 
         return values
 
@@ -124,16 +128,14 @@ class CorrectedMovie:
             raise FileError(f"{name} was made from channel {movie.channel}: {series.path} has none")
         return movie
 
-    def _motion(self, time: int, plane: int) -> tuple[Image, NDArray[np.float16]]:
-        return self.shifts_px[time, plane], self.bends_px[self.bend_steps[time], plane]
-
     def _corrected(self, images: NDArray[Any], time: int, plane: int, channel: int) -> Image:
         if self.series.blank[time, plane, channel]:
             return np.zeros(self.series.shape.image, np.float32)
         outside = self.mean_of(plane, channel)
-        return moved_back(images[channel], *self._motion(time, plane), outside)
+        return moved_back(images[channel], *self.motion(time, plane), outside)
 
     def mean_of(self, plane: int, channel: int) -> Image:
+        """The mean image (y, x) of any channel. Another channel's is of a few frames only."""
         if channel == self.channel:
             return self.mean[plane]
         if (plane, channel) not in self._other_means:
@@ -142,6 +144,6 @@ class CorrectedMovie:
             mean = np.zeros(self.series.shape.image, np.float32)
             for time in times.tolist():
                 image = self.series.finite(time, plane)[channel]
-                mean += moved_back(image, *self._motion(time, plane)) / len(times)
+                mean += moved_back(image, *self.motion(time, plane)) / len(times)
             self._other_means[plane, channel] = mean
         return self._other_means[plane, channel]

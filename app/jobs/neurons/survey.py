@@ -1,6 +1,8 @@
 """The first reading of a movie: its motion, its spoilt frames, its mean and its bins."""
 
+import math
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -8,20 +10,26 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from acquisition.files.disk import check_room
 from acquisition.files.series import Series
 from app.jobs.neurons.binned import BinnedMovie, bin_frames_for, bins_of
 from app.jobs.neurons.corrected import CorrectedMovie
+from app.jobs.neurons.scratch_file import ScratchFile
+from app.jobs.neurons.surveyed_plane import SurveyedPlane
 from reconstruction.filters import Image
-from reconstruction.neurons.motion.rigid import MotionTracker
-from reconstruction.neurons.motion.warping import moved_back
+from reconstruction.neurons.motion.grid import knot_counts
+from reconstruction.neurons.motion.signs import SIGNS
 from reconstruction.neurons.stretches import frame_period_s, stretches_of
 from reconstruction.progress import Progress
 
 OnFrame = Callable[[int, int, NDArray[Any]], None]  # gets the time, the plane and the raw image
 
-_TEMPLATE_FRAMES = 30
-_BYTES_PER_PX_OF_A_PLANE = 40
-_BYTES_PER_PX_FOR_A_TEMPLATE = 300
+_BYTES_PER_PX_OF_A_PLANE = 48
+_BYTES_PER_PX_OF_ONE_WARP = 64
+# Beyond this many pixels a second, frames share a bend, but for no longer than this.
+_BENT_PX_PER_S = 45e6
+_LONGEST_BEND_S = 0.1
+_MOST_BEND_BYTES = 200e6  # in a very long movie they share one for longer
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class Survey:
 
 def least_bytes_per_px(series: Series) -> int:
     """The memory that the first reading needs for each pixel of one image."""
-    return _BYTES_PER_PX_FOR_A_TEMPLATE + _BYTES_PER_PX_OF_A_PLANE * series.shape.z
+    return _BYTES_PER_PX_OF_ONE_WARP + _BYTES_PER_PX_OF_A_PLANE * series.shape.z
 
 
 def survey_of(
@@ -58,43 +66,86 @@ def survey_of(
     progress: Progress,
     on_frame: OnFrame | None = None,
 ) -> Survey:
-    """Read one channel once. `on_frame` sees every frame that is not blank, in order of time."""
+    """Of one channel. `on_frame` sees each frame that is not blank once, in order of time."""
     shape = series.shape
     times_s = series.provenance.start_times_s
+    period_s = frame_period_s(times_s)
     stretches = [range(shape.t)] if times_s is None else stretches_of(times_s)
-    bin_frames = bin_frames_for(shape.t, frame_period_s(times_s))
-    binned = BinnedMovie(folder, shape.z, shape.image, bin_frames)
-    movie = CorrectedMovie(
+    bin_frames = bin_frames_for(shape.t, period_s)
+    bins = bins_of(stretches, bin_frames)
+    step_frames = _step_frames(series, period_s)
+    movie = _unmoved(series, channel, [len(step) for step in bins_of(bins, step_frames)])
+    scratch_bytes = len(bins) * movie.mean.nbytes + movie.spoilt.size * SIGNS.itemsize
+    check_room(folder / "the binned movie", scratch_bytes)
+
+    with ExitStack() as on_failure:
+        binned = BinnedMovie(folder, shape.z, shape.image, bin_frames)
+        on_failure.callback(binned.close)
+        with closing(ScratchFile(folder)) as signs:
+            starting = progress.part(0, 0.05)
+            planes = [
+                SurveyedPlane(movie, z, signs, still, starting.nth(z, shape.z))
+                for z in range(shape.z)
+                if not series.blank[:, z, channel].all()
+            ]
+            reading = progress.part(0.05, 0.93)
+            for times in bins:
+                for step in bins_of([times], step_frames):
+                    _read_step(series, channel, planes, step, on_frame, reading)
+                for plane in planes:
+                    binned.put(plane.z, times, plane.measured_in(times), plane.sum.take())
+            for number, plane in enumerate(planes):
+                judging = progress.part(0.93, 1).nth(number, len(planes))
+                plane.judge(stretches, period_s)
+                plane.leave_out_spoilt(binned, bins, judging)
+                movie.mean[plane.z] = binned.mean(plane.z, judging.heartbeat)
+        on_failure.pop_all()
+    return Survey(movie, stretches, binned)
+
+
+def _step_frames(series: Series, period_s: float | None) -> int:
+    """How many frames share one bend."""
+    shape = series.shape
+    for_speed = 1.0
+    if period_s:
+        px_per_s = shape.z * shape.y * shape.x / period_s
+        for_speed = min(px_per_s / _BENT_PX_PER_S, _LONGEST_BEND_S / period_s)
+    bend_bytes = 2 * math.prod(knot_counts(shape.image)) * np.dtype(np.float16).itemsize
+    return max(int(for_speed), math.ceil(shape.t * shape.z * bend_bytes / _MOST_BEND_BYTES))
+
+
+def _unmoved(series: Series, channel: int, steps: list[int]) -> CorrectedMovie:
+    """With room for all that the reading finds. `steps` are the numbers of frames in each bend."""
+    shape = series.shape
+    return CorrectedMovie(
         series=series,
         channel=channel,
         mean=np.zeros((shape.z, *shape.image), np.float32),
         shifts_px=np.zeros((shape.t, shape.z, 2), np.float32),
-        bends_px=np.zeros((1, shape.z, 2, 4, 4), np.float16),
-        bend_steps=np.zeros(shape.t, np.int32),
+        bends_px=np.zeros((len(steps), shape.z, 2, *knot_counts(shape.image)), np.float16),
+        bend_steps=np.arange(len(steps), dtype=np.int32).repeat(steps),
         motion_left_px=np.zeros((shape.t, shape.z), np.float32),
         spoilt=np.zeros((shape.t, shape.z), np.uint8),
     )
-    good = movie.good
-    trackers = {}
-    for plane in range(0 if still else shape.z):
-        times = np.flatnonzero(good[:, plane])
-        if len(times):
-            chosen = times[:: len(times) // _TEMPLATE_FRAMES + 1].tolist()
-            sample = np.stack([series.finite(time, plane)[channel] for time in chosen])
-            trackers[plane] = MotionTracker(sample, progress.part(0, 0.05).nth(plane, shape.z))
-    for span in bins_of(stretches, bin_frames):
-        sums = np.zeros_like(movie.mean)
-        for time in span:
-            progress(0.05 + 0.95 * time / shape.t)
-            for plane in np.flatnonzero(good[time]).tolist():
-                image = series.finite(time, plane)[channel]
+
+
+def _read_step(
+    series: Series,
+    channel: int,
+    planes: list[SurveyedPlane],
+    step: range,
+    on_frame: OnFrame | None,
+    progress: Progress,
+) -> None:
+    """Frames are read in the order in which they were taken."""
+    images: dict[int, dict[int, NDArray[Any]]] = {plane.z: {} for plane in planes}
+    for time in step:
+        for z, of_plane in images.items():
+            progress(time / series.shape.t)
+            if not series.blank[time, z, channel]:
+                of_plane[time] = series.finite(time, z)[channel]
                 if on_frame:
-                    on_frame(time, plane, image)
-                if trackers:
-                    movie.shifts_px[time, plane] = trackers[plane].shift_px(image)
-                sums[plane] += moved_back(image, movie.shifts_px[time, plane], movie.bends_px[0, 0])
-        for plane, count in enumerate(good[span].sum(axis=0).tolist()):
-            movie.mean[plane] += sums[plane] / max(good[:, plane].sum(), 1)
-            if 2 * count >= len(span):
-                binned.append(plane, span, count, sums[plane] / count)
-    return Survey(movie, stretches, binned)
+                    on_frame(time, z, of_plane[time])
+    for plane in planes:
+        progress.heartbeat()
+        plane.follow(step, images[plane.z])

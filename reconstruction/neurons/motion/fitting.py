@@ -20,7 +20,7 @@ Vector = NDArray[np.float64]
 _PLAIN_DIFFERENCE = np.array([-1, 0, 1]) / 2
 _FINE_DIFFERENCE = np.array([1, -8, 0, 8, -1]) / 12
 _MOST_STEPS = 12
-_SETTLED_PX = 0.3  # a step that moves the frame's pixels by less, as rms, is the last
+_SETTLED = 0.15  # a step that moves the shrunken pixels by less, as rms, is the last
 _BEND_POWERS = np.geomspace(0.5, 1e6, 20)  # of the strongest mode, over its noise
 _STEEPNESSES = (0.7, 1, 1.5)  # powers of the prior's spectrum, for rougher and smoother bends
 _LEAST_GAIN = 0.8  # a poor match must not lengthen the steps
@@ -96,7 +96,7 @@ class Fitter:
                 amounts = shrunken
                 knots = self._knots_of(amounts)
             moved /= self._mean_information
-            if moved < (_SETTLED_PX / grid.zoom) ** 2:
+            if moved < _SETTLED**2:
                 break
         left = max(left**2 - moved, 0) ** 0.5
         return Fit(
@@ -125,7 +125,7 @@ class Fitter:
 
     def _pulls_on(self, moved: Image) -> tuple[Image, float, float]:
         """Each pixel's evidence (2, y, x) for a further displacement, the gain and the likeness."""
-        template = without_nan(cv2.scaleAdd(moved, 0, self._template))  # also 0 where it has left
+        template = without_nan(0 * moved + self._template)  # also 0 where it has left
         without_nan(moved)
         shared = dot(moved, template)
         gain = shared / (dot(template, template) + 1e-30)

@@ -20,6 +20,7 @@ _CELL_PX = 12  # in pixels of the frame: about what one cell's activity reaches
 _LEAST_CELL = 5
 _BLUR_PX = 1.2  # in pixels of the frame, against noise and a camera's fixed pattern
 _LEAST_BLUR = 0.6
+_STRIPE_LIMIT = 1.0  # times the mean size of the detail
 _BEND_LENGTH = 0.5  # over which a bend stays alike, as a share of the longer side
 
 
@@ -78,13 +79,16 @@ class Grid:
         power = cv2.mean(squares)[0]
         # With even contrast, a cell that lights up weighs little more than one at rest.
         squares += np.float32(0.5 * power + 1e-30)
-        return Shrunken(light, detail / np.sqrt(squares), power)
+        return Shrunken(light, np.divide(detail, np.sqrt(squares)), power)
 
     def detail(self, light: Image) -> Image:
         """Without the neuropil, and without the stripes that a camera or a scanner adds."""
         detail = light - self.local_mean(light)
-        detail -= cv2.reduce(detail, 0, cv2.REDUCE_AVG)
-        detail -= cv2.reduce(detail, 1, cv2.REDUCE_AVG)
+        # Clipped, a few bright cells do not draw stripes of their own.
+        limit = _STRIPE_LIMIT * cv2.norm(detail, cv2.NORM_L1) / detail.size
+        clipped = detail.clip(-limit, limit)
+        detail -= cv2.reduce(clipped, 0, cv2.REDUCE_AVG)
+        detail -= cv2.reduce(clipped, 1, cv2.REDUCE_AVG)
         return detail
 
     def local_mean(self, image: Image) -> Image:
@@ -123,5 +127,5 @@ def without_nan(image: Image) -> Image:
     return image
 
 
-def dot(first: Image, second: Image) -> float:
+def dot(first: NDArray[Any], second: NDArray[Any]) -> float:
     return float(np.vdot(first, second))

@@ -12,6 +12,8 @@ from reconstruction.neurons.motion.grid import Grid, dot, without_nan
 
 _FARTHEST_SHARE = 0.2  # of each side
 _LEAST_PEAK = 5.5  # standard deviations of the correlation, which noise does not reach
+_NOISE_GRAIN = 14  # pixels of a pattern, over which its noise is alike
+_HIGH_LIKENESS = 0.45
 _OVER_NEXT_PEAK = 1.4
 _LEAST_PLACES = 7  # a few cells that light up can be matched with others
 _PLACE_SHARE = 0.4  # of what the best place adds to the correlation
@@ -51,12 +53,17 @@ class PeakFinder:
         spread = (dot(surface, surface) / surface.size) ** 0.5
         most = (dot(pattern, pattern) * dot(self._template, self._template)) ** 0.5
         cv2.circle(near, (x + 1, y + 1), self._grid.cell, 0, cv2.FILLED)
-        is_clear = height > max(_LEAST_PEAK * spread, _OVER_NEXT_PEAK * float(near.max()))
-        return Peak(shift, height / most if most else 0.0, is_clear)
+        likeness = height / most if most else 0.0
+        # In a small field the cells themselves make up the spread, so a high likeness counts too.
+        by_chance = _LEAST_PEAK * (_NOISE_GRAIN / pattern.size) ** 0.5
+        is_high = height > _LEAST_PEAK * spread or likeness > max(by_chance, _HIGH_LIKENESS)
+        return Peak(shift, likeness, is_high and height > _OVER_NEXT_PEAK * float(near.max()))
 
-    def is_widespread(self, pattern: Image, peak: Peak) -> bool:
-        """Whether several places of the field agree on that peak."""
-        moved = without_nan(self._grid.moved_back(pattern, peak.shift))
+    def is_widespread(
+        self, pattern: Image, shift: NDArray[np.float64], knots: Image | None = None
+    ) -> bool:
+        """Whether several places of the field agree on that displacement."""
+        moved = without_nan(self._grid.moved_back(pattern, shift, knots))
         shares = self._grid.local_mean(moved * self._template)
         highest = cv2.dilate(shares, np.ones((2 * self._grid.cell + 1,) * 2, np.uint8))
         is_place = (shares == highest) & (shares > _PLACE_SHARE * shares.max())

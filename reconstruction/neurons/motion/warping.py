@@ -109,7 +109,12 @@ class PixelSampler:
 
 def _values_at(frame: NDArray[Any], y: Image, x: Image, outside: Image | None) -> Image:
     light = np.asarray(frame, np.float32)
-    values = np.asarray(cv2.remap(light, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE))
+    cubic, linear = (
+        cv2.remap(light, x, y, kind, borderMode=cv2.BORDER_REPLICATE)
+        for kind in (cv2.INTER_CUBIC, cv2.INTER_LINEAR)
+    )
+    # Between pixels, OpenCV's cubic sharpens half as much as the linear blurs.
+    values = np.asarray(cv2.addWeighted(cubic, 2 / 3, linear, 1 / 3, 0), np.float32)
     if outside is not None:
         height, width = frame.shape
         has_left = (y < -_EDGE_PX) | (y > height - _EDGE_PX)
