@@ -2,8 +2,10 @@
 
 import csv
 import json
+import re
 import struct
 import tomllib
+import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +16,7 @@ from pydantic import JsonValue
 
 from acquisition.calibrations import Alignment, Registration, SavedResponse, read_calibration
 from acquisition.errors import FileError
+from acquisition.files import hdf5
 from app.detector_files import detector_from, geometry_of
 from app.formats import NAMES
 
@@ -62,7 +65,7 @@ def read_document(path: Path) -> Document:
         raise FileError(f"cannot read {path}: {error.strerror}") from None
     if not start:
         raise FileError(f"{path} is empty")
-    for read in (_picture, _video, _model, _json, _table, _toml, _detector):
+    for read in (_picture, _video, _rois, _model, _json, _table, _toml, _detector):
         try:
             document = read(path, start)
         except (ValueError, struct.error, csv.Error, safetensors.SafetensorError, RecursionError):
@@ -84,6 +87,33 @@ def _picture(path: Path, start: bytes) -> Document | None:
     except (OSError, SyntaxError):
         raise FileError(f"{path} is a damaged PNG") from None
     return Document(path, PICTURE, {"shape": {"y": height, "x": width}, **_figure(record)})
+
+
+def _rois(path: Path, start: bytes) -> Document | None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+    except zipfile.BadZipFile:
+        return None
+    if not names or not all(re.fullmatch(r"neuron_\d+\w*\.roi", name) for name in names):
+        return None
+    contents: dict[str, JsonValue] = {"simulated": "SIMULATED" in names[0], "neurons": len(names)}
+    return Document(path, "Photonloom ROIs for Fiji", contents)
+
+
+def exported_nwb(path: Path) -> Document | None:
+    """Another program's NWB is None, since it may hold a movie."""
+    if path.suffix.lower() != ".nwb" or not path.is_file():
+        return None
+    try:
+        with hdf5.reading(path) as file:
+            stored = json.loads(file["general/data_collection"][()])
+        step = stored["steps"][-1]
+        contents = {name: stored[name] for name in ("simulated", "warnings", "depths_um")}
+        contents |= {"neurons": step["found"]["neurons"], "provenance": stored}
+    except (FileError, OSError, LookupError, TypeError, ValueError):
+        return None
+    return Document(path, "Photonloom neurons in NWB", contents)
 
 
 def _video(path: Path, start: bytes) -> Document | None:

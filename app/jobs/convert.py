@@ -8,7 +8,7 @@ from acquisition.files.caveats import of_file
 from acquisition.files.results import ExtraDatasets, has_room_for_datasets
 from acquisition.files.writer import repair
 from acquisition.validation import AnyPath, as_path
-from app.documents import read_document
+from app.documents import exported_nwb, read_document
 from app.jobs.answers import JobResult
 from app.jobs.catalogue import ExportOptions
 from app.jobs.inputs import by_name_if_saved
@@ -46,6 +46,8 @@ def info(
             raise SettingsError(f"{images!r} is one position: give its file's name for another")
         return images.metadata
     path = as_path(source)
+    if nwb := exported_nwb(path):
+        return nwb.summary()
     if not holds_images(path):
         return read_document(path).summary()
     with open_series(path, axes, position=position) as series:

@@ -112,9 +112,10 @@ class Job:
 
     def check_ending(self, out: Path) -> None:
         if not out.name.lower().endswith(self.endings):
-            raise FileError(
-                f"cannot tell the format of {out}: end its name in {self.usual_endings}"
-            )
+            problem = f"cannot tell the format of {out}: end its name in {self.usual_endings}"
+            if self.name in ("export", "traces") and out.suffix.lower() in (".nwb", ".zip", ".csv"):
+                problem += ". `neurons` writes a result of `traces` as NWB, ROIs or CSV"
+            raise FileError(problem)
 
     def check_count(self, count: int) -> None:
         if count in self.inputs:

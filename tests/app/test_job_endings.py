@@ -17,6 +17,7 @@ from acquisition.files.atomic import atomic_write, beside
 from acquisition.files.writer import RecordingWriter
 from app.errors import Cancelled
 from app.jobs.catalogue import JOBS
+from app.jobs.neurons.handing import denoised
 from app.rigs.settings_files import save_settings
 from app.wording import describe_file
 from tests.decays import OPTICS, scatterer, timing, write_dfd
@@ -72,7 +73,9 @@ def test_progress_rises_a_cancel_leaves_nothing_and_all_output_opens(jobs, tmp_p
     out, shares = result_in(tmp_path, job), []
     answer = jobs[job](out, on_progress=shares.append)
     assert shares == sorted(shares) and shares[0] >= 0 and shares[-1] == 1
-    assert (answer["warnings"], answer["simulated"]) == ([], False)
+    warnings = [denoised.WARNING] if job == "denoised" else []
+    assert [each.partition(".h5: ")[2] or each for each in answer["warnings"]] == warnings
+    assert answer["simulated"] is False
     for written in list(tmp_path.iterdir()):
         summary = photonloom.info(written, axes="YX" if "boundary" in written.name else None)
         assert {"warnings", "positions", "depths_um"} <= json.loads(json.dumps(summary)).keys()

@@ -50,6 +50,7 @@ def test_nwb_holds_the_accepted_neurons_in_its_own_axis_order(curated, tmp_path)
     answer = photonloom.neurons(curated, out, **told)
     assert answer["remarks"].endswith("--indicator, --location.")
     assert faults_in(out, "CRITICAL") == []
+    assert [photonloom.info(out)[key] for key in ("neurons", "simulated")] == [3, True]
     result = NeuronResult(curated)
     with pynwb.NWBHDF5IO(out) as reader:
         nwb = reader.read()
@@ -104,6 +105,7 @@ def test_outlines_enclose_exactly_the_pixels(mask):
 
 def test_rois_have_the_neurons_names_planes_and_corners(curated, tmp_path):
     photonloom.neurons(curated, tmp_path / "RoiSet.zip")
+    assert photonloom.info(tmp_path / "RoiSet.zip")["neurons"] == 3
     rois = roifile.roiread(tmp_path / "RoiSet.zip")
     assert [(roi.name, roi.z_position) for roi in rois] == [
         ("neuron_3_SIMULATED", 1),

@@ -21,7 +21,7 @@ from reconstruction.neurons.spikes import infer_spikes
 from reconstruction.progress import Progress
 
 _FRAMES_AT_ONCE = 1024
-_WARNING = (
+WARNING = (
     "The denoised movie is inferred from its neurons' footprints and traces. "
     "No pixel of it was measured, so it is for showing and not for analysis."
 )
@@ -34,7 +34,7 @@ def denoised(request: Request[Checked]) -> Report:
     report = Report(
         {"method": "denoised", "neurons": count},
         f"The resting image, with the denoised activity of {count} accepted neurons.",
-        warnings=of_file(result.path.name, [_WARNING]),
+        warnings=of_file(result.path.name, [WARNING]),
     )
     with tempfile.TemporaryFile() as scratch:
         try:
