@@ -186,7 +186,7 @@ class Neurons:
         return replace(self, **{name: getattr(self, name)[count:] for name in _BY_ROW})
 
     def followed_by(self, more: "Neurons") -> Self:
-        columns = {
+        columns: dict[str, Any] = {
             name: np.concatenate([getattr(self, name), getattr(more, name)]) for name in COLUMNS
         }
         footprints = sparse.vstack([self.footprints, more.footprints], format="csr")

@@ -105,9 +105,12 @@ def _overview(result: NeuronResult) -> bytes:
     marks = ["SIMULATED"] if facts.simulated else []
     if facts.warnings:
         marks.append("see its warnings")
-    name = facts.steps[0].source + (f" ({', '.join(marks)})" if marks else "")
+    name = result.path.name + (f" ({', '.join(marks)})" if marks else "")
     rows = neurons.accepted_rows
     title = f"{name}\n{len(rows)} of {len(neurons)} neurons are accepted."
+    for step in facts.steps:
+        if step.job == "traces" and step.remarks:
+            title += f"\nBefore curation: {step.remarks}"
     shown = sorted(sorted(rows, key=lambda row: -neurons.snr[row])[:MOST_TRACES])
     traces = dict(zip(shown, result.each_trace(shown), strict=True))
     in_place = sum(row == place for place, row in enumerate(result.correlation_rows))

@@ -42,7 +42,7 @@ def merged(
     footprints = neurons.footprints[list(rows)]
     areas = footprints.sum(axis=1)
     if not areas.all():
-        raise SettingsError(f"neuron {rows[np.argmin(areas)] + 1} has no pixels to merge")
+        raise SettingsError(f"neuron {rows[int(areas.argmin())] + 1} has no pixels to merge")
     plane = neurons.plane[rows[0]]
     offset = result.offset_of(plane)
     light = areas * [resting_counts(each.fluorescence, each.dff, offset) for each in traces]
