@@ -17,8 +17,10 @@ def _events_text(value: Any) -> Any:
         value = [value]
     if isinstance(value, list | tuple | range):
         value = "; ".join(map(str, value))
-    if isinstance(value, str) and not value.strip():
-        raise ValueError("give at least one time, or the name of a file")
+    if isinstance(value, str):
+        value = value.strip().strip('"')  # Windows copies a path with quotes
+        if not value:
+            raise ValueError("give at least one time, or the name of a file")
     return value
 
 
@@ -60,7 +62,7 @@ class TraceOptions(Checked):
     )
     cells: Path | None = Field(
         None,
-        title="Cells of",
+        title="Reuse cells of",
         description="Give an earlier result of the same field, to read its accepted neurons "
         "under the same numbers instead of looking for new ones.",
     )
