@@ -18,10 +18,6 @@ _SEEDS_APART_DIAMETERS = 0.45
 _MOST_NOISE = 1.2  # times the usual
 _MOST_UNREST_SITES = 1000
 _MODEL_ERRORS = (0.1, 0.2, 0.03)  # shares of the light of cells, of waves and of shared courses
-    0.1,
-    0.2,
-    0.03,
-)  # shares of the light of cells, of waves and of shared courses  # of the light that has been given to cells
 
 
 def transient_heights(courses: Courses) -> Courses:
