@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.files.series import Series
+from acquisition.files.series import NOT_INTENSITIES, Series
 from app.viewing.layers import Layer, in_pictures
 from app.viewing.reading import read_still
 from app.viewing.still import Still
@@ -21,6 +21,7 @@ _MOST_SAMPLED_BYTES = 100e6
 _MOST_SAMPLED_PLANES = 48
 _MOST_SAMPLED_TIMES = 6
 _SAMPLED_LIFETIMES = 50_000
+_LEAST_WHITE_DFF = 0.5  # so that noise stays dark where the sampled frames have no transient
 _LIFETIMES_WHITE_QUANTILE = 0.95
 
 
@@ -33,6 +34,8 @@ def levels_of(stills: Iterable[Still]) -> dict[str, Levels]:
     for still in stills:
         for name, image in still.images.items():
             if not still.is_blank and (levels := image_levels(image, is_padded=still.is_padded)):
+                if name == NOT_INTENSITIES["traces"]:  # or all that is no neuron would be tinted
+                    levels = 0.0, max(levels[1], _LEAST_WHITE_DFF)
                 found.setdefault(name, []).append(_for_hues(levels, image, still))
         if still.hues and still.hues.span_name:
             sample_ns = finite_sample(still.hues.values, _SAMPLED_LIFETIMES)
