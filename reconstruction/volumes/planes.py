@@ -43,6 +43,7 @@ class PlaneAligner:
         origin_xy = firsts_xy.min(axis=0)
         width, height = (stops_xy.max(axis=0) - origin_xy).tolist()
         self.shape = (len(matrices), height, width)
+        self.origin_xy = origin_xy  # of the common grid, on plane 0's
 
         # Each plane is resampled into its own box, which is quicker than into all of the grid.
         self._affines = affines.copy()

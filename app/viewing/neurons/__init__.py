@@ -1,0 +1,1 @@
+"""Neurons as outlines and as curves in time, for any window that shows them."""
