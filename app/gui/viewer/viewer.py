@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from PySide6.QtCore import QPointF, QSignalBlocker, QSizeF, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, QSignalBlocker, QSizeF, Qt, Signal
 from PySide6.QtGui import QHideEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QGridLayout, QSplitter, QWidget
 
@@ -16,11 +16,13 @@ from app.gui.viewer.panel import ImagePanel
 from app.gui.viewer.timeline import Timeline
 from app.gui.viewer.view_bar import ViewBar
 from app.gui.viewer.wipe import Wipe
-from app.gui.widgets import column
+from app.gui.widgets import column, row
 from app.viewing.layers import in_pictures
 from app.viewing.matching import matching_plane, matching_time
 from app.viewing.source import Source
 from app.viewing.view import Mode, View
+
+_TIER_SHARES = [5600, 4400]  # of the height: the pictures, and the plots under them
 
 
 class Viewer(QWidget):
@@ -56,7 +58,13 @@ class Viewer(QWidget):
         self._splitter = QSplitter()
         self._splitter.addWidget(self._pictures)
         self._splitter.setCollapsible(0, False)
-        layout = column(self.bar, self._splitter, self.timeline)
+        self._upper = QWidget()
+        self._upper_row = row(self._splitter)
+        self._upper_row.setStretch(0, 1)
+        self._upper.setLayout(self._upper_row)
+        self._tiers = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self._tiers.addWidget(self._upper)
+        layout = column(self.bar, self._tiers, self.timeline)
         layout.setSpacing(3)
         layout.setStretch(1, 1)
         self.setLayout(layout)
@@ -150,11 +158,22 @@ class Viewer(QWidget):
             self._plots, self._sizes_px = plots, []
             self._arrange()
 
+    def surround(self, right: QWidget, below: QWidget) -> None:
+        """With controls beside the pictures, and plots in time under both. Either may be hidden."""
+        self._upper_row.addWidget(right)
+        self._tiers.addWidget(below)
+        self._tiers.setSizes(_TIER_SHARES)
+
     def fit(self) -> None:
         for pane in self.panes:
             for panel in pane.panels:
                 self._framing(panel).fit(panel)
         self.wipe.centre()
+
+    def show_field(self, panel: ImagePanel, field: QRectF) -> None:
+        """As if the user had panned and zoomed there."""
+        panel.show_range(field)
+        self._moved_by_hand(panel)
 
     def showEvent(self, event: QShowEvent) -> None:
         for pane in self.panes:
