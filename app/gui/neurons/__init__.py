@@ -1,0 +1,1 @@
+"""Looking through the neurons of a result, and deciding on them."""
