@@ -1,0 +1,161 @@
+"""What the trace plot and the raster share: a time axis, its cursor and its markers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyqtgraph as pg
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from app.gui.neurons.outlines import ADDING
+from app.gui.widgets import WARNING_COLOUR
+from app.viewing.neurons.time_axis import Span, TimeAxis
+
+_LEFT_AXIS_PX = 52  # the same in both, so that their times are in line
+_FEWEST_TIME_POINTS = 10  # in view
+_CURSOR_INK = "#ff7eb6"
+_LEAST_MARKER_ROOM_PX = 20
+
+
+class _TimeView(pg.ViewBox):  # type: ignore[misc]
+    """The wheel zooms in time, or with Ctrl up and down."""
+
+    def wheelEvent(self, event: Any, axis: int | None = None) -> None:
+        if axis is None:
+            axis = 1 if event.modifiers() & Qt.KeyboardModifier.ControlModifier else 0
+        super().wheelEvent(event, axis)
+
+
+class TimeTicks(pg.AxisItem):  # type: ignore[misc]
+    """Each number has its unit, which saves a line for a label."""
+
+    unit = ""
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        return [
+            f"{value:.10g} {self.unit}" if self.unit else f"t = {value:.10g}" for value in values
+        ]
+
+
+class TimePlot(pg.PlotWidget):  # type: ignore[misc]
+    """A click or the cursor chooses a time point, and a double click shows all again."""
+
+    time_chosen = Signal(int)
+    clicked = Signal(float, bool)  # at that height, and whether Ctrl or Shift was held
+
+    def __init__(self, left_axis: pg.AxisItem | None = None) -> None:
+        axes = {
+            "left": left_axis or pg.AxisItem("left"),
+            "bottom": TimeTicks("bottom", maxTickLength=4),
+        }
+        super().__init__(viewBox=_TimeView(enableMenu=False), enableMenu=False, axisItems=axes)
+        self.view = self.getViewBox()
+        self.axis = TimeAxis(1, None)
+        self.markers: Mapping[int, str] = {}  # by time point
+        self.notice = ""  # written across it
+        self.names_markers = True
+        self.now = pg.InfiniteLine(movable=True, pen=_CURSOR_INK, hoverPen=pg.mkPen("w", width=3))
+        self.now.setZValue(10)
+        self.addItem(self.now, ignoreBounds=True)
+        self.view.disableAutoRange()
+        self.hideButtons()
+        self.setMinimumSize(120, 50)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.getAxis("left").setWidth(_LEFT_AXIS_PX)
+        for side in ("left", "bottom"):
+            self.getAxis(side).enableAutoSIPrefix(False)
+
+        self.now.sigDragged.connect(lambda: self._choose(self.now.value()))
+        self.scene().sigMouseClicked.connect(self._click)
+
+    @property
+    def span(self) -> Span:
+        """The times in view."""
+        first, last = self.view.viewRange()[0]
+        return first, last
+
+    def set_axis(self, axis: TimeAxis, markers: Mapping[int, str]) -> None:
+        self.axis, self.markers = axis, markers
+        self.getAxis("bottom").unit = axis.unit
+        self.getAxis("bottom").picture = None  # its labels
+        first, last = axis.whole
+        least = min(_FEWEST_TIME_POINTS * axis.step, last - first)
+        self.view.setLimits(xMin=first, xMax=last, minXRange=least)
+        self.now.setBounds(axis.whole)
+        self.fit()
+
+    def set_notice(self, notice: str) -> None:
+        self.notice = notice
+        self.viewport().update()
+
+    def show_time(self, time: int) -> None:
+        """The view turns the page if the cursor would leave it."""
+        moment = float(self.axis.starts[min(time, len(self.axis.starts) - 1)])
+        self.now.setValue(moment)
+        first, last = self.span
+        if not first <= moment <= last:
+            self.view.translateBy(x=moment - first - 0.1 * (last - first))
+
+    def fit(self) -> None:
+        self.view.setXRange(*self.axis.whole, padding=0)
+
+    def follow(self, view: pg.ViewBox, span: Span) -> None:
+        """Another plot's view has come to show those times."""
+        if tuple(span) != self.span:
+            self.view.setXRange(*span, padding=0)
+
+    def x_px(self, moment: float) -> float:
+        return float(self.view.mapViewToScene(QPointF(moment, 0)).x())
+
+    def drawForeground(self, painter: QPainter, rect: QRectF) -> None:
+        """Words are painted, and not put in labels, which would read them as HTML."""
+        box = self.view.sceneBoundingRect()
+        painter.save()
+        painter.setClipRect(box)
+        self._draw_markers(painter, box)
+        self.draw_notes(painter, box)
+        painter.setPen(QColor("#d5d7da"))
+        flags = Qt.AlignmentFlag.AlignCenter.value | Qt.TextFlag.TextWordWrap.value
+        painter.drawText(box, flags, self.notice)
+        painter.restore()
+
+    def draw_notes(self, painter: QPainter, box: QRectF) -> None:
+        """Whatever else is written over the plot."""
+
+    def _draw_markers(self, painter: QPainter, box: QRectF) -> None:
+        first, last = self.span
+        seen = [time for time in sorted(self.markers) if first <= self.axis.starts[time] <= last]
+        is_crowded = len(seen) * _LEAST_MARKER_ROOM_PX > box.width()
+        bottom_px = box.top() + 5 if is_crowded or not self.names_markers else box.bottom()
+        free_px = box.left()
+        for time in seen:
+            x_px = self.x_px(self.axis.starts[time])
+            style = Qt.PenStyle.DotLine if bottom_px == box.bottom() else Qt.PenStyle.SolidLine
+            painter.setPen(QPen(QColor(WARNING_COLOUR), 1, style))
+            painter.drawLine(QLineF(x_px, box.top(), x_px, bottom_px))
+            if self.names_markers and x_px >= free_px:
+                free_px = write(painter, QPointF(x_px + 2, box.top()), self.markers[time])
+
+    def _click(self, event: Any) -> None:
+        is_inside = self.view.sceneBoundingRect().contains(event.scenePos())
+        if event.button() != Qt.MouseButton.LeftButton or not is_inside:
+            return
+        if event.double():
+            self.fit()
+            return
+        point = self.view.mapSceneToView(event.scenePos())
+        self._choose(point.x())
+        self.clicked.emit(point.y(), bool(event.modifiers() & ADDING))
+
+    def _choose(self, moment: float) -> None:
+        self.time_chosen.emit(self.axis.time_point_at(moment))
+
+
+def write(painter: QPainter, corner: QPointF, text: str) -> float:
+    """On a dark ground, from that top left corner. Gives where the next may begin."""
+    metrics = painter.fontMetrics()
+    text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, 160)
+    box = QRectF(corner.x(), corner.y(), metrics.horizontalAdvance(text) + 4, metrics.height())
+    painter.fillRect(box, QColor(17, 18, 20, 190))
+    painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
+    return box.right() + 4
