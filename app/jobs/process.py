@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from app.processes.child import Child, yield_to_recording
 from app.processes.link import PipeEnd, same_kind
 
 RECOVER = "recover"
+COMPANIONS = "companions"  # of a result whose neurons were curated in the window
 _REPORT_PERIOD_S = 0.05
 _CLOSING_TIMEOUT_S = 10
 
@@ -95,6 +97,8 @@ def _serve(window: PipeEnd, outgoing: PipeEnd) -> None:
         order = _receive_order(window)
         if order.job == RECOVER:
             ending = JobEnded(True, describe_recovery(recover(order.files[0])))
+        elif order.job == COMPANIONS:
+            ending = _update_companions(order.out, report)
         elif order.is_batch:
             found = batch(order.job, order.files, order.out, on_progress=report, **order.options)
             named = (*found["failed"], *found["warnings"])
@@ -108,6 +112,16 @@ def _serve(window: PipeEnd, outgoing: PipeEnd) -> None:
         ending = JobEnded(False, describe(error))
     with contextlib.suppress(OSError):
         outgoing.send(ending)
+
+
+def _update_companions(path: Path, on_progress: Callable[[float], None]) -> JobEnded:
+    from acquisition.files.neurons.reading import NeuronResult
+    from app.jobs.neurons.companions import update_companions
+    from reconstruction.progress import Progress
+
+    result = NeuronResult(path)
+    problems = update_companions(result, result.neurons, Progress(on_progress))
+    return JobEnded(not problems, " ".join(problems))
 
 
 def _receive_order(window: PipeEnd) -> Order:
