@@ -98,6 +98,8 @@ class Menus(QObject):
         self.view.addSeparator()
         keys = window.inspector.keys
         self.view.addActions([keys.fit, keys.auto, *keys.of_the_picture])
+        self.view.addSeparator()
+        self.view.addMenu("&Neurons").addActions(window.review.curating.keys.all)
 
     def _fill_help(self) -> None:
         window = self._window

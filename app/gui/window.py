@@ -132,6 +132,8 @@ class MainWindow(QMainWindow):
         self.review.jobs.ended.connect(self._job_ended)
         self.review.settings_wanted.connect(self.setup.saved.load_from)
         self.review.jobs.result_wanted.connect(lambda: self.show_review())
+        self.review.curating.finished.connect(self.close, Qt.ConnectionType.QueuedConnection)
+        self.review.job_offered.connect(lambda: self.docks.bring_up("Jobs"))
         self.review.opened.connect(self.memory.note_file)
         self.browser.chosen.connect(lambda path: self.open_files([path]))
         self.setup.recording.folder.textChanged.connect(self._browse_recordings)
@@ -150,6 +152,10 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         """The children end in their own time; `controller.session.wait_closed` waits for them."""
+        if not self._may_close and self.review.curating.finish():
+            event.ignore()
+            self.message.say("Saving the decisions on the neurons, and then closing…")
+            return
         if not self._may_close and (work := self._work_under_way()):
             event.ignore()
             self.question.setText(f"{work} Stop and close Photonloom?")
@@ -220,6 +226,8 @@ class MainWindow(QMainWindow):
             sentences.append("A recording is under way; what it has taken so far is kept.")
         if unfinished := self.review.jobs.queue.losses():
             sentences.append(unfinished)
+        if unsaved := self.review.curating.losses():
+            sentences.append(unsaved)
         if self.inspector.exporter.is_saving:
             sentences.append("A figure is not saved yet.")
         if self._results.is_waiting:

@@ -103,6 +103,12 @@ class Comparison(QComboBox):
         elif path:
             self._open(path, is_source=choice == SOURCE)
 
+    def follow_source(self) -> None:
+        """That of the file in view has changed."""
+        if source := self._file.source if self._file else None:
+            is_alone = self.currentText() == ALONE
+            self._viewer.show_source(0, source if is_alone else _comparable(source))
+
     def follow_options(self) -> None:
         """Those of some job have changed."""
         if self._process:
@@ -129,7 +135,7 @@ class Comparison(QComboBox):
 
     def _open(self, path: Path, *, is_source: bool) -> None:
         assert self._file and self._file.series
-        step = self._file.series.provenance.steps[-1] if is_source else None
+        step = _making_step(self._file.series) if is_source else None
         position = int(str(step.part.get("position", self._file.position))) if step else 0
         self._reader.open(Opened(path, position=position), partial(self._show_file, step))
 
@@ -215,8 +221,14 @@ def _times_taken(series: Series, step: Step) -> Series:
     return series.choose_times(taken).with_facts(time_points=np.array(taken))
 
 
+def _making_step(series: Series) -> Step | None:
+    """A curated result still has the source that it had before."""
+    return next((step for step in series.provenance.steps[::-1] if step.job != "curate"), None)
+
+
 def _source_beside(series: Series) -> Path | None:
-    if not series.provenance.steps:
+    step = _making_step(series)
+    if step is None:
         return None
-    path = series.path.parent / Path(series.provenance.steps[-1].source).name
+    path = series.path.parent / Path(step.source).name
     return path if os.path.exists(path) and path != series.path else None  # noqa: PTH110 (any text)

@@ -95,6 +95,13 @@ class JobQueue(QObject):
         if self.process and self.process.order is order:
             self.process.begin()
 
+    def refuse(self, order: Order, problem: str) -> None:
+        """In place of `begin`."""
+        if self.process and self.running and self.process.order is order:
+            self.process.cancel()
+            self.process = None
+            self._end(self.running, State.FAILED, JobEnded(False, problem))
+
     def cancel(self, entry: Entry) -> None:
         """One that is still waiting leaves the list."""
         if entry.state is State.WAITING:

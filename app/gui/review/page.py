@@ -1,6 +1,6 @@
 """Looking through any file, beside its metadata and the report of the job that made it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from acquisition.files.series import Series
 from app.documents import PICTURE
 from app.formats import NAMES
 from app.gui.review.comparison import ALONE, OTHER, SOURCE, Comparison, choice_of
+from app.gui.review.curating import Curating
 from app.gui.review.heading import Heading
 from app.gui.review.input_form import FILE_KINDS
 from app.gui.review.job_panel import JobPanel
@@ -34,6 +35,7 @@ class ReviewPage(QWidget):
 
     settings_wanted = Signal(object)  # the path of the file that holds them
     opened = Signal(object)  # the path of a file that is now in view
+    job_offered = Signal()  # its form waits for the user
 
     def __init__(self, message: MessageLabel, inspector: Inspector) -> None:
         super().__init__()
@@ -47,6 +49,7 @@ class ReviewPage(QWidget):
         self.jobs = JobPanel(message)
         self.viewer = Viewer()
         self.comparison = Comparison(self.viewer, self._options_of, inspector.exporter.when_idle)
+        self.curating = Curating(self.viewer, message)
         self.open_button = button(
             "Open…", f"{NAMES}, or any file that Photonloom wrote.", self.ask_open
         )
@@ -76,7 +79,12 @@ class ReviewPage(QWidget):
         self.comparison.failed.connect(self._say_refusal)
         self.jobs.changed.connect(self.comparison.follow_options)
         self.jobs.input_changed.connect(self._open_input)
-        self.jobs.starting.connect(self._let_go)
+        self.jobs.starting.connect(self._save_before)
+        self.curating.repainted.connect(self._repaint)
+        self.curating.saved.connect(self._describe_anew)
+        self.curating.export_wanted.connect(self.jobs.run)
+        self.curating.form_wanted.connect(self._offer_job)
+        self.curating.file_wanted.connect(lambda path: self.open([path]))
         self.jobs.ended.connect(self._end_on_result)
         self.jobs.result_wanted.connect(lambda order, _: self._show_result(order))
 
@@ -116,6 +124,7 @@ class ReviewPage(QWidget):
 
     def shut_down(self) -> None:
         self.jobs.shut_down()
+        self.curating.shut_down()
         self.comparison.shut_down()
         self.viewer.clear()
         self._reader.close(self._file)
@@ -185,6 +194,7 @@ class ReviewPage(QWidget):
         choice = self.comparison.currentText()
         self._replace_file(file)
         self.viewer.move_to(file.source)
+        self._offer_curation(file)
         self.comparison.choose(ALONE if choice == OTHER else choice)
         if file.source is None:
             self.viewer.panes[0].clear("Nothing was recorded at this position.")
@@ -195,6 +205,7 @@ class ReviewPage(QWidget):
         self._replace_file(file, source_path)
         is_staggered = bool(file.source and file.source.aligned)
         self.viewer.open(file.source, Mode.PLANES if is_staggered else Mode.PLANE)
+        self._offer_curation(file)
         is_result = file.series is None or bool(file.series.provenance.steps)
         report = report_beside(file.path) if is_result else None
         self.report.show_file(report, file.path)
@@ -218,6 +229,42 @@ class ReviewPage(QWidget):
         self.heading.show_file(file)
         self.metadata.setPlainText(describe_file(file.summary) if file else "")
         self.use_settings.setEnabled(bool(file and file.holds_settings))
+        self.curating.show_result(None)
+
+    def _offer_curation(self, file: Opened) -> None:
+        """Once the viewer has the file, since a neuron is at once looked for in its planes."""
+        if file.has_neurons:
+            self.curating.show_result(file.path)
+
+    def _repaint(self, series: Series) -> None:
+        if self._file:
+            self._file.repaint(series)
+            self.comparison.follow_source()
+
+    def _describe_anew(self, series: Series) -> None:
+        self.metadata.setPlainText(describe_file(series.summary()))
+
+    def _offer_job(self, job: str, options: Mapping[str, object]) -> None:
+        """For the file in view, which need not have been the input so far."""
+        if self._file:
+            self.jobs.show_files([self._file.path])
+            self.jobs.show_input(self._file.series)
+            self.jobs.choose(job)
+            self.jobs.options.fill_in(options)
+            self._message.say("Fill in the form under Jobs, and press Start.")
+            self.job_offered.emit()
+
+    def _save_before(self, order: Order) -> None:
+        """A job reads a result from its file, which must hold every decision by then."""
+
+        def go_on() -> None:
+            if unsaved := self.curating.unsaved_in(order):
+                problem = f"The decisions on {unsaved.name} are not saved, so no job can use it."
+                self.jobs.queue.refuse(order, problem)
+            else:
+                self._let_go(order)
+
+        self.curating.when_saved(go_on)
 
     def _let_go(self, order: Order) -> None:
         """Windows cannot replace a file that is open."""
@@ -234,7 +281,7 @@ class ReviewPage(QWidget):
 
     def _end_on_result(self, order: Order, ended: JobEnded) -> None:
         """Unless the user has gone on to another file, or is measuring this one."""
-        if not ended.succeeded or order.is_batch:
+        if not (ended.succeeded and _can_be_shown(order)):
             return
         has_stayed = self._file is None or self._shows_result or self.jobs.files == order.files
         if has_stayed and not self._is_measured():
@@ -243,7 +290,7 @@ class ReviewPage(QWidget):
             self._message.say(f"{ended.message} Click the job in the queue to see its result.")
 
     def _show_result(self, order: Order) -> None:
-        if order.is_batch:
+        if not _can_be_shown(order):
             return
 
         def show(file: Opened) -> None:
@@ -253,3 +300,8 @@ class ReviewPage(QWidget):
 
         self._shows_result = True
         self._reader.open(Opened(order.out), show)
+
+
+def _can_be_shown(order: Order) -> bool:
+    """What `neurons` writes is for other programs."""
+    return not order.is_batch and order.job != "neurons"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from PySide6.QtCore import QObject, Signal
 
 from acquisition.errors import FileError
 from acquisition.files.hdf5 import file_on_disk
+from acquisition.files.neurons.access import FORMAT as TRACES
 from acquisition.files.series import Series
 from app.documents import read_document
 from app.errors import describe
@@ -41,6 +43,10 @@ class Opened:
     _turn: threading.RLock = field(default_factory=threading.RLock)
     _is_closed: bool = False
 
+    @property
+    def has_neurons(self) -> bool:
+        return self.series is not None and self.series.format == TRACES
+
     def open(self) -> None:
         if not holds_images(self.path):
             document = read_document(self.path)
@@ -51,9 +57,15 @@ class Opened:
         self.summary = series.summary()
         self.holds_settings = archived_settings(self.path) is not None
         if series.shape.t:
-            aligned = as_volume(series) if series.provenance.staggered else None
-            self.source = Source(series=series, aligned=aligned, origin=self._origin(series))
+            self.source = _source_of(series, self._origin(series))
             self.previews = previews_for(series)
+        if self.has_neurons:
+            import_module("app.jobs.neurons.saving")  # too slow for the window's thread
+
+    def repaint(self, series: Series) -> None:
+        """Those images are shown in place of the file's own."""
+        if self.source:
+            self.source = _source_of(series.guarded(self._reading), self.source.origin)
 
     def close(self) -> None:
         with self._turn:
@@ -73,6 +85,11 @@ class Opened:
             if self._is_closed:
                 raise FileError(f"{self.path} was closed before all of it had been read")
             yield
+
+
+def _source_of(series: Series, origin: Origin) -> Source:
+    aligned = as_volume(series) if series.provenance.staggered else None
+    return Source(series=series, aligned=aligned, origin=origin)
 
 
 class Reader(QObject):
