@@ -6,6 +6,7 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image, ImageQt
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtTest import QTest
@@ -15,8 +16,10 @@ import photonloom
 from app.gui.application import apply_theme
 from app.gui.measuring.shapes import Shape, Tool
 from app.gui.window import MainWindow
+from app.viewing.neurons.describing import Order
 from app.viewing.view import Mode
 from benchmarks.live_view import ready_window, wait
+from simulators.calcium import CalciumMovie, Scene, Trials
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 WINDOW_PX = (1366, 768)
@@ -96,6 +99,27 @@ def lifetimes(folder: str) -> None:
     window.close_without_asking()
 
 
+def neurons(folder: str) -> None:
+    scene = Scene(shape=(96, 160), frames=1500, cells=70, photons=30, trials=Trials(10))
+    movie, result = Path(folder, "simulated.tif"), Path(folder, "simulated_traces.h5")
+    tifffile.imwrite(movie, CalciumMovie(scene).array()[:, 0], metadata={"axes": "TYX"})
+    events = (scene.markers / scene.rate_hz).tolist()
+    photonloom.traces(movie, result, rate_hz=scene.rate_hz, events=events)
+    window = reviewing(result)
+    curating = window.review.curating
+    until(lambda: curating.panel and curating.panel.order and curating.panel.is_settled)
+    panel = curating.panel
+    panel.select(panel.order[-2:])
+    curating.keys.reject.trigger()
+    panel.activity.order.setCurrentText(Order.RESPONSE)
+    panel.select(panel.order[:1])
+    window.review.viewer.timeline.go_to_marker(1)
+    window.review.viewer.timeline.step(5)
+    until(lambda: panel.session.is_saved and not curating.losses())
+    picture_of(window).save(IMAGES / "neurons.png", optimize=True)
+    window.close_without_asking()
+
+
 def review(folder: str) -> None:
     scan, result = Path(folder, "cell.h5"), Path(folder, "cell.ome.tif")
     photonloom.record("sim-ism", scan, frames=1, settings={"z_slices": 3, "colours": "red,green"})
@@ -132,6 +156,7 @@ def main(folder: str) -> None:
         pass
     review(folder)
     lifetimes(folder)
+    neurons(folder)
 
 
 if __name__ == "__main__":
