@@ -1,7 +1,7 @@
 """Curation for scripts and the command line, by the numbers that the CSV files show."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
@@ -15,7 +15,7 @@ from app.jobs.answers import JobResult
 from app.jobs.inputs import by_name_if_saved
 from app.jobs.neurons.curation import Curation
 from app.jobs.neurons.saving import save
-from reconstruction.progress import ignore_progress
+from reconstruction.progress import OnProgress, ignore_progress
 
 Numbers = str | int | Iterable[int]
 _NUMBER_OR_RANGE = re.compile(r"([0-9]{1,6})(?:-([0-9]{1,6}))?")
@@ -30,7 +30,7 @@ def curate(
     merge: str | Iterable[Numbers] = (),
     undo: int = 0,
     overwrite: bool = False,
-    on_progress: Callable[[float], object] | None = None,
+    on_progress: OnProgress | None = None,
 ) -> dict[str, Any]:
     """Accept, reject or merge neurons in a result of `traces`, and update the files beside it.
 

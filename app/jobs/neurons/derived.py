@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +49,7 @@ def revised_trials(curation: Curation) -> Trials | None:
     before_s, after_s = -trials.lag_s[0], trials.lag_s[-1] + timeline.period_s
     conditions = conditions_of(events, timeline, before_s, after_s)
     new = trials_of(conditions, timeline, _trusted_dff(curation, rows, Progress(None)), len(rows))
-    tables = {
+    tables: dict[str, Any] = {
         name: np.concatenate([getattr(trials, name), getattr(new, name)])
         for name in ("average", "error", "response", "p_value")
     }
