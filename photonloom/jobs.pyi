@@ -611,8 +611,8 @@ def traces(
         rate_hz: Give the time points a second if the file does not hold its times. It is in Hz.
         min_snr: A neuron is kept if its tallest transients are so many times the noise. Raise it
             for fewer, surer neurons.
-        offset: Give what the camera reads in the dark. Otherwise the alignment's dark level or the
-            darkest part of the image is used.
+        offset: Give what the camera reads in the dark. Otherwise a measured dark level is used, or
+            else it is estimated from the movie's noise.
         still: Skip the motion correction, for a sample that does not move.
         cells: Give an earlier result of the same field, to read its accepted neurons under the same
             numbers instead of looking for new ones.

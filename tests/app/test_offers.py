@@ -98,6 +98,7 @@ def test_what_a_scan_supplies_is_not_needed():
 def test_what_the_other_jobs_take_from_a_file():
     movie = transim_recording(t=30, times_s=np.arange(30).repeat(3).reshape(30, 3, 1) / 8)
     assert offer_of("traces", movie).supplied == {"rate_hz": "8 Hz", "offset": "100"}
+    assert offer_of("traces", movie.with_facts(dark_counts=((97,),) * 3)).supplied["offset"] == "97"
     assert set(JOBS["reconstruct"].fields) - offer_of("reconstruct", movie).idle == {"alignment"}
     beads = offer_of("beads", transim_recording(slices=7))
     assert beads.supplied == {"z_step_um": "2 µm"} and beads.needed == {"pixel_um"}

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from app.jobs.neurons.dark import dark_levels
 from app.jobs.offers import Fit, Offer, Values, known, lone_axis, stated
 
 if TYPE_CHECKING:
@@ -26,7 +27,8 @@ def traces_fit(series: "Series") -> Fit:
 def traces_offer(series: "Series | None", values: Values) -> Offer:
     if series is None:
         return Offer()
-    supplied = {"rate_hz": stated([_rate_hz(series)], "Hz"), "offset": stated([dark_level(series)])}
+    offsets = [_offset(series, channel) for channel in range(series.shape.channel)]
+    supplied = {"rate_hz": stated([_rate_hz(series)], "Hz"), "offset": stated(offsets)}
     shape = None
     if frames := lone_axis(series):
         shape = series.shape._replace(t=frames, z=1, channel=1)
@@ -42,12 +44,9 @@ def traces_offer(series: "Series | None", values: Values) -> Offer:
     return Offer(idle=idle, rare=_RARE, supplied=known(supplied), shape=shape)
 
 
-def dark_level(series: "Series") -> float | None:
-    """Of one frame, if it was measured with the alignment."""
-    staggered = series.provenance.staggered
-    if staggered is None or not staggered.measured:
-        return None
-    return float(np.mean([np.mean(plane.dark) for plane in staggered.alignment.planes]))
+def _offset(series: "Series", channel: int) -> float | None:
+    """Of one frame, if it was measured."""
+    return next((float(counts.mean()) for counts in dark_levels(series, channel).values()), None)
 
 
 def _rate_hz(series: "Series") -> float | None:

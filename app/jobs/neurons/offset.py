@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.files.series import Series
+from app.jobs.neurons.dark import dark_levels
 from app.viewing.aligned import is_padded
 from reconstruction.neurons.offset import (
     BLOCK_PX,
@@ -92,15 +93,8 @@ def offset_of(
         return _known(series, given, Origin.GIVEN, "as given")
     facts = series.provenance
     estimates = _estimates(series, sample or NoiseSample(series, channel))
-    own = np.array([plane[channel] for plane in facts.dark_counts] or [None], float)
-    measurements = {
-        "measured in the recording's dark frames": own,
-        "measured with the alignment": _dark_of_alignment(series),
-    }
     doubt = None
-    for how, counts in measurements.items():
-        if np.isnan(counts).any():
-            continue
+    for how, counts in dark_levels(series, channel).items():
         if _can_be_dark(series, facts.summed_frames * counts, estimates):
             return _known(series, counts, Origin.MEASURED, how)
         doubt = doubt or (
@@ -109,15 +103,6 @@ def offset_of(
         )
     estimated = _estimated(series, estimates)
     return replace(estimated, warning=" ".join(filter(None, [doubt, estimated.warning])) or None)
-
-
-def _dark_of_alignment(series: Series) -> NDArray[np.float64]:
-    """Of each plane, or NaN. An alignment that holds no dark level says 0."""
-    staggered = series.provenance.staggered
-    if staggered is None or not staggered.measured:
-        return np.array([np.nan])
-    counts = [np.mean(plane.dark) or np.nan for plane in staggered.alignment.planes]
-    return np.resize(np.array(counts, float), series.shape.z)
 
 
 def _can_be_dark(series: Series, counts: NDArray[np.float64], estimates: list[Estimate]) -> bool:

@@ -52,8 +52,8 @@ class TraceOptions(Checked):
     offset: float | None = Field(
         None,
         title="Camera offset",
-        description="Give what the camera reads in the dark. Otherwise the alignment's dark "
-        "level or the darkest part of the image is used.",
+        description="Give what the camera reads in the dark. Otherwise a measured dark "
+        "level is used, or else it is estimated from the movie's noise.",
     )
     still: bool = Field(
         False,
