@@ -185,7 +185,9 @@ def test_the_picture_shades_spoilt_frames_and_draws_no_line_across_a_gap():
     assert np.flatnonzero(picture[0, :, 0] > picture[0, :, 2]).tolist() == list(range(25, 45))
 
 
-@pytest.mark.parametrize("events", ["1.5,3", "1,5; 3", "1500 ms, 3 s", "1.5 3", [1.5, 3]])
+@pytest.mark.parametrize(
+    "events", ["1.5,3", "1,5; 3", "1500 ms, 3 s", "1.5 3", [1.5, 3], np.array([1.5, 3])]
+)
 def test_events_can_be_typed(events):
     assert events_of(TraceOptions(events=events), Provenance(), TIMELINE) == {"event": [1.5, 3]}
 

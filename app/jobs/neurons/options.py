@@ -13,6 +13,8 @@ def _events_text(value: Any) -> Any:
     """A script may give a path, or the times themselves."""
     if isinstance(value, PathLike):
         return fspath(value)
+    if hasattr(value, "tolist"):  # an array, or a column of a table
+        value = value.tolist()
     if isinstance(value, int | float):
         value = [value]
     if isinstance(value, list | tuple | range):
