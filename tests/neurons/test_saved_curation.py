@@ -173,7 +173,8 @@ def test_an_earlier_result_opens_whole_and_can_be_curated(tmp_path, name):
             [old["labels"] == 3, np.isin(old["labels"], [1, 2])], [0, count + 1], old["labels"]
         )
         np.testing.assert_array_equal(file["labels"], labels)
-    for job, out in (("neurons", "a.csv"), ("neurons", "a.zip"), ("denoised", "a.h5")):
-        assert getattr(photonloom, job)(path, tmp_path / out)["neurons"] == count - 2
+    for out in ("a.csv", "a.zip", "a.nwb"):
+        assert photonloom.neurons(path, tmp_path / out)["neurons"] == count - 2
+    assert photonloom.denoised(path, tmp_path / "a.h5")["neurons"] == count - 2
     changed = {key for key, value in photonloom.info(path).items() if about[key] != value}
     assert changed == {"neurons", "rejected_neurons", "provenance"}

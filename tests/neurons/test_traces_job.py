@@ -3,6 +3,7 @@
 import csv
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 import tifffile
@@ -70,6 +71,13 @@ def test_markers_give_trial_averages_and_the_cells_that_respond(first):
     assert "trial averages" in photonloom.info(first.path.with_name("t_trials.csv"))["format"]
     with first.path.with_name("t_trials.csv").open(encoding="utf-8-sig") as text:
         assert len(list(csv.reader(text))) == 1 + len(trials.lag)
+
+
+def test_nwb_has_markers_and_trials_on_the_clock_of_the_frames(first, tmp_path):
+    photonloom.neurons(first.path, tmp_path / "t.nwb")
+    with h5py.File(tmp_path / "t.nwb") as nwb:
+        np.testing.assert_allclose(nwb["events/markers/timestamp"], [0.3, *ONSETS / 10])
+        np.testing.assert_allclose(nwb["intervals/trials/onset_time"], ONSETS / 10)
 
 
 def test_a_script_gets_the_trials_of_an_array():

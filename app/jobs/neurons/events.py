@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from acquisition.errors import FileError, SettingsError
 from acquisition.files.provenance import Event, Provenance
@@ -47,7 +48,7 @@ def events_of(options: TraceOptions, facts: Provenance, timeline: Timeline) -> E
     elif options.events:
         named = _typed(options.events)
     else:
-        named = [(each.text, _marked_s(each, facts, timeline)) for each in facts.markers]
+        named = [(each.text, marked_s(each, facts, timeline.times_s)) for each in facts.markers]
         counts = Counter(text for text, _ in named)
         if options.marker is None:
             named = [(text, time_s) for text, time_s in named if counts[text] > 1]
@@ -65,12 +66,11 @@ def events_of(options: TraceOptions, facts: Provenance, timeline: Timeline) -> E
     return events
 
 
-def _marked_s(marker: Event, facts: Provenance, timeline: Timeline) -> float:
+def marked_s(marker: Event, facts: Provenance, times_s: NDArray[np.float64]) -> float:
     """A marker goes with the frame that was being taken, since the computer's clock is another."""
-    assert timeline.times_s is not None
     if facts.triggers is None or not facts.triggers[0] <= marker.trigger <= facts.triggers[-1]:
         return marker.time_s
-    return float(timeline.times_s[np.searchsorted(facts.triggers, marker.trigger, "right") - 1])
+    return float(times_s[np.searchsorted(facts.triggers, marker.trigger, "right") - 1])
 
 
 def _seconds(text: str) -> float:

@@ -10,6 +10,7 @@ from pynwb.event import EventsTable
 
 from acquisition.files.header import storable
 from acquisition.files.neurons.reading import NeuronResult
+from app.jobs.neurons.events import marked_s
 from reconstruction.neurons.motion.spoilt import Spoilt
 from reconstruction.neurons.stretches import frame_period_s
 
@@ -61,19 +62,20 @@ def add_intervals(nwb: NWBFile, result: NeuronResult, clock: Clock) -> None:
     if len(result.stretches) > 1:
         for stretch in result.stretches:
             nwb.add_epoch(**clock.span(stretch), tags=["imaging"])
-    _add_markers(nwb, result)
+    _add_markers(nwb, result, clock)
     _add_trials(nwb, result, clock)
     _add_invalid_times(nwb, result, clock)
 
 
-def _add_markers(nwb: NWBFile, result: NeuronResult) -> None:
-    markers = sorted(result.series.provenance.markers, key=lambda marker: marker.time_s)
+def _add_markers(nwb: NWBFile, result: NeuronResult, clock: Clock) -> None:
+    facts = result.series.provenance
+    markers = [(marked_s(each, facts, clock.starts_s), each.text) for each in facts.markers]
     if not markers:
         return
     table = EventsTable(name="markers", description="The markers that were set in the recording.")
     table.add_column("text", "What the marker says.")
-    for marker in markers:
-        table.add_row(timestamp=marker.time_s, text=storable(marker.text))
+    for time_s, text in sorted(markers):
+        table.add_row(timestamp=time_s, text=storable(text))
     nwb.add_events_table(table)
 
 
