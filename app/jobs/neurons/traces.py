@@ -35,6 +35,7 @@ from reconstruction.progress import Progress
 _BY_TIME, _BY_NEURON, _TRIALS = ".csv", "_neurons.csv", "_trials.csv"
 _OVERVIEW, _CORRECTED = "_overview.png", "_corrected.ome.tif"
 _BYTES_PER_VALUE = 36  # in the scratch files, the result and the CSV together
+_BYTES_PER_PX = 12  # of the mean image and the labels
 
 
 def traces(request: Request[TraceOptions]) -> Report:
@@ -55,7 +56,8 @@ def traces(request: Request[TraceOptions]) -> Report:
         cells, given = _cells(request, prepared, survey, result.parent, progress.part(0.45, 0.85))
         held.enter_context(cells)
         survey.binned.close()
-        request.expect(_BYTES_PER_VALUE * len(cells.planes) * timeline.frames + movie_bytes)
+        traces_bytes = _BYTES_PER_VALUE * len(cells.planes) * timeline.frames
+        request.expect(traces_bytes + _BYTES_PER_PX * movie.mean.size + movie_bytes)
         activity = held.enter_context(Activity(cells, movie, timeline, source, result.parent))
         activity.measure(range(len(cells.planes)), progress.part(0.85, 0.92))
         if given is None:
