@@ -197,9 +197,10 @@ def _draw_trials(page: Page, box: Box, trials: Trials, neurons: Neurons) -> None
     curves = []
     for condition in np.argsort(-np.bincount(trials.condition), kind="stable")[:_MOST_CONDITIONS]:
         responds = trials.responsive[:, condition]
-        rows, who = (responds, "responding") if responds.any() else (neurons.accepted, "in all")
+        rows = responds if responds.any() else neurons.accepted
+        who = f"{rows.sum()} responding" if responds.any() else f"all {rows.sum()} neurons"
         mean = binned(trials.average[rows, condition].T, np.array([0]))[:, 0]
-        curves.append((f"“{trials.conditions[condition][:20]}”, {rows.sum()} {who}", mean))
+        curves.append((f"“{trials.conditions[condition][:20]}”, {who}", mean))
     means = [mean for _, mean in curves]
     least, most = float(np.nanmin(means, initial=0)), float(np.nanmax(means, initial=0.1))
     room = most - least  # the top is for the legend
