@@ -120,9 +120,6 @@ def test_a_job_can_be_ended_within_one_large_scan(tmp_path, monkeypatch):
         ("figure", "a.mp4", 12_000),
         ("neurons", "a.nwb", 12_000),
         ("neurons", "a.zip", 200),
-        ("traces", "a.h5", 600),  # in its scratch files
-        ("traces", "a.h5", 12_000),  # in the result
-        ("traces", "a.h5", 50_000),  # in the overview
     ],
 )
 def test_a_disk_that_fills_gives_one_message_and_no_file(jobs, tmp_path, job, name, most_bytes):
@@ -136,6 +133,37 @@ def test_a_disk_that_fills_gives_one_message_and_no_file(jobs, tmp_path, job, na
     try:
         with pytest.raises(FileError, match=f"cannot write .*{name}"):
             jobs[job](tmp_path / name)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on a file's size")
+@pytest.mark.parametrize(
+    ("from_share", "most_bytes", "message"),
+    [
+        (0, 600, "cannot keep a scratch file in .*Make room"),
+        (0.93, 12_000, r"cannot write .*a\.h5"),
+        (0.96, 50_000, r"cannot write .*a\.h5"),
+    ],
+    ids=["in the binned movie", "in the result", "in the overview"],
+)
+def test_a_disk_that_fills_during_traces_gives_one_message_and_no_file(
+    jobs, tmp_path, from_share, most_bytes, message
+):
+    import resource
+
+    def fill(share):
+        if share >= from_share:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, limits[1]))
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    jobs["traces"](tmp_path / "a.h5")  # so that nothing is still to be imported and cached
+    shutil.rmtree(tmp_path)
+    tmp_path.mkdir()
+    try:
+        with pytest.raises(FileError, match=message):
+            jobs["traces"](tmp_path / "a.h5", on_progress=fill)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not any(tmp_path.iterdir())
