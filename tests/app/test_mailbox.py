@@ -69,9 +69,10 @@ def test_what_a_killed_writer_wrote_is_never_torn_and_all_its_memory_is_freed():
     mailbox = Mailbox()
     reader = Reader(mailbox)
     write = (
-        "import itertools, numpy\n"
+        "import itertools, numpy, time\n"
         "for n in itertools.count():\n"
-        "    mailbox.put(numpy.full(10 ** (4 + n % 2), n))"
+        "    mailbox.put(numpy.full(10 ** (4 + n % 2), n))\n"
+        "    if n % 100 == 0: time.sleep(0.002)"  # or a fast writer may overtake every copy
     )
     context = multiprocessing.get_context("spawn")
     writer = context.Process(target=exec, args=(write, {"mailbox": mailbox}))
