@@ -41,7 +41,9 @@ class Neuropil:
         variance = movie.noise**2
         excess = (variance / blur(variance, self._broad_px) - 1).clip(0)
         self._leeway = _TEXTURE + _PER_BRIGHTNESS * excess
-        self._flicker = _flicker(movie, self._broad_px)
+        # In a flicker of the light, all fine structure brightens at once.
+        self._structure = ((movie.mean - blur(movie.mean, self._broad_px)) / movie.noise).ravel()
+        self._all_flicker = self._structure @ movie.values
         none = sparse.csr_array((0, len(movie.values)), dtype=np.float32)
         self.fit_shared(none, np.zeros((0, movie.values.shape[1]), np.float32))
 
@@ -53,8 +55,10 @@ class Neuropil:
         """From the movie without those cells. `waves` are then of what it leaves, cells and all."""
         movie = self._movie
         waves = self._all_waves - self.waves_like((footprints @ self.splines).T @ courses)
-        waves -= (waves @ self._flicker.T) @ self._flicker
-        self.shared_courses = np.vstack([self._flicker, self._strongest(waves)])
+        flicker = self._all_flicker - (footprints @ self._structure) @ courses
+        flicker /= max(np.linalg.norm(flicker), 1e-20)
+        waves -= np.outer(waves @ flicker, flicker)
+        self.shared_courses = np.vstack([flicker, self._strongest(waves)])
         shared = self.shared_courses.T
         followed = movie.values @ shared - footprints.T @ (courses @ shared)
 
@@ -86,10 +90,3 @@ class Neuropil:
         energies, mixtures = linalg.eigh(whitened @ whitened.T, subset_by_index=strongest)
         is_strong = energies > _SHARED_LEVEL * (np.sqrt(count) + np.sqrt(bins)) ** 2
         return (mixtures[:, is_strong] / np.sqrt(energies[is_strong])).T @ whitened
-
-
-def _flicker(movie: Fluctuations, broad_px: float) -> Courses:
-    """The course (1, bin), with a norm of 1, in which all fine structure brightens at once."""
-    structure = (movie.mean - blur(movie.mean, broad_px)) / movie.noise
-    course = structure.reshape(1, -1) @ movie.values
-    return course / max(np.linalg.norm(course), 1e-20)
