@@ -59,12 +59,14 @@ class BinnedMovie:
         """How many frames each bin is the mean of."""
         return [each.good_frames for each in self._kept(plane)]
 
-    def tile(self, plane: int, rows: slice, columns: slice) -> Image:
-        """That part of every bin, as (y, x, bin)."""
+    def tile(self, plane: int, rows: slice, columns: slice, most_bins: int | None = None) -> Image:
+        """That part of every bin, or of so many in the middle, as (y, x, bin)."""
         height, width = self.shape
         top, bottom, _ = rows.indices(height)
         left, right, _ = columns.indices(width)
         bins = self._kept(plane)
+        if most_bins and len(bins) > most_bins:
+            bins = bins[(len(bins) - most_bins) // 2 :][:most_bins]
         tile = np.empty((bottom - top, right - left, len(bins)), np.float32)
         strip = np.empty((bottom - top, width), np.float32)
         for first in range(0, len(bins), _BINS_AT_ONCE):

@@ -9,7 +9,7 @@ from app.jobs.neurons.survey import Survey
 from reconstruction.filters import Image, band_pass
 from reconstruction.neurons.sources.finding import find_sources
 from reconstruction.neurons.sources.plane import Sources, stitched
-from reconstruction.neurons.sources.size import USUAL_DIAMETER_PX, cell_diameter_px
+from reconstruction.neurons.sources.size import USUAL_DIAMETER_PX, cell_diameters_px
 from reconstruction.progress import Progress
 from reconstruction.tiles import Window, tiles
 
@@ -20,10 +20,9 @@ _TILE_DIAMETERS = 30
 _TILE_VALUES = 60e6
 _OVERLAP_DIAMETERS = 1.5
 _SIZING_SIDE_PX = 160
-_SIZING_BINS = 300
-_SIZING_VALUES = 3e6
-_MISJUDGED = 1.35  # if the cells turn out so many times larger or smaller, they are sought again
-_LEAST_CELLS_TO_MEASURE = 3
+_SIZING_BINS = 400
+_MOST_SIZING_WINDOWS = 12
+_ENOUGH_CELLS_TO_MEASURE = 12
 
 
 def search(
@@ -36,29 +35,14 @@ def search(
         for plane in range(len(survey.mean))
         if plane not in inferred and len(survey.binned.times(plane)) >= _LEAST_BINS
     ]
-    if diameter_px or not planes:
-        diameter_px = diameter_px or USUAL_DIAMETER_PX
-        return _in_planes(survey, planes, diameter_px, progress), diameter_px
-
-    guess_px = _guess_px(survey, planes, progress.part(0, 0.1))
-    found = _in_planes(survey, planes, guess_px, progress.part(0.1, 0.8))
-    diameters_px = np.concatenate([sources.diameters_px for sources in found.values()])
-    if len(diameters_px) < _LEAST_CELLS_TO_MEASURE:
-        return found, guess_px
-    measured_px = float(np.median(diameters_px))
-    if max(measured_px / guess_px, guess_px / measured_px) > _MISJUDGED:
-        found = _in_planes(survey, planes, measured_px, progress.part(0.8, 1))
-    return found, measured_px
-
-
-def _in_planes(
-    survey: Survey, planes: Sequence[int], diameter_px: float, progress: Progress
-) -> dict[int, Sources]:
+    diameter_px = diameter_px or _diameter_px(survey, planes, progress.part(0, 0.1))
     diameter_px = max(diameter_px, _LEAST_DIAMETER_PX)
-    return {
-        plane: _in_plane(survey, plane, diameter_px, progress.nth(number, len(planes)))
+    searching = progress.part(0.1, 1)
+    found = {
+        plane: _in_plane(survey, plane, diameter_px, searching.nth(number, len(planes)))
         for number, plane in enumerate(planes)
     }
+    return found, diameter_px
 
 
 def _in_plane(survey: Survey, plane: int, diameter_px: float, progress: Progress) -> Sources:
@@ -100,8 +84,8 @@ def _shrunken(survey: Survey, plane: int, window: Window, zoom: int, progress: P
     return np.concatenate(strips)
 
 
-def _guess_px(survey: Survey, planes: Sequence[int], progress: Progress) -> float:
-    """From the first bins of the few windows that show the most structure."""
+def _diameter_px(survey: Survey, planes: Sequence[int], progress: Progress) -> float:
+    """From the windows that show the most structure. With no cell there, it is the usual one."""
     windows = []
     for plane in planes:
         progress.heartbeat()
@@ -112,20 +96,14 @@ def _guess_px(survey: Survey, planes: Sequence[int], progress: Progress) -> floa
             windows.append((float(structure[window].std()), plane, window))
     windows.sort(key=lambda window: -window[0])
 
-    movies: list[Image] = []
-    for _, plane, window in windows:
-        progress.heartbeat()
-        movies.append(survey.binned.tile(plane, *window)[..., :_SIZING_BINS].copy())
-        if sum(movie.size for movie in movies) > _SIZING_VALUES:
+    diameters_px: list[float] = []
+    for number, (_, plane, window) in enumerate(windows[:_MOST_SIZING_WINDOWS]):
+        progress(number / _MOST_SIZING_WINDOWS)
+        movie = survey.binned.tile(plane, *window, most_bins=_SIZING_BINS)
+        diameters_px += cell_diameters_px(movie)
+        if len(diameters_px) >= _ENOUGH_CELLS_TO_MEASURE:
             break
-
-    def searched(movie: Image, diameter_px: float) -> tuple[Sources, Image]:
-        height, width, _ = movie.shape
-        zoom = _zoom(diameter_px, (height, width))
-        found = find_sources(_pooled(movie, zoom), diameter_px / zoom, progress.part(0, 0))
-        return found.enlarged(zoom, (height, width)), movie.mean(axis=-1)
-
-    return cell_diameter_px(lambda diameter_px: [searched(each, diameter_px) for each in movies])
+    return float(np.median(diameters_px or USUAL_DIAMETER_PX))
 
 
 def _within(field: Window, window: Window, zoom: int = 1) -> Window:

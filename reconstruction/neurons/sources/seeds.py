@@ -79,13 +79,17 @@ class Sites:
         # Every pixel has the same noise by now, so a site with far more has a busy cell.
         return np.minimum(pooled, _MOST_NOISE * np.median(pooled)).ravel()
 
-    def new_peaks_px(self, by_site: NDArray[np.float32], least: float) -> NDArray[np.intp]:
-        """The places (peak, [y, x]) of those that are so high. No place is given twice."""
+    def new_peaks(self, by_site: NDArray[np.float32], least: float) -> NDArray[np.intp]:
+        """The sites of those that are so high. No site is given twice."""
         values = np.where(self._tried, 0, by_site.reshape(self.shape))
         around = np.ones((2 * self._reach + 1,) * 2, np.uint8)
         is_peak = (values > least) & (values == cv2.dilate(values, around))
         self._tried |= is_peak
-        return np.argwhere(is_peak) * self._stride_px
+        return np.flatnonzero(is_peak)
+
+    def places_px(self, sites: NDArray[np.intp]) -> NDArray[np.intp]:
+        """As (site, [y, x])."""
+        return np.column_stack(np.unravel_index(sites, self.shape)) * self._stride_px
 
 
 class _Separable:

@@ -1,63 +1,85 @@
-"""The size of a movie's cells, from searching a sample of it at one size after another."""
+"""The size of a movie's cells, from what lights up together with its liveliest spots."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
-from reconstruction.filters import Image
-from reconstruction.neurons.sources.patches import Patches
-from reconstruction.neurons.sources.plane import Sources
+from reconstruction.filters import Image, blur, robust_sigma
+from reconstruction.neurons.sources.fluctuations import Courses, Fluctuations
+from reconstruction.neurons.sources.seeds import Sites, evidence_of, transient_heights
 
 USUAL_DIAMETER_PX = 8.0
-_RISING_DIAMETERS_PX = (10.0, 20.0, 40.0)
-_SMALL_DIAMETER_PX = 5.0
-_FRAGMENTS = 1.12  # what is found is this much wider than was sought if it is parts of cells
-_LEAST_VISIBILITY = 0.25
-_LEAST_CELL_SHARE = 0.3  # of the sources
-
-# Gives the sources and the mean image of each piece of the sample, for a diameter.
-Search = Callable[[float], list[tuple[Sources, Image]]]
-
-
-def cell_diameter_px(search: Search) -> float:
-    """With no cell at any size, it is the usual one."""
-    diameter_px = None
-    for tried_px in _RISING_DIAMETERS_PX:
-        measured_px = _measured_px(search(tried_px), tried_px)
-        diameter_px = measured_px or diameter_px
-        if measured_px and measured_px < _FRAGMENTS * tried_px:
-            break
-        if not measured_px and tried_px == _RISING_DIAMETERS_PX[0]:
-            small_px = _measured_px(search(_SMALL_DIAMETER_PX), _SMALL_DIAMETER_PX)
-            if small_px and small_px < _FRAGMENTS * _SMALL_DIAMETER_PX:
-                return small_px
-    return diameter_px or USUAL_DIAMETER_PX
+_SPOT_DIAMETERS_PX = (6.0, 12.0, 24.0)
+_SPOTS_OF_A_SIZE = 24
+_LEAST_EVIDENCE = 30.0
+_SURROUND_SITES = 5
+_SMOOTHING_DIAMETERS = 0.1
+_EDGE = 0.3  # of a cell's peak
+# The neuropil lights up everywhere at once, and unevenly.
+_LEAST_CONTRAST = 8.0  # of a cell's peak over the scatter of the rest
+_MOST_PEDESTAL = 0.04  # of its peak
+_MOST_DIP = 0.5  # of its peak: an edge that moves darkens as much as it brightens
+_MOST_SURROUND = 0.12  # of its peak
+_MOST_ELONGATION = 1.25  # a larger area than that is of cells that touch and fire together
 
 
-def _measured_px(pieces: list[tuple[Sources, Image]], tried_px: float) -> float | None:
-    """None if what was found at that size is not mostly cells."""
-    is_cell = np.concatenate([sources.is_cell for sources, _ in pieces])
-    if not is_cell.any() or is_cell.mean() < _LEAST_CELL_SHARE:
+def cell_diameters_px(movie: Image) -> list[float]:
+    """Of the cells that stand out most in `movie` (y, x, bin), which it changes."""
+    fluctuations = Fluctuations(movie)
+    spots = [spot for size_px in _SPOT_DIAMETERS_PX for spot in _spots(fluctuations, size_px)]
+    is_taken = np.zeros(fluctuations.shape, bool)
+    diameters_px = []
+    for size_px, place_px, lit in spots:
+        if is_taken[*place_px]:
+            continue
+        body = _body(blur(lit, _SMOOTHING_DIAMETERS * size_px), place_px, size_px)
+        if body is not None and not is_taken[body].any():
+            is_taken |= body
+            diameters_px.append(_diameter_px(body))
+    return diameters_px
+
+
+def _spots(movie: Fluctuations, size_px: float) -> Iterator[tuple[float, NDArray[np.intp], Image]]:
+    """That size, the place of each lively spot, and the counts that rise with its transients."""
+    sites = Sites(movie.shape, size_px)
+    seen = sites.seen(movie.values).reshape(*sites.shape, -1)
+    seen -= ndimage.uniform_filter(seen, _SURROUND_SITES, axes=(0, 1))
+    courses: Courses = seen.reshape(-1, seen.shape[-1])
+    noise = sites.noise(courses)
+    evidence = evidence_of(transient_heights(courses), noise[:, None], np.zeros_like(courses))
+    best = sites.new_peaks(evidence, _LEAST_EVIDENCE)
+    best = best[np.argsort(-evidence[best])[:_SPOTS_OF_A_SIZE]]
+    events = (courses[best] - noise[best, None]).clip(0)
+    for place_px, lit in zip(sites.places_px(best), events @ movie.values.T, strict=True):
+        yield size_px, place_px, lit.reshape(movie.shape) * movie.noise
+
+
+def _body(lit: Image, place_px: NDArray[np.intp], size_px: float) -> NDArray[np.bool_] | None:
+    """The pixels of the cell at that place, or None if what lights up there is no cell."""
+    pedestal = np.median(lit)
+    lit = lit - pedestal
+    near_px = round(size_px / 3)
+    near = tuple(slice(max(at - near_px, 0), at + near_px + 1) for at in place_px)
+    peak = lit[near].max()
+    if peak <= max(_LEAST_CONTRAST * robust_sigma(lit), pedestal / _MOST_PEDESTAL):
         return None
-    diameter_px = float(np.median(np.concatenate([sources.diameters_px for sources, _ in pieces])))
-    if tried_px > _RISING_DIAMETERS_PX[0]:
-        visibilities = [_visibilities(sources, mean, diameter_px) for sources, mean in pieces]
-        if np.median(np.concatenate(visibilities)) < _LEAST_VISIBILITY:
-            return None
-    return diameter_px
+    pieces, _ = ndimage.label(lit > _EDGE * peak)
+    body = ndimage.binary_fill_holes(pieces == pieces[near].flat[lit[near].argmax()])
+    radii = _distances_px(~body) / (_diameter_px(body) / 2)
+    surround = lit[(radii > 0.7) & (radii < 1.7)]
+    if not surround.size or np.median(surround) > _MOST_SURROUND * peak:
+        return None
+    return body if lit[radii < 1.7].min() > -_MOST_DIP * peak else None
 
 
-def _visibilities(sources: Sources, mean: Image, diameter_px: float) -> NDArray[np.floating]:
-    """The correlation of each cell's footprint with the mean image around it.
+def _diameter_px(body: NDArray[np.bool_]) -> float:
+    inscribed_px = 2 * _distances_px(np.pad(body, 1)).max()
+    return float(min(np.sqrt(4 / np.pi * body.sum()), _MOST_ELONGATION * inscribed_px))
 
-    A cell shows there even if it is dark at rest, and a wave in the neuropil does not.
-    """
-    cells = sources.only(sources.is_cell)
-    if not cells.footprints.nnz:
-        return np.zeros(0)
-    patches = Patches(cells.centres_px, mean.shape, 0.8 * diameter_px)
-    maps = np.stack([patches.of_footprints(cells.footprints), patches.of_image(mean)])
-    maps -= maps.mean(axis=(2, 3), keepdims=True)
-    maps /= np.sqrt((maps**2).sum(axis=(2, 3), keepdims=True)).clip(1e-20)
-    return maps.prod(axis=0).sum(axis=(1, 2))
+
+def _distances_px(region: NDArray[np.bool_]) -> Image:
+    """From each pixel to the nearest one outside the region."""
+    return np.asarray(cv2.distanceTransform(region.astype(np.uint8), cv2.DIST_L2, 5))
