@@ -14,6 +14,7 @@ from reconstruction.neurons.sources.patches import Footprints, Patches, Places, 
 from reconstruction.neurons.sources.seeds import DIAMETER_PER_SIGMA, transient_heights
 
 _SOURCE_RIDGE = 0.02  # so that several sources cannot team up to play the neuropil
+_MOST_NOISE = 1.3  # times what is expected
 _ACTIVE_LEVEL = 2.0  # times the noise
 
 
@@ -23,6 +24,7 @@ class Factors:
     def __init__(self, movie: Fluctuations, diameter_px: float) -> None:
         self.movie = movie
         self.diameter_px = diameter_px
+        self.usual_noise = 1.0  # of a footprint's course, which is more if pixels share their noise
         self.neuropil = Neuropil(movie, diameter_px)
         self.footprints: Footprints = sparse.csr_array((0, len(movie.values)), dtype=np.float32)
         self.fit_courses()
@@ -51,8 +53,11 @@ class Factors:
         gram[np.diag_indices_from(gram)] += _SOURCE_RIDGE
         seen = footprints @ self.movie.values - overlaps @ neuropil.waves
         seen -= (footprints @ neuropil.shared_patterns) @ neuropil.shared_courses
-        self.free: Courses = np.linalg.inv(gram).astype(np.float32) @ seen  # by least squares
-        self.noise = noise_of(self.free)
+        inverse = np.linalg.inv(gram).astype(np.float32)
+        self.free: Courses = inverse @ seen  # by least squares
+        # A course that is never at rest seems noisier than its pixels can make it.
+        most_noise = _MOST_NOISE * self.usual_noise * np.sqrt(inverse.diagonal())
+        self.noise = np.minimum(noise_of(self.free), most_noise)
         self.rises = self.movie.rises(self.free, self.noise)
         is_active = transient_heights(self.rises) > _ACTIVE_LEVEL * self.noise[:, None]
         self.events = np.where(is_active, self.rises, 0).clip(0)

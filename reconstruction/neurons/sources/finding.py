@@ -7,6 +7,7 @@ from scipy import sparse
 
 from reconstruction.filters import Image
 from reconstruction.neurons.sources.factors import Factors
+from reconstruction.neurons.sources.flicker import follow_a_flicker
 from reconstruction.neurons.sources.fluctuations import Courses, Fluctuations
 from reconstruction.neurons.sources.judging import are_cell_shaped, merged, own_evidence
 from reconstruction.neurons.sources.plane import Sources, peaking_at_one
@@ -34,10 +35,10 @@ def find_sources(
     factors = Factors(Fluctuations(movie), diameter_px)
     residual = _Residual(factors)
     for number in range(_MOST_ROUNDS):
-        seeds_px = residual.sites.new_peaks_px(residual.evidence_at_sites(), _SEED_EVIDENCE)
-        if not len(seeds_px):
+        seeds = residual.sites.new_peaks(residual.evidence_at_sites(), _SEED_EVIDENCE)
+        if not len(seeds):
             break
-        factors.add(seeds_px)
+        factors.add(residual.sites.places_px(seeds))
         for step in range(_STEPS):
             on_progress((number + step / _STEPS) / _MOST_ROUNDS)
             factors.fit_footprints()
@@ -47,12 +48,13 @@ def find_sources(
         residual.update()
         is_source = residual.evidence_of_sources() > _SOURCE_EVIDENCE
         factors.replace(factors.footprints[is_source])
+    factors.replace(merged(factors))
     factors.fit_footprints()
     noise = factors.movie.noise
     is_cell = residual.evidence_of_sources() > _CELL_EVIDENCE
     return Sources(
         footprints=peaking_at_one(factors.footprints * noise.ravel()),
-        is_cell=is_cell & are_cell_shaped(factors),
+        is_cell=is_cell & are_cell_shaped(factors) & ~follow_a_flicker(factors),
         noise=noise,
         neuropil=sparse.csr_array(factors.neuropil.shared_patterns.T * noise.ravel()),
     )
@@ -69,6 +71,7 @@ class _Residual:
         self._heights = transient_heights(seen)
         seen -= sum(self._neuropil(lambda courses: courses))
         self._noise = self.sites.noise(seen)
+        factors.usual_noise = float(np.median(self._noise))
         self.update()
 
     def update(self) -> None:
@@ -82,7 +85,7 @@ class _Residual:
         self._unrest = unrest_of(self._left, self._noise)
 
     def evidence_of_sources(self) -> Courses:
-        return own_evidence(self._factors, float(np.median(self._noise)), self._unrest)
+        return own_evidence(self._factors, self._unrest)
 
     def evidence_at_sites(self) -> Courses:
         return evidence_of(self._left, self._noise[:, None], self._doubt)

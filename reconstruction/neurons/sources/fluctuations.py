@@ -10,6 +10,7 @@ Courses = NDArray[np.float32]  # (anything, bin)
 
 _DRIFT_BINS = 120  # half a minute: what is slower is bleaching or drift
 _NOISE_PER_CLIPPED_STEP = 0.98  # of Gaussian noise, with steps clipped at twice their mean
+_MOST_NOISE_PER_GRAIN = 1.3
 _NOISE_PER_MEDIAN_BEND = 0.605
 _MOST_NOISE_BINS = 200
 _MOST_COURSE_BINS = 2000
@@ -46,13 +47,23 @@ class Fluctuations:
     def _noise(self) -> Image:
         stride = self.values.shape[1] // _MOST_NOISE_BINS + 1
         steps = self.values[:, 1::stride] - self.values[:, :-1:stride]
-        np.abs(steps, out=steps)
-        np.minimum(steps, 2 * steps.mean(axis=1, keepdims=True), out=steps)
-        noise = steps.mean(axis=1).reshape(self.shape) * _NOISE_PER_CLIPPED_STEP
+        steps = steps.reshape(*self.shape, -1)
+        # A strong cell adds to the steps too, but alike in neighbouring pixels.
+        grain = np.pad(_size_of(np.diff(steps, n=2, axis=0)), ((1, 1), (0, 0)), "edge")
+        noise = _size_of(steps) * _NOISE_PER_CLIPPED_STEP
+        grain *= np.median(noise) / np.median(grain).clip(1e-12)
+        noise = np.minimum(noise, _MOST_NOISE_PER_GRAIN * blur(grain, 1))
         # A pixel that is far noisier than its neighbours keeps its own measure.
         noise = np.maximum(blur(noise, 1), 0.7 * noise)
         rounding = 1e-5 * float(abs(self.mean).max())
         return np.maximum(noise, max(_LEAST_NOISE * float(noise.mean()), rounding, 1e-12))
+
+
+def _size_of(steps: Image) -> Image:
+    """The mean over the last axis, to which a few large ones add little. It changes `steps`."""
+    np.abs(steps, out=steps)
+    np.minimum(steps, 2 * steps.mean(axis=-1, keepdims=True), out=steps)
+    return steps.mean(axis=-1)
 
 
 def noise_of(courses: NDArray[np.floating]) -> NDArray[np.float32]:

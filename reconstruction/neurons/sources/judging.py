@@ -65,7 +65,7 @@ def signal_correlations(some: Courses, others: Courses) -> NDArray[np.floating]:
     return crossed / (2 * np.outer(lasting(some), lasting(others)))
 
 
-def own_evidence(factors: Factors, usual_noise: float, unrest: Courses) -> NDArray[np.float32]:
+def own_evidence(factors: Factors, unrest: Courses) -> NDArray[np.float32]:
     """Of each source's transients, beyond what noise, the neuropil and other cells could make.
 
     It is seen through its blurred footprint, since a sharp one has been fitted to the noise too.
@@ -88,7 +88,7 @@ def own_evidence(factors: Factors, usual_noise: float, unrest: Courses) -> NDArr
     shared = neuropil.shared_courses
     lowest, highest = (views @ room for room in neuropil.shared_room)
     own -= (own @ shared.T).clip(lowest, highest) @ shared
-    noise = noise_of(own).clip(0.8 * usual_noise, 1.2 * usual_noise)
+    noise = noise_of(own).clip(0.8 * factors.usual_noise, 1.2 * factors.usual_noise)
     rises = factors.movie.rises(own, noise)
     doubt = doubt_of(*map(transient_heights, removed))
     return evidence_of(transient_heights(rises), noise[:, None] * unrest, doubt)

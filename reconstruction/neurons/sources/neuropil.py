@@ -4,10 +4,11 @@ Each shared course has a free pattern, which takes up the neuropil's texture, an
 light too. The waves are splines, each with a course of its own.
 """
 
+import cv2
 import numpy as np
 from scipy import linalg, sparse
 
-from reconstruction.filters import Image, blur
+from reconstruction.filters import Image, blur, resized
 from reconstruction.neurons.sources.fluctuations import Courses, Fluctuations
 from reconstruction.neurons.sources.patches import Footprints
 from reconstruction.neurons.sources.splines import neuropil_bending, neuropil_splines, scaled_rows
@@ -18,6 +19,7 @@ _MOST_SHARED = 12
 _BINS_PER_SHARED = 8
 _SHARED_LEVEL = 2.5  # times the strength of a course that is only noise
 _BROAD_DIAMETERS = 0.9
+_BLOCK_DIAMETERS = 0.6
 _TEXTURE = 0.5  # of a pattern's broad level: what stands out more is a cell in step with it
 _PER_BRIGHTNESS = 1.2
 
@@ -28,6 +30,7 @@ class Neuropil:
     def __init__(self, movie: Fluctuations, diameter_px: float) -> None:
         self._movie = movie
         self._broad_px = _BROAD_DIAMETERS * diameter_px
+        self._block_px = _BLOCK_DIAMETERS * diameter_px
         splines = neuropil_splines(movie.shape, diameter_px, np.arange(len(movie.values)))
         self.splines = scaled_rows(splines, (movie.noise.mean() / movie.noise).ravel())
         gram = (self.splines.T @ self.splines).toarray()
@@ -39,7 +42,7 @@ class Neuropil:
 
         # Shot noise tells how bright a pixel is, whatever the offset.
         variance = movie.noise**2
-        excess = (variance / blur(variance, self._broad_px) - 1).clip(0)
+        excess = (variance / self._broad(variance) - 1).clip(0)
         self._leeway = _TEXTURE + _PER_BRIGHTNESS * excess
         # In a flicker of the light, all fine structure brightens at once.
         self._structure = ((movie.mean - blur(movie.mean, self._broad_px)) / movie.noise).ravel()
@@ -66,7 +69,7 @@ class Neuropil:
         room = np.empty((2, *patterns.shape), np.float32)
         for number, pattern in enumerate(followed.T):
             counts = pattern.reshape(movie.shape) * movie.noise
-            broad = blur(counts, self._broad_px)
+            broad = self._broad(counts)
             limit = self._leeway * np.sqrt(blur(broad**2, self._broad_px))
             patterns[number] = counts.clip(broad - limit, broad + limit)
             room[:, number] = (broad - limit, broad + limit) - patterns[number]
@@ -74,6 +77,12 @@ class Neuropil:
         self.shared_room = [self._by_pixel(side) for side in room]  # down and up, for each pixel
         mimicked = self.waves_like(self.splines.T @ self.shared_patterns)
         self.waves: Courses = self._all_waves - mimicked @ self.shared_courses
+
+    def _broad(self, image: Image) -> Image:
+        """The level around each pixel. It is a median, so that a cell does not lift its own."""
+        height, width = (max(round(side / self._block_px), 1) for side in image.shape)
+        blocks = cv2.medianBlur(resized(image, (height, width)), 5)
+        return resized(blur(blocks, 1), image.shape)
 
     def _by_pixel(self, patterns: Image) -> Courses:
         whitened = patterns / self._movie.noise

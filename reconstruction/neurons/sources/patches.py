@@ -1,6 +1,7 @@
 """The square around each source, within which its footprint is shaped."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from scipy import ndimage, sparse
 from reconstruction.filters import Image
 from reconstruction.neurons.sources.fluctuations import Courses
 
-Footprints = sparse.csr_array  # (source, pixel)
+Footprints: TypeAlias = sparse.csr_array  # (source, pixel)
 Places = NDArray[np.floating]  # (source, [y, x])
 
 REACH_DIAMETERS = 1.0  # the farthest that a footprint lies from its centre
