@@ -102,6 +102,7 @@ class _PlaneReader:
         self.pixels = len(self._readout.y)
 
     def __call__(self, times: range) -> Image:
-        frames = np.asarray(cv2.transpose(np.stack([self._sample(time) for time in times])))
+        frames = np.stack([self._sample(time) for time in times])
+        frames = np.asarray(cv2.transpose(frames), np.float32)
         both = np.stack([self._readout.fluorescence(frames), self._readout.changes(frames)])
         return both[:, self._is_cell]

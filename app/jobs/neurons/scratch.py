@@ -1,6 +1,7 @@
 """A table of traces that is too large for memory."""
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Self
 
@@ -25,7 +26,9 @@ class ScratchTable:
         return cls(tempfile.TemporaryFile(dir=folder), frames)
 
     def close(self) -> None:
-        self._file.close()
+        # On a full disk it would fail to write what nobody needs any more.
+        with suppress(OSError):
+            self._file.close()
 
     def read(self, neuron: int, times: range | None = None) -> NDArray[np.float32]:
         times = times or range(self._frames)
