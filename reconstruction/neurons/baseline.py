@@ -7,6 +7,7 @@ that noise does not pull down.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from reconstruction.neurons.timeline import Timeline, Traces
 
 _KNOT_S = 40.0
 _LONG_STRETCH_S = 30.0  # a shorter one may hold too little rest for a baseline of its own
+_BINS_IN_A_TRIAL = 15  # at least, since its cells may rest only for a moment before the stimulus
 _LOW_QUANTILE = 0.05
 _QUANTILE_ROUNDS = 12
 _MEAN_ROUNDS = 6
@@ -37,6 +39,7 @@ def baselines(traces: Traces, timeline: Timeline) -> NDArray[np.float32]:
     A long stretch has a baseline of its own. Short ones in a row share one, which is level within
     each and follows the time under light, as bleaching does.
     """
+    timeline = replace(timeline, least_bins_in_a_stretch=_BINS_IN_A_TRIAL)
     means, counts = timeline.binned(traces)
     noise = np.array([frame_noise(trace) for trace in traces]).reshape(-1, 1)
     bin_ends = np.append(timeline.bin_starts[1:], timeline.frames)

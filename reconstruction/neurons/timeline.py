@@ -22,6 +22,7 @@ class Timeline:
 
     stretches: Sequence[range]
     times_s: NDArray[np.float64] | None = None
+    least_bins_in_a_stretch: int = 1
 
     @property
     def frames(self) -> int:
@@ -38,7 +39,9 @@ class Timeline:
 
     @property
     def bin_frames(self) -> int:
-        return max(1, min(round(_BIN_S / self.period_s), self.frames // _LEAST_BINS))
+        usual_frames = self.frames // len(self.stretches)
+        most_frames = min(self.frames // _LEAST_BINS, usual_frames // self.least_bins_in_a_stretch)
+        return max(1, min(round(_BIN_S / self.period_s), most_frames))
 
     @cached_property
     def bin_starts(self) -> NDArray[np.intp]:
