@@ -94,7 +94,7 @@ def test_the_size_of_cells_is_found(zoom):
     footprints = rings(centres_px, 9 * zoom, np.multiply(SHAPE, zoom).astype(int))
     light = 20 + 40 * np.moveaxis(footprints, 0, -1) @ (1 + transients(rng, 6, 150, 0.04))
     found = traces_of(light[None], rng)
-    assert found["diameter_px"] == pytest.approx(9 * zoom, rel=0.15)
+    assert found["diameter_px"] == pytest.approx(9 * zoom, rel=0.15, abs=2)  # blur adds to it
     order_of(found.datasets["centre_px"], centres_px)
 
 

@@ -56,7 +56,7 @@ def find_sources(
         footprints=peaking_at_one(factors.footprints * noise.ravel()),
         is_cell=is_cell & are_cell_shaped(factors) & ~follow_a_flicker(factors),
         noise=noise,
-        neuropil=sparse.csr_array(factors.neuropil.shared_patterns.T * noise.ravel()),
+        neuropil=sparse.csr_array(factors.neuropil.clear_patterns * noise.ravel()),
     )
 
 

@@ -20,6 +20,7 @@ _BINS_PER_SHARED = 8
 _SHARED_LEVEL = 2.5  # times the strength of a course that is only noise
 _BROAD_DIAMETERS = 0.9
 _BLOCK_DIAMETERS = 0.6
+_LEAST_PATTERN = 0.5  # times the noise
 _TEXTURE = 0.5  # of a pattern's broad level: what stands out more is a cell in step with it
 _PER_BRIGHTNESS = 1.2
 
@@ -49,6 +50,12 @@ class Neuropil:
         self._all_flicker = self._structure @ movie.values
         none = sparse.csr_array((0, len(movie.values)), dtype=np.float32)
         self.fit_shared(none, np.zeros((0, movie.values.shape[1]), np.float32))
+
+    @property
+    def clear_patterns(self) -> Courses:
+        """As (pattern, pixel), those that are more than noise and the leavings of cells."""
+        patterns = self.shared_patterns.T
+        return patterns[abs(patterns).mean(axis=1) > _LEAST_PATTERN]
 
     def waves_like(self, overlaps: Courses) -> Courses:
         """The amounts (spline, anything) that best mimic what has those overlaps with them."""

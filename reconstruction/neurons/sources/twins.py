@@ -11,7 +11,7 @@ from reconstruction.neurons.sources.judging import signal_correlations
 from reconstruction.neurons.sources.patches import Places
 
 _SAME_PLACE_DIAMETERS = 0.5
-_SAME_COURSE = 0.85
+_SAME_COURSE = 0.75
 
 
 def are_twins(
