@@ -7,6 +7,7 @@ from scipy import ndimage
 import photonloom
 from acquisition.files.neurons.reading import NeuronResult
 from reconstruction.neurons.motion.spoilt import Spoilt
+from simulators.calcium import CalciumMovie, Scene, Trials
 from tests.neurons.movies import (
     CENTRES,
     SHAPE,
@@ -115,3 +116,9 @@ def test_dim_cells_pass_the_default_least_snr():
     truth = firing(600) + firing(600, 1) + firing(600, 2)
     result = traces(counts(photons(truth, resting=1.5, neuropil=8)))
     assert of_cells(result, "snr").min() > 2 and "--min-snr" not in result["remarks"]
+
+
+def test_a_restless_neuropil_is_no_stray_light():
+    scene = Scene(shape=(96, 160), frames=1500, cells=70, photons=30, trials=Trials(10))
+    movie = CalciumMovie(scene).array()[200:400]
+    assert not traces(movie, axes="TZYX", rate_hz=scene.rate_hz)["spoilt_frames"]

@@ -21,6 +21,9 @@ _LEAST_HELD_FRAMES = 5
 _LEAST_HELD_GAIN = 0.3
 
 _STRAY_SIGMAS = 10.0
+_STRAY_SPREADS = 6.0
+_LEAST_REGIONS = 2  # that a lamp lights, unless it dazzles
+_AROUND_FRAMES = 100
 _FAINTEST_STRAY = 1.0  # of the rms of a frame's detail
 _SATURATING = 10.0  # in the same unit
 _TAIL_SHARE = 0.15  # of a fall, which may follow it
@@ -144,15 +147,16 @@ def _stray(
 ) -> NDArray[np.bool_]:
     """Frames of one stretch in which the light between the cells is switched on and off."""
     count = len(signs)
-    is_stray = np.zeros(count, bool)
     if count < _LEAST_FRAMES:
-        return is_stray
+        return np.zeros(count, bool)
+    regions = np.zeros(count, int)
     # Where frames are slow, calcium itself is gone after two of them.
     lag = 2 if period_s <= _FAST_PERIOD_S else 1
     longest = min(round(_LONGEST_STRAY_S / period_s), count // 2)
     gain = signs["gain"]
     gain_noise = float(_noise(gain))
     for floor, sigma in zip(signs["floors"].T, noise, strict=True):
+        votes = np.zeros(count, int)
         for first, last, level in _pulses(floor, float(sigma), lag, longest):
             outside = gain[[max(first - lag, 0), min(last + lag, count - 1)]]
             inside = gain[first : last + 1]
@@ -163,8 +167,9 @@ def _stray(
             if (have_risen or have_faded) and not is_dazzling:
                 continue
             near = slice(max(first - lag + 1, 0), last + lag)
-            is_stray[near] |= floor[near] > level
-    return is_stray
+            votes[near][floor[near] > level] = _LEAST_REGIONS if is_dazzling else 1
+        regions += votes
+    return regions >= _LEAST_REGIONS
 
 
 def _pulses(
@@ -192,7 +197,7 @@ def _pulses(
             is_level = last > lag and np.ptp(floor[: last + 1]) < _TAIL_SHARE * fall + 4 * sigma
             is_plain = is_level and fall > 2 * _STRAY_SIGMAS * sigma
             is_seen = last + lag + 2 < count and (is_plain or fall > _SATURATING)
-        if is_square and is_seen:
+        if is_square and is_seen and _stands_out(floor, first, last):
             yield first, last, low + max(_TAIL_SHARE * fall, 4 * sigma)
     # One that is still on at the end must have stayed level for longer than calcium does.
     rise = float(floor[-1] - np.median(floor[-2 * longest :]))
@@ -202,6 +207,14 @@ def _pulses(
         is_level = _LEAST_HELD_FRAMES <= len(top) <= longest and np.ptp(top) < _TAIL_SHARE * rise
         if is_level and top[0] - floor[max(first - lag, 0)] > 0.8 * rise:
             yield first, count - 1, float(floor[-1]) - (1 - _TAIL_SHARE) * rise
+
+
+def _stands_out(floor: NDArray[np.float32], first: int, last: int) -> bool:
+    """Whether a pulse is far higher than a restless neuropil gets around it."""
+    before = floor[max(first - _AROUND_FRAMES, 0) : first]
+    around = np.append(before, floor[last + 1 : last + 1 + _AROUND_FRAMES])
+    lowest, low = np.quantile(around, (0.05, 0.3))
+    return bool(np.median(floor[first : last + 1]) - low > _STRAY_SPREADS * (low - lowest))
 
 
 def _moved(signs: NDArray[np.void], period_s: float) -> NDArray[np.bool_]:
