@@ -149,3 +149,18 @@ def test_the_p_value_is_the_share_of_all_orders_that_are_as_clustered():
 def test_a_faint_cell_counts_among_many_sure_ones_and_not_alone():
     assert not are_significant(np.array([1e-3]), tests=500).any()
     assert are_significant(np.append(np.full(99, 1e-9), 1e-3), tests=500).all()
+
+
+def test_silent_cells_on_a_dark_ground_under_a_wavering_laser_are_not_found():
+    rng = np.random.default_rng(5)
+    wavering = 1 + 0.15 * ndimage.gaussian_filter1d(rng.normal(size=240), 2)
+    light = 500 * rings(SCATTERED_PX).sum(axis=0)[..., None] * wavering
+    assert not cells_in(rng, light + 2).footprints.nnz
+
+
+@pytest.mark.parametrize("ground", [2, 300])
+def test_very_bright_cells_that_never_rest_and_fire_in_groups_are_found(ground):
+    rng = np.random.default_rng(6)
+    trial = np.array([[4, 3, 2, 1.5, 1], [1, 1, 3, 2.5, 2]])
+    light = np.moveaxis(rings(SCATTERED_PX), 0, -1) @ np.tile(trial[[0, 0, 0, 1, 1, 1]], 10)
+    order_of(cells_in(rng, ground + 3000 * light).centres_px, SCATTERED_PX)
