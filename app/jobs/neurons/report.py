@@ -55,6 +55,8 @@ def report_of(
     ]
     if not earlier and (faint := len(cells.planes) - count):
         remarks.insert(1, f"Another {faint} fell below --min-snr.")
+    if count and not earlier:
+        remarks.insert(1, _of_size(cells.diameter_px, prepared.series.pixel_size_um))
     remarks += [*prepared.channel_remarks, offset.sentence]
     warnings = _of_dark_neurons(neurons) + _of_lost_events(prepared.events, trials)
     if of_ratio:
@@ -97,6 +99,12 @@ def _spoilt_frames(spoilt: NDArray[np.uint8], first_times: range) -> dict[str, l
         if runs:
             by_cause[name] = [[run.start, run.stop] for run in runs]
     return by_cause
+
+
+def _of_size(diameter_px: float, pixel_size_um: tuple[float, float] | None) -> str:
+    """Where cells are not resolved, this is how a user sees that regions were found instead."""
+    in_um = f" ({diameter_px * np.mean(pixel_size_um):.3g} µm)" if pixel_size_um else ""
+    return f"Diameter: {diameter_px:.3g} px{in_um}."
 
 
 def _of_spoilt(by_cause: dict[str, list[list[int]]]) -> list[str]:
