@@ -44,6 +44,13 @@ def reading(path: Path) -> Iterator[h5py.File]:
             yield file
 
 
+def whole_frames(camera: h5py.Group) -> h5py.Dataset:
+    """Its frames, to be read one at a time. HDF5's cache would make that four times slower."""
+    access = h5py.h5p.create(h5py.h5p.DATASET_ACCESS)
+    access.set_chunk_cache(0, 0, 1)
+    return h5py.Dataset(h5py.h5d.open(camera.id, b"frames", access), readonly=True)
+
+
 def unreadable(path: Path, error: OSError) -> FileError:
     """For a file that HDF5 would not open."""
     cause = "is cut short" if "truncated" in str(error) else "is damaged"

@@ -13,6 +13,7 @@ from pydantic import JsonValue
 from acquisition.accounting import Status, paired_triggers
 from acquisition.files.arrangement import StoredFrames
 from acquisition.files.dark_levels import read_dark_counts
+from acquisition.files.hdf5 import whole_frames
 from acquisition.files.header import Header
 from acquisition.files.provenance import Provenance, as_dark_counts
 from acquisition.files.series import Series, Shape
@@ -34,7 +35,9 @@ class _Camera:
 
     @classmethod
     def of(cls, group: h5py.Group) -> "_Camera":
-        return cls(group["frames"], group["trigger"][:], group["time_s"][:], group["segment"][:])
+        return cls(
+            whole_frames(group), group["trigger"][:], group["time_s"][:], group["segment"][:]
+        )
 
     def skipped(self, clocked: int) -> NDArray[np.int64]:
         """The frames that it lacks, of those clocked and of those before its own last."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from acquisition.accounting import paired_triggers
 from acquisition.files.arrangement import StoredFrames
 from acquisition.files.dark_levels import read_dark_counts
+from acquisition.files.hdf5 import whole_frames
 from acquisition.files.header import Header
 from acquisition.files.provenance import Provenance, StaggeredPlanes, as_dark_counts
 from acquisition.files.series import Series, Shape, for_each_plane
@@ -24,7 +25,7 @@ def read_volumes(
 ) -> StoredFrames:
     """Only volumes for which every camera has its frame."""
     cameras = {camera.name: file["cameras"][camera.name] for camera in geometry.cameras}
-    frames = {name: group["frames"] for name, group in cameras.items()}
+    frames = {name: whole_frames(group) for name, group in cameras.items()}
     stored = {name: group["trigger"][:] for name, group in cameras.items()}
     triggers = paired_triggers(stored.values())
     rows = {name: np.searchsorted(numbers, triggers) for name, numbers in stored.items()}
