@@ -35,6 +35,14 @@ def resized(image: NDArray[Any], shape: tuple[int, ...]) -> Image:
     return np.asarray(result)
 
 
+def shrunken(image: NDArray[Any], zoom: int) -> NDArray[Any]:
+    """The means of squares of so many pixels each way. What fills no square is dropped."""
+    if zoom == 1:
+        return image
+    height, width = (side // zoom for side in image.shape)
+    return resized(image[: zoom * height, : zoom * width], (height, width))
+
+
 def robust_sigma(values: NDArray[Any]) -> float:
     """The standard deviation of the values' noise, which a few large values do not sway."""
     deviations = abs(values - np.median(values))

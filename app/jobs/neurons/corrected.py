@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from acquisition.errors import FileError
 from acquisition.files.series import Series
-from reconstruction.filters import Image
+from reconstruction.filters import Image, shrunken
 from reconstruction.neurons.motion.spoilt import Spoilt
 from reconstruction.neurons.motion.warping import PixelSampler, moved_back, steady_window
 
@@ -59,18 +59,23 @@ class CorrectedMovie:
         return self._corrected(self.series.finite(time, plane), time, plane, channel)
 
     def sampler(
-        self, plane: int, y: ArrayLike, x: ArrayLike, channel: int | None = None
+        self, plane: int, y: ArrayLike, x: ArrayLike, channel: int | None = None, zoom: int = 1
     ) -> Callable[[int], Image]:
-        """A function from a time to what `frame` holds at those pixels, which costs less."""
+        """A function from a time to what `frame` holds at those pixels, which costs less.
+
+        They are pixels of the frame shrunken by `zoom`.
+        """
         chosen = self.channel if channel is None else channel
         rows, columns = np.asarray(y, np.intp), np.asarray(x, np.intp)
-        pixels = PixelSampler(rows, columns, self.mean_of(plane, chosen))
+        pixels = PixelSampler(rows, columns, shrunken(self.mean_of(plane, chosen), zoom))
         is_blank = self.series.blank[:, plane, chosen]
 
         def values(time: int) -> Image:
             if is_blank[time]:
                 return np.zeros(len(rows), np.float32)
-            return pixels(self.series.finite(time, plane)[chosen], *self.motion(time, plane))
+            frame = shrunken(self.series.finite(time, plane)[chosen], zoom)
+            shift_px, knots_px = self.motion(time, plane)
+            return pixels(frame, shift_px / zoom, knots_px / zoom)
 
         return values
 

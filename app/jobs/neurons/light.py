@@ -1,6 +1,7 @@
 """The second reading of a movie: the light of its cells in every frame."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -10,16 +11,18 @@ from numpy.typing import NDArray
 
 from app.jobs.neurons.corrected import CorrectedMovie
 from app.jobs.neurons.scratch import ScratchTable
-from reconstruction.filters import Image
+from reconstruction.filters import Image, shrunken
 from reconstruction.neurons.sources.plane import Sources
 from reconstruction.neurons.sources.readout import Readout
+from reconstruction.neurons.sources.size import zoom_for
 from reconstruction.neurons.sources.splines import SlowLevel
 from reconstruction.neurons.stretches import frame_period_s
 from reconstruction.progress import Progress
 
-_SAMPLES_AT_ONCE = 2**20  # of one plane, which then stay in the processor's cache
+_SAMPLES_AT_ONCE = 2**23
 _MOST_FRAMES_AT_ONCE = 64
 _FRAMES_IN_A_WRITE = 1024
+_LEAST_SHRUNKEN_PX = 100_000
 _SLOW_S = 300.0  # the neuropil's changes that are slower belong to the resting level
 _USUAL_PERIOD_S = 0.1
 
@@ -51,15 +54,18 @@ class Light:
         if not readers:
             return self
         frames = self._movie.series.shape.t
-        most_px = max(reader.pixels for reader in readers)
-        at_once = int(np.clip(_SAMPLES_AT_ONCE // most_px, 1, _MOST_FRAMES_AT_ONCE))
+        sampled_px = sum(reader.pixels for reader in readers)
+        at_once = int(np.clip(_SAMPLES_AT_ONCE // sampled_px, 1, _MOST_FRAMES_AT_ONCE))
         for first in range(0, frames, _FRAMES_IN_A_WRITE):
             times = range(first, min(first + _FRAMES_IN_A_WRITE, frames))
             blocks = []
             for start in range(0, len(times), at_once):
                 progress(times[start] / frames)
                 some = times[start : start + at_once]
-                blocks.append(np.concatenate([reader(some) for reader in readers], axis=1))
+                # Time goes first, since the planes of a volume are read from the file together.
+                by_time = [[reader.sample(time) for reader in readers] for time in some]
+                by_plane = map(_PlaneReader.light_in, readers, zip(*by_time, strict=True))
+                blocks.append(np.concatenate(list(by_plane), axis=1))
             fluorescence, changes = np.concatenate(blocks, axis=2)
             self._fluorescence.write_columns(first, fluorescence)
             self._changes.write_columns(first, changes)
@@ -85,7 +91,7 @@ class Light:
 
 
 class _PlaneReader:
-    """Gives the fluorescence and the changes of one plane's cells, as (2, cell, time)."""
+    """Reads one plane's cells."""
 
     def __init__(
         self,
@@ -97,12 +103,18 @@ class _PlaneReader:
         diameter_px: float,
     ) -> None:
         self._is_cell = sources.is_cell
-        self._readout = Readout(sources, mean, diameter_px)
-        self._sample = movie.sampler(plane, self._readout.y, self._readout.x, channel)
+        zoom = _zoom(mean.size, diameter_px)
+        self._readout = Readout(sources.shrunken(zoom), shrunken(mean, zoom), diameter_px / zoom)
+        self.sample = movie.sampler(plane, self._readout.y, self._readout.x, channel, zoom)
         self.pixels = len(self._readout.y)
 
-    def __call__(self, times: range) -> Image:
-        frames = np.stack([self._sample(time) for time in times])
-        frames = np.asarray(cv2.transpose(frames), np.float32)
+    def light_in(self, samples: Sequence[Image]) -> Image:
+        """The fluorescence and the changes, as (2, cell, time)."""
+        frames = np.asarray(cv2.transpose(np.stack(samples)), np.float32)
         both = np.stack([self._readout.fluorescence(frames), self._readout.changes(frames)])
         return both[:, self._is_cell]
+
+
+def _zoom(image_px: int, diameter_px: float) -> int:
+    """Large cells in large images are read from larger pixels, for speed."""
+    return max(1, min(zoom_for(diameter_px), math.isqrt(image_px // _LEAST_SHRUNKEN_PX)))

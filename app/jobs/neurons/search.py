@@ -9,13 +9,12 @@ from app.jobs.neurons.survey import Survey
 from reconstruction.filters import Image, band_pass
 from reconstruction.neurons.sources.finding import find_sources
 from reconstruction.neurons.sources.plane import Sources, stitched
-from reconstruction.neurons.sources.size import USUAL_DIAMETER_PX, cell_diameters_px
+from reconstruction.neurons.sources.size import USUAL_DIAMETER_PX, cell_diameters_px, zoom_for
 from reconstruction.progress import Progress
 from reconstruction.tiles import Window, tiles
 
 _LEAST_BINS = 10
 _LEAST_DIAMETER_PX = 3.0
-_LEAST_SHRUNKEN_DIAMETER_PX = 6.5  # larger cells are looked for in larger pixels
 _TILE_DIAMETERS = 30
 _TILE_VALUES = 60e6
 _OVERLAP_DIAMETERS = 1.5
@@ -48,7 +47,7 @@ def search(
 def _in_plane(survey: Survey, plane: int, diameter_px: float, progress: Progress) -> Sources:
     field = survey.movie.steady_window(plane)
     height, width = (span.stop - span.start for span in field)
-    zoom = _zoom(diameter_px, (height, width))
+    zoom = zoom_for(min(diameter_px, height, width))
     shape = (height // zoom, width // zoom)
     diameter_px /= zoom
     fitting_px = math.sqrt(_TILE_VALUES / len(survey.binned.times(plane)))
@@ -113,10 +112,6 @@ def _within(field: Window, window: Window, zoom: int = 1) -> Window:
         for outer, inner in zip(field, window, strict=True)
     )
     return rows, columns
-
-
-def _zoom(diameter_px: float, shape: tuple[int, int]) -> int:
-    return max(1, int(min(diameter_px, *shape) / _LEAST_SHRUNKEN_DIAMETER_PX))
 
 
 def _pooled(movie: Image, zoom: int) -> Image:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from reconstruction.filters import Image, resized
+from reconstruction.filters import Image, resized, shrunken
 from reconstruction.neurons.sources.patches import Footprints, Places, centres_of, owners_of
 from reconstruction.tiles import Tile, Window
 
@@ -83,6 +83,19 @@ class Sources:
             neuropil=self.neuropil @ enlarging,
         )
 
+    def shrunken(self, zoom: int) -> "Sources":
+        """For the movie when each square of so many pixels is averaged."""
+        if zoom == 1:
+            return self
+        down, across = (_shrinking(side, zoom) for side in self.shape)
+        shrinking = sparse.kron(down, across, "csr")
+        return Sources(
+            footprints=peaking_at_one(self.footprints @ shrinking),
+            is_cell=self.is_cell,
+            noise=shrunken(self.noise, zoom),
+            neuropil=self.neuropil @ shrinking,
+        )
+
 
 def peaking_at_one(footprints: Footprints) -> Footprints:
     scaled = sparse.csr_array(footprints, dtype=np.float32).sorted_indices()
@@ -139,3 +152,10 @@ def _enlarging(length: int, zoom: int) -> sparse.csr_array:
     places = ((np.arange(length) + 0.5) / zoom - 0.5).clip(0, count - 1)
     weights = 1 - abs(np.arange(count)[:, None] - places)
     return sparse.csr_array(weights.clip(0).astype(np.float32))
+
+
+def _shrinking(length: int, zoom: int) -> sparse.csr_array:
+    """As (pixel, shrunken pixel). Those that fill none count for the last."""
+    count = length // zoom
+    owners = np.minimum(np.arange(length) // zoom, count - 1)
+    return sparse.csr_array(np.eye(count, dtype=np.float32)[owners] / zoom)

@@ -12,6 +12,7 @@ from reconstruction.neurons.sources.fluctuations import Courses, Fluctuations
 from reconstruction.neurons.sources.seeds import Sites, evidence_of, transient_heights
 
 USUAL_DIAMETER_PX = 8.0
+_LEAST_SHRUNKEN_DIAMETER_PX = 6.5
 _SPOT_DIAMETERS_PX = (6.0, 12.0, 24.0)
 _SPOTS_OF_A_SIZE = 24
 _LEAST_EVIDENCE = 30.0
@@ -24,6 +25,11 @@ _MOST_PEDESTAL = 0.04  # of its peak
 _MOST_DIP = 0.5  # of its peak: an edge that moves darkens as much as it brightens
 _MOST_SURROUND = 0.12  # of its peak
 _MOST_ELONGATION = 1.25  # a larger area than that is of cells that touch and fire together
+
+
+def zoom_for(diameter_px: float) -> int:
+    """By how much a movie of such cells can be shrunk without losing their shapes."""
+    return max(1, int(diameter_px / _LEAST_SHRUNKEN_DIAMETER_PX))
 
 
 def cell_diameters_px(movie: Image) -> list[float]:
