@@ -31,6 +31,7 @@ from app.jobs.neurons.source import ONE_MOVIE
 from app.jobs.neurons.survey import Survey, survey_of
 from app.jobs.request import Report, Request
 from reconstruction.progress import Progress
+from reconstruction.threads import on_one_thread
 
 _BY_TIME, _BY_NEURON, _TRIALS = ".csv", "_neurons.csv", "_trials.csv"
 _OVERVIEW, _CORRECTED = "_overview.png", "_corrected.ome.tif"
@@ -38,6 +39,7 @@ _BYTES_PER_VALUE = 36  # in the scratch files, the result and the CSV together
 _BYTES_PER_PX = 12  # of the mean image and the labels
 
 
+@on_one_thread()
 def traces(request: Request[TraceOptions]) -> Report:
     options = request.options
     progress = request.progress.part(0, 0.7 if options.corrected else 1)
