@@ -21,6 +21,7 @@ from reconstruction.neurons.sources.seeds import (
 from reconstruction.progress import OnProgress, ignore_progress
 
 _MOST_ROUNDS = 4
+_LAST_ROUND_SHARE = 0.1  # of the sources: after so few seeds, another round finds next to nothing
 _STEPS = 3  # in each round
 # The evidence that makes a seed, keeps a source in the model, and makes it a cell.
 _SEED_EVIDENCE = 8.0
@@ -48,6 +49,8 @@ def find_sources(
         residual.update()
         is_source = residual.evidence_of_sources() > _SOURCE_EVIDENCE
         factors.replace(factors.footprints[is_source])
+        if len(seeds) < _LAST_ROUND_SHARE * is_source.sum():
+            break
     factors.replace(merged(factors))
     factors.fit_footprints()
     noise = factors.movie.noise
