@@ -160,7 +160,15 @@ def test_a_drawn_cell_gets_the_signals_that_a_found_one_has(first):
         raise Cancelled
 
     with pytest.raises(Cancelled):
-        read_drawn(result, 0, mask, on_progress=cancel)
+        read_drawn(result, 0, bodies()[5] > 0.5, on_progress=cancel)
+
+
+@pytest.mark.parametrize("radius_px", [2, 4, 7], ids=["within it", "along it", "around it"])
+def test_a_cell_drawn_on_an_accepted_one_is_refused(first, radius_px):
+    result = NeuronResult(first.path)
+    y, x = np.indices(result.neurons.shape[1:]) - CENTRES[2][:, None, None]
+    with pytest.raises(photonloom.SettingsError, match=f"reject {rows_in(result)[2] + 1} first"):
+        read_drawn(result, 0, np.hypot(y, x) <= radius_px)
 
 
 def test_a_movie_that_has_moved_is_found_or_checked(tmp_path):
@@ -169,7 +177,9 @@ def test_a_movie_that_has_moved_is_found_or_checked(tmp_path):
     old.mkdir()
     tifffile.imwrite(old / "a.tif", movie)
     tifffile.imwrite(tmp_path / "other.tif", movie[::-1])
-    photonloom.traces(old / "a.tif", old / "t.h5", times="10:", diameter_px=8, still=True)
+    photonloom.traces(
+        old / "a.tif", old / "t.h5", times="10:", diameter_px=8, still=True, min_snr=1000
+    )
     result = old.rename(tmp_path / "new") / "t.h5"
     beside = read_drawn(result, 0, mask).traces.fluorescence
     np.testing.assert_allclose(beside, movie[10:, mask].mean(axis=1), rtol=1e-5)

@@ -14,6 +14,7 @@ from acquisition.files.neurons.table import Neurons, Traces
 from app.jobs.neurons.activity import Activity
 from app.jobs.neurons.cells import read_cells
 from app.jobs.neurons.merging import timeline_of
+from app.jobs.neurons.nearness import same_cells
 from app.jobs.neurons.source import source_movie
 from reconstruction.progress import OnProgress, Progress
 
@@ -47,6 +48,12 @@ def read_drawn(
     weights = np.nan_to_num(mask.astype(np.float32), posinf=0).clip(min=0)
     if list(mask.shape) != shape or not 0 <= plane < planes or not weights.any():
         raise SettingsError(f"the drawn cell covers no pixel of {result.path.name}")
+    if same := same_cells(neurons, plane, weights > 0):
+        number = same[0] + 1
+        raise SettingsError(
+            f"the drawn cell lies on neuron {number}, whose light would be left out of its trace: "
+            f"reject {number} first, and draw it again"
+        )
     beside = np.flatnonzero(neurons.accepted & (neurons.plane == plane))
     own = sparse.csr_array(weights.reshape(1, -1) / weights.max())
     footprints = sparse.vstack([own, neurons.footprints[beside]], format="csr")
