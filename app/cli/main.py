@@ -274,6 +274,9 @@ def curate(
     reject: Annotated[list[str] | None, _numbers("3,7,10-12", "Reject these neurons.")] = None,
     accept: Annotated[list[str] | None, _numbers("3,7,10-12", "Accept these again.")] = None,
     merge: Annotated[list[str] | None, _numbers("4+9", "Make one new neuron of these.")] = None,
+    far_apart: Annotated[
+        bool, Option("--far-apart", help="Merge them even if they are more than a cell apart.")
+    ] = False,
     undo: Annotated[
         int, Option(min=0, metavar="N", help="First take back so many of the latest decisions.")
     ] = 0,
@@ -298,6 +301,7 @@ def curate(
             reject=",".join(reject or ()),
             accept=",".join(accept or ()),
             merge=",".join(merge or ()),
+            far_apart=far_apart,
             undo=undo,
             overwrite=overwrite,
             on_progress=begin_step("Curate"),

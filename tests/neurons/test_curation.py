@@ -4,7 +4,7 @@ import pytest
 from acquisition.errors import SettingsError
 from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.neurons.table import Origin
-from app.jobs.neurons.curation import Curation
+from app.jobs.neurons.curation import Curation, FarApart
 from tests.neuron_results import OFFSET, RESTING, drawn_mask, known_traces, write_known
 
 
@@ -57,3 +57,21 @@ def test_a_decision_that_cannot_be_made_changes_nothing(curation, action, rows, 
     with pytest.raises(SettingsError, match=message):
         getattr(curation, action)(rows)
     assert (curation.neurons.accepted_rows, len(curation.decisions)) == ([2, 3, 4, 5], 1)
+
+
+@pytest.mark.parametrize(
+    ("lefts_px", "is_near"),
+    [([0, 2], True), ([0, 8], True), ([0, 9], False), ([0, 16, 8], True), ([0, 4, 18, 22], False)],
+)
+def test_parts_with_room_for_a_cell_between_them_are_merged_only_on_request(
+    curation, lefts_px, is_near
+):
+    rows = []
+    for left_px in lefts_px:
+        mask = np.zeros_like(drawn_mask())
+        mask[15:19, left_px : left_px + 4] = True
+        rows.append(curation.add_drawn(1, mask, known_traces()[4], snr=7))
+    if not is_near:
+        with pytest.raises(FarApart, match="more than a cell apart"):
+            curation.merge(rows)
+    assert curation.merge(rows, far_apart=not is_near) == rows[-1] + 1

@@ -144,6 +144,7 @@ def test_a_table_with_somebodys_notes_is_left_alone(path):
         ({"reject": "1-3", "accept": 2}, "neuron 2 is given to both"),
         ({"reject": 1, "merge": "2+9"}, "no neuron 9"),
         ({"merge": "1,2"}, "such as 4"),
+        ({"merge": "1+3"}, "1 and 3 are more than a cell apart: give --far-apart"),
         ({"undo": 1}, "no decision left"),
     ],
 )
@@ -165,7 +166,8 @@ def test_an_earlier_result_opens_whole_and_can_be_curated(tmp_path, name):
     np.testing.assert_array_equal(result.neurons.labels, old["labels"])
     np.testing.assert_array_equal(result.block(range(result.frames)), old["dff"])
     with open_series(path):
-        assert photonloom.curate(path, reject=3, merge=[1, 2])["merged"] == [count + 1]
+        done = photonloom.curate(path, reject=3, merge=[1, 2], far_apart=True)
+    assert done["merged"] == [count + 1]
     with h5py.File(path) as file:
         for name in old.keys() - {"labels", "group", "correlation"}:
             np.testing.assert_array_equal(file[name][: len(old[name])], old[name])

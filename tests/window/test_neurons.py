@@ -140,6 +140,17 @@ def test_decisions_are_painted_and_saved_on_leaving(curator, tmp_path):
     assert curator.curating.companions.outdated == [curator.path.resolve()]
 
 
+def test_distant_neurons_are_merged_only_by_a_second_press_on_the_same_selection(curator):
+    for _ in range(2):
+        curator.panel.select([0, 2])
+        curator.press(Key.Key_M)
+        assert "1 and 3 are more than a cell apart" in curator.message.text()
+        assert curator.panel.selected == [0, 2]
+    curator.press(Key.Key_M)
+    assert "Merged from 1, 3" in curator.panel.controls.facts.text()
+    assert not curator.message.text()
+
+
 def test_an_export_begins_only_once_the_file_has_the_decisions(curator, monkeypatch, until):
     out, seen = curator.path.with_name("cells"), []
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(out), ""))

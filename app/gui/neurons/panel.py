@@ -16,7 +16,7 @@ from app.gui.neurons.pictures import OutlinedPictures
 from app.gui.neurons.session import Session, State
 from app.gui.viewer.viewer import Viewer
 from app.gui.widgets import MessageLabel
-from app.jobs.neurons.curation import Curation
+from app.jobs.neurons.curation import Curation, FarApart
 from app.viewing.neurons.describing import Order, facts_of, in_order, title_of
 from app.viewing.neurons.outlines import Polygon
 from app.viewing.neurons.painting import painted_movie
@@ -35,6 +35,7 @@ class NeuronPanel(QObject):
         self.order: list[int] = []
         self._state: State | None = None  # that is shown
         self._place: int | None = None  # the neuron from which the next step is taken
+        self._doubted: list[int] = []  # the selection that another press merges, however far apart
         self._viewer, self._keys, self._message = viewer, keys, message
         self.pictures = OutlinedPictures(viewer)
         self.controls = Controls(keys)
@@ -71,7 +72,7 @@ class NeuronPanel(QObject):
             self._follow()
 
     def select(self, neurons: Sequence[int], *, goes_there: bool = False) -> None:
-        self.selected = list(neurons)
+        self.selected, self._doubted = list(neurons), []
         self._show_selection()
         if neurons:
             self._place = neurons[-1]
@@ -223,12 +224,25 @@ class NeuronPanel(QObject):
     def _merge(self) -> None:
         session, rows = self.session, list(self.selected)
         assert session
+        is_insisted_on = rows == self._doubted
 
-        def show(neuron: int) -> None:
-            if session is self.session:
-                self.select([neuron])
+        def merge(curation: Curation) -> int | FarApart:
+            try:
+                return curation.merge(rows, far_apart=is_insisted_on)
+            except FarApart as doubt:
+                return doubt
 
-        session.decide(lambda curation: curation.merge(rows), show)
+        def show(outcome: int | FarApart) -> None:
+            if session is not self.session:
+                return
+            if isinstance(outcome, FarApart):
+                self._doubted = rows
+                self._message.say(f"The {outcome}. Press Merge again to merge them.", warn=True)
+            else:
+                self._message.say("")
+                self.select([outcome])
+
+        session.decide(merge, show)
 
     def _retrace(self, *, undoes: bool) -> None:
         session = self.session

@@ -13,7 +13,7 @@ from acquisition.files.neurons.revising import CannotSaveHere
 from acquisition.validation import AnyPath, as_path
 from app.jobs.answers import JobResult
 from app.jobs.inputs import by_name_if_saved
-from app.jobs.neurons.curation import Curation
+from app.jobs.neurons.curation import Curation, FarApart
 from app.jobs.neurons.saving import save
 from reconstruction.progress import OnProgress, ignore_progress
 
@@ -28,6 +28,7 @@ def curate(
     accept: Numbers = (),
     reject: Numbers = (),
     merge: str | Iterable[Numbers] = (),
+    far_apart: bool = False,
     undo: int = 0,
     overwrite: bool = False,
     on_progress: OnProgress | None = None,
@@ -43,6 +44,7 @@ def curate(
         accept: Numbers such as [3, 7], or text such as "3,7,10-12".
         reject: Likewise.
         merge: The neurons that are each one cell, such as [(4, 9), (5, 6)] or "4+9,5+6".
+        far_apart: Merge them even if they are more than a cell apart.
         undo: Take back so many of the latest decisions.
         overwrite: Replace `out` if it exists.
         on_progress: Is given the share done, from 0 to 1.
@@ -69,7 +71,10 @@ def curate(
         curation.undo()
     curation.reject(rejecting)
     curation.accept(accepting)
-    merged = [curation.merge(rows) + 1 for rows in merging]
+    try:
+        merged = [curation.merge(rows, far_apart=far_apart) + 1 for rows in merging]
+    except FarApart as error:
+        raise FarApart(f"{error}: give --far-apart to merge them all the same") from None
     try:
         warnings = save(
             curation,

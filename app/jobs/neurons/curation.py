@@ -12,6 +12,11 @@ from acquisition.files.neurons.reading import NeuronResult, raster_starts
 from acquisition.files.neurons.table import Decision, Neurons, Origin, Traces
 from acquisition.files.neurons.writing import binned
 from app.jobs.neurons.merging import merged
+from app.jobs.neurons.nearness import stray_part
+
+
+class FarApart(SettingsError):
+    """Neurons that are merged only on request, as the pieces of a dendrite may be."""
 
 
 class Curation:
@@ -50,7 +55,7 @@ class Curation:
         if changing:
             self._decide(Decision(action="reject", rejected=changing))
 
-    def merge(self, rows: Iterable[int]) -> int:
+    def merge(self, rows: Iterable[int], *, far_apart: bool = False) -> int:
         """Make one neuron of several accepted ones, and return its row."""
         parts = self._checked(rows)
         if len(parts) < 2:
@@ -64,6 +69,8 @@ class Curation:
                 f"neurons {numbers} are not in one plane: "
                 "if they are the same cell, keep the best and reject the rest"
             )
+        if not far_apart and (stray := stray_part(self.neurons, parts)) is not None:
+            raise FarApart(f"neurons {parts[0] + 1} and {stray + 1} are more than a cell apart")
         neuron, traces = merged(self.result, self.neurons, parts, [*map(self.traces, parts)])
         row = len(self.neurons)
         self._decide(Decision(action="merge", accepted=(row,), rejected=parts), (neuron, traces))
