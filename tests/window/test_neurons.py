@@ -15,6 +15,8 @@ from app.gui.review.page import ReviewPage
 from app.gui.viewer.inspector import Inspector
 from app.gui.widgets import MessageLabel
 from app.jobs.neurons import drawn, source
+from app.jobs.neurons.curation import Curation
+from app.jobs.neurons.saving import save, save_decisions
 from app.jobs.process import Order
 from app.viewing.view import Mode
 from tests.neuron_results import ONSETS, known_traces, write_known
@@ -149,6 +151,23 @@ def test_distant_neurons_are_merged_only_by_a_second_press_on_the_same_selection
     curator.press(Key.Key_M)
     assert "Merged from 1, 3" in curator.panel.controls.facts.text()
     assert not curator.message.text()
+
+
+def test_tables_that_a_crash_left_behind_are_named_on_opening(curator, tmp_path, monkeypatch):
+    monkeypatch.setattr("app.jobs.neurons.companions._overview", lambda result: b"picture")
+    crashed, whole = (
+        Curation(NeuronResult(write_known(tmp_path / name))) for name in ("a.h5", "b.h5")
+    )
+    for curation in (crashed, whole):
+        curation.reject([0])
+        save(curation)
+    (tmp_path / "b.csv").write_text("animal_1,weight_g\n7,23\n")
+    curator.open(whole.result.path)
+    assert not curator.message.text()
+    crashed.reject([1])
+    save_decisions(crashed)
+    curator.open(crashed.result.path)
+    assert "not those in a.csv, a_neurons.csv, a_trials.csv." in curator.message.text()
 
 
 def test_an_export_begins_only_once_the_file_has_the_decisions(curator, monkeypatch, until):

@@ -14,6 +14,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.neurons.table import Decision
 from app.errors import describe
+from app.jobs.neurons.companions import stale_tables
 from app.jobs.neurons.curation import Curation
 from app.jobs.neurons.saving import save, save_decisions
 from app.viewing.neurons.outlines import Outline, outline_of
@@ -44,6 +45,7 @@ class Session(QObject):
     saving_changed = Signal()
     deciding = Signal()
     written = Signal()  # its file has new decisions
+    opened = Signal(object)  # the names of the tables beside it that lack some decisions
     failed = Signal(str)
     _ended = Signal(object)
 
@@ -62,7 +64,7 @@ class Session(QObject):
 
         self._ended.connect(self._deliver)
         self._soon.timeout.connect(self.save)
-        self._run(self._open, lambda _: None, self.failed.emit)
+        self._run(self._open, self.opened.emit, self.failed.emit)
 
     @property
     def is_busy(self) -> bool:
@@ -118,8 +120,9 @@ class Session(QObject):
         self._soon.stop()
         self._ended.disconnect(self._deliver)
 
-    def _open(self) -> None:
+    def _open(self) -> list[str]:
         self._curation = Curation(NeuronResult(self.path))
+        return stale_tables(self._curation.result)
 
     def _save(self) -> bool:
         if not self._curation.is_changed:

@@ -144,6 +144,14 @@ class Curating(QObject):
         self._is_finishing = False
         self._warn(problem)
 
+    def _warn_of_stale(self, result: Path, tables: list[str]) -> None:
+        """They are not rewritten unasked, since somebody may have taken neurons out of them."""
+        if tables and result not in self.companions.outdated:
+            self._warn(
+                f"The accepted neurons are not those in {', '.join(tables)}. "
+                "Your next decision, or `photonloom curate` on the result, rewrites the tables."
+            )
+
     def _warn(self, problem: str) -> None:
         self._message.say(problem, warn=True)
 
@@ -153,6 +161,7 @@ class Curating(QObject):
         if path not in self._sessions:
             session = self._sessions[path] = Session(path, self._thread)
             session.failed.connect(self._warn)
+            session.opened.connect(partial(self._warn_of_stale, path))
             session.deciding.connect(partial(self._go_on, path))
             session.written.connect(partial(self.companions.update, path))
         return self._sessions[path]

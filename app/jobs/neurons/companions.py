@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -64,6 +65,29 @@ def update_companions(result: NeuronResult, known: Neurons | None, progress: Pro
         except Cancelled:
             problems.append(f"{path.name} was not brought up to date, since that was cancelled.")
     return problems
+
+
+def stale_tables(result: NeuronResult) -> list[str]:
+    """The names of our tables that have other neurons than are accepted, as after a crash."""
+    accepted = {row + 1 for row in result.neurons.accepted_rows}
+    names = []
+    for ending in (".csv", "_neurons.csv", "_trials.csv"):
+        path = beside(result.path, ending)
+        with suppress(OSError, LookupError, ValueError, csv.Error):
+            if _numbers_in(path) not in (None, accepted):
+                names.append(path.name)
+    return names
+
+
+def _numbers_in(path: Path) -> set[int] | None:
+    """Of the neurons in a table, if it has our columns."""
+    with path.open(newline="", encoding="utf-8-sig") as text:
+        header = text.readline(_LONGEST_LINE).strip()
+        if _TRACES_HEADER.fullmatch(header) or _TRIALS_HEADER.fullmatch(header):
+            return set(map(int, re.findall(r"\d+", header)))
+        if header.startswith("neuron,plane,"):
+            return {int(line[0]) for line in csv.reader(text)}
+    return None
 
 
 def _asking(is_ours: Callable[[Path, Neurons], bool], path: Path, known: Neurons) -> bool:
