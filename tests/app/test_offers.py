@@ -16,6 +16,7 @@ from app.jobs.catalogue import JOBS
 from app.jobs.choice import jobs_for, part_offer
 from app.jobs.job import Job
 from app.jobs.labels import in_labels, refusal_in_labels
+from app.jobs.neurons.handing.options import ENDING_OF
 from app.jobs.offers import settled
 from app.opening import open_series
 from tests.described import OPTICS, described, flim_scan, ism_scan, transim_recording
@@ -118,6 +119,13 @@ def test_the_part_offers_what_the_file_has():
     stack = described(1, 40, 1)
     assert "times" in idle("export", stack) and "times" not in idle("traces", stack)
     assert part_offer(JOBS["response"], flim_scan(positions=2)).needed == {"position"}
+
+
+def test_no_export_of_neurons_is_offered_the_name_of_another_or_of_the_results_own_table():
+    job = JOBS["neurons"]
+    names = [job.result_name(Path("a.h5"), values={"content": each}) for each in ENDING_OF]
+    assert len({*names, "a_neurons.csv"}) == len(ENDING_OF) + 1
+    assert [Path(name).suffix for name in names] == list(ENDING_OF.values())
 
 
 SHARED = {"exact": True, "planes": 1, "psf_stack": "b.h5", "aberrations": "spherical=0.1"}

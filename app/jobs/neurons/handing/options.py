@@ -107,7 +107,10 @@ FOR_NWB = tuple(name for name in HandingOptions.model_fields if name != "content
 
 
 def neurons_ending(values: Values) -> str:
-    return ENDING_OF.get(values.get("content") or "", NWB)
+    """A table is named for its content, since NAME_neurons.csv is the result's own list."""
+    content = values.get("content") or ""
+    ending = ENDING_OF.get(content, NWB)
+    return f"_{content}{CSV}" if ending == CSV else ending
 
 
 def neurons_fit(series: "Series") -> Fit:
