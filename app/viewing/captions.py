@@ -44,7 +44,13 @@ def plane_name(series: Series, z: int) -> str:
         name = f"z = {depth_text(facts.depths_um[z])}"
     else:
         name = f"plane {z}" if series.shape.z > 1 else ""
-    return joined(name, "inferred by a network" if z in facts.inferred_planes else "")
+    return joined(name, inferred_remark(series) if z in facts.inferred_planes else "")
+
+
+def inferred_remark(series: Series) -> str:
+    """How its inferred planes came about."""
+    is_denoised = any(step.job == "denoised" for step in series.provenance.steps)
+    return "inferred from its neurons" if is_denoised else "inferred by a network"
 
 
 def volume_remarks(series: Series) -> str:

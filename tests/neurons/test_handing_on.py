@@ -15,6 +15,7 @@ from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.series import Shape, for_each_plane
 from app.jobs.neurons import saving
 from app.jobs.neurons.handing.rois import outlines
+from app.viewing.captions import plane_name
 from tests.neuron_results import BOXES, DARK, ONSETS, known_traces, write_known
 from tests.recordings import RELEASED
 
@@ -161,6 +162,7 @@ def test_the_denoised_movie_follows_the_accepted_cells_and_is_never_taken_for_me
     part = photonloom.open_file(tmp_path / "part.ome.tif")
     assert part.series.channel_names == ("denoised (inferred)",)
     assert part.metadata["inferred_planes"] == [0]
+    assert plane_name(part.series, 0).endswith("inferred from its neurons")
     assert "No pixel of it was measured" in part.metadata["warnings"][-1]
     with pytest.raises(FileError, match="inferred"):
         photonloom.traces(tmp_path / "part.ome.tif", tmp_path / "again.h5")

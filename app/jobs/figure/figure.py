@@ -158,7 +158,9 @@ class Figure:
         ends = (self._view_at(0), self._view_at(self.pace.shown[-1]))
         words = Words(
             is_simulated=facts.simulated,
-            has_inferred=self.style.video == "z" and bool(facts.inferred_planes),
+            inferred=captions.inferred_remark(self.series)
+            if self.style.video == "z" and facts.inferred_planes
+            else "",
             longest_stamp=max(map(self._stamp, ends), key=len),
         )
         return Painter(first, self.layers, self.sizing.size, self.style, words)

@@ -40,7 +40,7 @@ class Words:
     """What any picture of a figure may have to say, so that there is room for it in all."""
 
     is_simulated: bool = False
-    has_inferred: bool = False
+    inferred: str = ""  # how the planes of a later frame were inferred, if any were
     longest_stamp: str = ""
 
 
@@ -72,8 +72,8 @@ class Painter:
         self.hues = hues_of(first, layers)
         self._looks = _looks(first, layers, style.colour_bar)
         warnings = self._warnings(first)
-        if words.has_inferred and not any("inferred" in each for each in warnings):
-            warnings.append("inferred by a network")
+        if words.inferred and not any("inferred" in each for each in warnings):
+            warnings.append(words.inferred)
         self._font_px, self._sprites, self.left_out = self._laid_out(warnings, words.longest_stamp)
         if "warnings" in self.left_out:
             raise SettingsError(

@@ -117,7 +117,7 @@ def _subject(figure: "Figure", has_inferred: bool) -> str:
     else:
         what = "the image"
     if has_inferred and "inferred" not in what:
-        what += ", inferred by a network"
+        what += f", {captions.inferred_remark(series)}"
     when = ""
     if video == "time":
         when = f"through {shape.t} time points" if shape.t > 1 else "as a video of one picture"
