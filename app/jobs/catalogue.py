@@ -177,6 +177,7 @@ _BUILT_IN = (
         python_example=examples.DENOISED,
         title="Denoised movie",
         fit=handing.denoised_fit,
+        offer=handing.denoised_offer,
     ),
     Job(
         "destripe",

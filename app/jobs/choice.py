@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from acquisition.accounting import Status
-from acquisition.files.series import Series, Shape
+from acquisition.files.series import Series
 from app.jobs.job import Job
 from app.jobs.offers import Fit, Offer
 from app.jobs.process import RECOVER
@@ -21,21 +21,23 @@ def jobs_for(
     return sorted((name for name in fits if fits[name]), key=lambda name: -fits[name])
 
 
-def part_offer(job: Job, series: Series | None, shape: Shape | None = None) -> Offer:
-    """Of the options of `Part`. `shape` is the series' as the job takes its axes."""
+def part_offer(job: Job, series: Series | None, own: Offer | None = None) -> Offer:
+    """Of the options of `Part`. `own` is the job's offer of its other options."""
+    own = own or Offer()
+    idle = set(own.idle_parts)
     if series is None:
-        return Offer()
+        return Offer(idle=idle, hints=own.hints)
     facts = series.provenance
-    shape = shape or series.shape
+    shape = own.shape or series.shape
     detector = DETECTORS.get(facts.detector or "")
-    idle = set()
     if facts.positions == 1:
         idle.add("position")
     if shape.channel <= (detector.elements if detector else 1):
         idle.add("channel")
     if shape.t <= 1:
         idle.update(("times", "sum_frames"))
-    return Offer(idle=idle, needed={"position"} if job.positions == "one" else (), shape=shape)
+    needed = {"position"} if job.positions == "one" else ()
+    return Offer(idle=idle, needed=needed, shape=shape, hints=own.hints)
 
 
 def _fit(job: Job, series: Series | None, files: int) -> Fit:

@@ -35,6 +35,8 @@ class Offer:
     # What the file says, as text with its unit. A fact that has no option goes by its title.
     supplied: Mapping[str, str] = field(default_factory=dict)
     shape: "Shape | None" = None  # of the file, if this job takes its axes otherwise
+    idle_parts: Collection[str] = ()  # the options of `Part` that the job refuses
+    hints: Mapping[str, str] = field(default_factory=dict)  # what an empty one of `Part` means
 
 
 def settled(offer_for: Callable[[Values], Offer], defaults: Values, typed: Values) -> Offer:

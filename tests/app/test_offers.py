@@ -112,7 +112,7 @@ def test_what_the_other_jobs_take_from_a_file():
 
 def test_the_part_offers_what_the_file_has():
     def idle(name, series):
-        return part_offer(JOBS[name], series, offer_of(name, series).shape).idle
+        return part_offer(JOBS[name], series, offer_of(name, series)).idle
 
     assert idle("reconstruct", ism_scan()) == {"position", "channel", "times", "sum_frames"}
     assert idle("reconstruct", ism_scan(t=2, channels=50, positions=3)) == set()

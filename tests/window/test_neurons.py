@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, QPointF, Qt
-from PySide6.QtWidgets import QApplication, QFileDialog
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
 
 from acquisition.files.neurons import revising
 from acquisition.files.neurons.reading import NeuronResult
@@ -168,6 +168,15 @@ def test_tables_that_a_crash_left_behind_are_named_on_opening(curator, tmp_path,
     save_decisions(crashed)
     curator.open(crashed.result.path)
     assert "not those in a.csv, a_neurons.csv, a_trials.csv." in curator.message.text()
+
+
+def test_the_forms_offer_only_the_parts_that_their_jobs_take(curator):
+    jobs = curator.page.jobs
+    for job, parts in (("neurons", set()), ("denoised", {"times", "crop"})):
+        jobs.choose(job)
+        assert {name for name, own in jobs.part.editors.items() if not own.isHidden()} == parts
+    jobs.choose("traces")
+    assert jobs.part.editors["channel"].findChild(QLineEdit).placeholderText() == "the most active"
 
 
 def test_an_export_begins_only_once_the_file_has_the_decisions(curator, monkeypatch, until):

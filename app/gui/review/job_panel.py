@@ -215,8 +215,10 @@ class JobPanel(QWidget):
         if job:
             # Other files may have more than the first one has.
             series = self._series_for(job.name) if job.positions != "together" else None
-            offer = part_offer(job, series, self.options.offer.shape)
+            offer = part_offer(job, series, self.options.offer)
             self.part.follow(lambda _: offer)
+            has_parts = bool(self.part.editors.keys() - offer.idle)
+            self._part_heading.setVisible(has_parts)
             self._suggest_result(job)
         self.start.setEnabled(bool(self.files))
         self.changed.emit()

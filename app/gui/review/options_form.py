@@ -220,7 +220,7 @@ class PartForm(OptionsForm):
             return "needed"
         if name == "times" and self.offer.shape:
             return f"all {self.offer.shape.t}, or A:B"
-        return _PART_HINTS.get(name, "all")
+        return self.offer.hints.get(name) or _PART_HINTS.get(name, "all")
 
     def clear(self) -> None:
         self.fill_in(dict.fromkeys(self.editors))

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from acquisition.files.series import Series
 
 LEAST_FRAMES = 20
+_HINTS = {"channel": "the most active"}
 _RARE = {"min_snr", "offset", "ratio_offset", "marker", "before_s", "after_s", "corrected"}
 
 
@@ -26,7 +27,7 @@ def traces_fit(series: "Series") -> Fit:
 
 def traces_offer(series: "Series | None", values: Values) -> Offer:
     if series is None:
-        return Offer()
+        return Offer(hints=_HINTS)
     offsets = [_offset(series, channel) for channel in range(series.shape.channel)]
     supplied = {"rate_hz": stated([_rate_hz(series)], "Hz"), "offset": stated(offsets)}
     shape = None
@@ -41,7 +42,7 @@ def traces_offer(series: "Series | None", values: Values) -> Offer:
         idle |= {"diameter_px", "min_snr"}
     if not (series.provenance.markers or values.get("events")):
         idle.add("marker")
-    return Offer(idle=idle, rare=_RARE, supplied=known(supplied), shape=shape)
+    return Offer(idle=idle, rare=_RARE, supplied=known(supplied), shape=shape, hints=_HINTS)
 
 
 def _offset(series: "Series", channel: int) -> float | None:

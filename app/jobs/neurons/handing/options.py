@@ -16,6 +16,7 @@ NWB, ROIS, CSV = ".nwb", ".zip", ".csv"
 ENDING_OF = {"nwb": NWB, "rois": ROIS}
 ENDING_OF |= dict.fromkeys(("dff", "spikes", "ratio", "fluorescence", "trials"), CSV)
 
+_CUTS = ("channel", "times", "crop", "sum_frames")  # `neurons` hands on whole traces
 _AMOUNT = r"\d+(?:\.\d+)?"
 _DURATION = "P(?=.)" + "".join(f"(?:{_AMOUNT}{unit})?" for unit in "YMWD")
 _DURATION += r"(?:T(?=\d)" + "".join(f"(?:{_AMOUNT}{unit})?" for unit in "HMS") + ")?"
@@ -125,7 +126,7 @@ def neurons_offer(series: "Series | None", values: Values) -> Offer:
     idle = set() if neurons_ending(values) == NWB else set(FOR_NWB)
     rare = ("description", "experimenter", "institution")
     if series is None:
-        return Offer(idle=idle, rare=rare)
+        return Offer(idle=idle, rare=rare, idle_parts=_CUTS)
     facts = series.provenance
     if facts.times_s is not None:
         idle.add("rate_hz")
@@ -134,5 +135,9 @@ def neurons_offer(series: "Series | None", values: Values) -> Offer:
         needed={"rate_hz"} - idle,
         rare=rare,
         supplied=known({"started": facts.started or ""}),
-        shape=series.shape._replace(t=1, channel=1),  # since it takes no part of a result
+        idle_parts=_CUTS,
     )
+
+
+def denoised_offer(series: "Series | None", values: Values) -> Offer:
+    return Offer(idle_parts=("channel", "sum_frames"))
