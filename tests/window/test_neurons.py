@@ -179,6 +179,16 @@ def test_the_forms_offer_only_the_parts_that_their_jobs_take(curator):
     assert jobs.part.editors["channel"].findChild(QLineEdit).placeholderText() == "the most active"
 
 
+def test_events_are_typed_or_chosen_as_a_file(curator, monkeypatch, tmp_path):
+    form, path = curator.page.jobs.forms["traces"], str(tmp_path / "événements 1.csv")
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (path, ""))
+    form.editors["events"].setText("10; 20,5; 31.")
+    assert form.values()["events"] == "10; 20,5; 31."
+    (browse,) = form.editors["events"].actions()
+    browse.trigger()
+    assert form.values()["events"] == path
+
+
 def test_an_export_begins_only_once_the_file_has_the_decisions(curator, monkeypatch, until):
     out, seen = curator.path.with_name("cells"), []
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(out), ""))

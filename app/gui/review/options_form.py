@@ -93,7 +93,7 @@ class OptionsForm(SettingsForm):
         return hint if len(hint) <= _LONGEST_HINT else "the default"
 
     def is_path(self, name: str, field: FieldInfo) -> bool:
-        return name in ("rig", "detector") or super().is_path(name, field)
+        return name in ("rig", "detector", "events") or super().is_path(name, field)
 
     def commit(self) -> bool:
         """Take what is still being typed. Returns whether every number that applies can be used."""
