@@ -67,11 +67,11 @@ def known_trials(traces):
     )
 
 
-def write_known(path: Path, frames=200, *, timed=True, **facts) -> Path:
-    """Further keywords are fields of its provenance."""
+def write_known(path: Path, frames=200, *, timed=True, count=5, **facts) -> Path:
+    """With the first `count` neurons. Further keywords are fields of its provenance."""
     shape = Shape(frames, PLANES, 1, HEIGHT, WIDTH)
     told = {
-        "steps": (Step(job="traces", source="movie.tif", found={"neurons": len(BOXES)}),),
+        "steps": (Step(job="traces", source="movie.tif", found={"neurons": count}),),
         "depths_um": (0.0, 12.0),
     }
     if timed:
@@ -122,10 +122,10 @@ def write_known(path: Path, frames=200, *, timed=True, **facts) -> Path:
         path,
         as_shown(series),
         movie,
-        neurons,
-        traces,
-        correlation=correlation,
-        trials=known_trials(traces) if timed else None,
+        neurons.first(count),
+        traces[:count],
+        correlation=correlation[:count, :count],
+        trials=known_trials(traces[:count]) if timed and count else None,
         with_ratio=True,
     )
     return path

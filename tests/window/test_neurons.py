@@ -19,7 +19,7 @@ from app.jobs.neurons.curation import Curation
 from app.jobs.neurons.saving import save, save_decisions
 from app.jobs.process import Order
 from app.viewing.view import Mode
-from tests.neuron_results import ONSETS, known_traces, write_known
+from tests.neuron_results import ONSETS, drawn_mask, known_traces, write_known
 from tests.window.viewing import LEFT, PLAIN, on_screen
 
 Key, CTRL = Qt.Key, Qt.KeyboardModifier.ControlModifier
@@ -187,6 +187,28 @@ def test_events_are_typed_or_chosen_as_a_file(curator, monkeypatch, tmp_path):
     (browse,) = form.editors["events"].actions()
     browse.trigger()
     assert form.values()["events"] == path
+
+
+def test_a_result_without_neurons_takes_every_key_and_can_be_drawn_in(curator, tmp_path, qtbot):
+    curator.path = write_known(tmp_path / "none.h5", count=0)
+    curator.open(curator.path)
+    panel, controls = curator.panel, curator.panel.controls
+
+    def shown():
+        return controls.title.text(), controls.export.isEnabled(), panel.activity.isVisible()
+
+    curator.click(3, 4)
+    curator.press(Key.Key_N, Key.Key_P, Key.Key_A, Key.Key_R, Key.Key_M, Key.Key_Z, Key.Key_O)
+    assert shown() == ("No neurons were found", False, False) and not curator.message.text()
+    panel.session.decide(lambda it: it.add_drawn(1, drawn_mask(), known_traces()[4], snr=7))
+    curator.settle()
+    curator.press(Key.Key_Z, held=CTRL)
+    assert shown() == ("No neurons were found", False, False)
+    curator.press(Key.Key_Y, held=CTRL)
+    assert shown() == ("Neuron 1: accepted", True, True)
+    with qtbot.waitCallback(timeout=60_000) as saved:
+        curator.curating.when_saved(saved)
+    assert curator.stored() == [True]
 
 
 def test_an_export_begins_only_once_the_file_has_the_decisions(curator, monkeypatch, until):

@@ -179,6 +179,7 @@ class NeuronPanel(QObject):
         self._keys.undo.setEnabled(bool(state.last) or session.is_busy)
         self._keys.redo.setEnabled(bool(state.undone) or session.is_busy)
         accepted = state.curation.neurons.accepted
+        self.controls.export.setEnabled(bool(accepted.any()))
         is_refused = bool(session.problem) and state.is_changed
         saving = "saved" if session.is_saved else "not saved" if is_refused else "saving…"
         count = f"{accepted.sum()}/{len(accepted)} accepted"
