@@ -55,6 +55,16 @@ class StaggeredPlanes(Stored):
         within_um = self.alignment.depths_um
         return tuple(focus + depth for focus in self.focus_um for depth in within_um)
 
+    def on_common_grid_px(
+        self, planes: NDArray[np.integer], places_px: NDArray[np.floating]
+    ) -> NDArray[np.float64]:
+        """Places (place, [y, x]) in those planes, as they lie on plane 0's grid."""
+        matrices = np.array([plane.matrix for plane in self.alignment.planes])
+        y_px, x_px = places_px.T
+        points = np.column_stack([x_px, y_px, np.ones(len(planes))])
+        x_px, y_px, _ = np.einsum("nij,nj->in", matrices[planes % self.count], points)
+        return np.column_stack([y_px, x_px])
+
 
 class Crop(Stored):
     """Where the images lie in those that were taken."""

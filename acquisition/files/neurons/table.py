@@ -199,12 +199,7 @@ class Neurons:
             return None
         centres_px = self.centre_px
         if facts.staggered:
-            matrices = np.array([plane.matrix for plane in facts.staggered.alignment.planes])
-            y_px, x_px = centres_px.T
-            points = np.column_stack([x_px, y_px, np.ones(len(self))])
-            own_matrices = matrices[self.plane % facts.staggered.count]
-            x_px, y_px, _ = np.einsum("nij,nj->in", own_matrices, points)
-            centres_px = np.column_stack([y_px, x_px])
+            centres_px = facts.staggered.on_common_grid_px(self.plane, centres_px)
         depths_um = np.take(facts.depths_um, self.plane)
         return np.column_stack([depths_um, centres_px * series.pixel_size_um])
 

@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from acquisition.files.provenance import Provenance
 from app.jobs.neurons.corrected import CorrectedMovie
 from app.jobs.neurons.light import Light
 from app.jobs.neurons.search import search
 from app.jobs.neurons.survey import Survey
 from reconstruction.filters import Image
-from reconstruction.neurons.sources.patches import Footprints, Places, centres_of
+from reconstruction.neurons.sources.patches import Footprints, centres_of
 from reconstruction.neurons.sources.plane import Sources, peaking_at_one
 from reconstruction.neurons.sources.significance import are_significant, p_value
 from reconstruction.neurons.sources.size import USUAL_DIAMETER_PX
@@ -77,7 +76,9 @@ def find_cells(
         rows = np.flatnonzero(are_significant(p_values, places))
 
         facts = movie.series.provenance
-        centres_px = on_common_grid_px(facts, planes[rows], centres_of(footprints[rows], shape))
+        centres_px = centres_of(footprints[rows], shape)
+        if facts.staggered:
+            centres_px = facts.staggered.on_common_grid_px(planes[rows], centres_px)
         depths = np.take(facts.depths_um or range(len(survey.mean)), list(found))
         ranks = np.argsort(np.argsort(depths))[np.searchsorted(list(found), planes[rows])]
         rows = rows[
@@ -123,17 +124,6 @@ def read_cells(
         light=light,
         rows=np.argsort(np.argsort(planes, kind="stable")),
     )
-
-
-def on_common_grid_px(facts: Provenance, planes: NDArray[np.intp], centres_px: Places) -> Places:
-    """Places (y, x) in those planes, as they lie on plane 0's grid."""
-    if not facts.staggered:
-        return centres_px
-    matrices = np.array([plane.matrix for plane in facts.staggered.alignment.planes])
-    y_px, x_px = centres_px.T
-    points = np.column_stack([x_px, y_px, np.ones(len(planes))])
-    x_px, y_px, _ = np.einsum("nij,nj->in", matrices[planes % facts.staggered.count], points)
-    return np.column_stack([y_px, x_px])
 
 
 class _Bins:
