@@ -1,3 +1,4 @@
+import codecs
 import csv
 import os
 import shutil
@@ -35,7 +36,7 @@ def no_picture(monkeypatch):
 
 
 def table(path, ending):
-    with path.with_name(path.stem + ending).open(newline="", encoding="utf-8") as text:
+    with path.with_name(path.stem + ending).open(newline="", encoding="utf-8-sig") as text:
         return list(csv.reader(text))
 
 
@@ -59,6 +60,9 @@ def test_the_command_saves_while_the_result_is_shown_and_updates_all_that_follow
     assert header == ["time_s", "neuron_3", "neuron_5", "neuron_6"]
     np.testing.assert_allclose(np.array(lines, float)[:, 3], merged, rtol=1e-3)
     assert [line[0] for line in table(path, "_neurons.csv")] == ["neuron", "3", "5", "6"]
+    listing = path.with_name(path.stem + "_neurons.csv")
+    assert listing.read_bytes().startswith(codecs.BOM_UTF8)  # for Excel to read "Lumière"
+    assert photonloom.info(listing)["format"] == "Photonloom neurons"
     about = photonloom.info(path)
     assert table(path, "_trials.csv")[0][-2:] == ["neuron_6", "neuron_6_sem"]
     assert (about["neurons"], about["provenance"]["method"]) == (3, "traces")

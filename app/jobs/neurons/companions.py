@@ -98,7 +98,7 @@ def _asking(is_ours: Callable[[Path, Neurons], bool], path: Path, known: Neurons
 
 
 def _lists_neurons(path: Path, known: Neurons) -> bool:
-    with path.open(newline="", encoding="utf-8") as text:
+    with path.open(newline="", encoding="utf-8-sig") as text:
         header, *lines = csv.reader(text)
     if not all(map(_NEURONS_HEADER.fullmatch, header)) or header[:1] != ["neuron"]:
         return False

@@ -40,7 +40,9 @@ def write_neurons(result: NeuronResult, path: Path) -> None:
     columns = neuron_columns(result)
     rows = result.neurons.accepted_rows
     lines = zip(*(np.take(values, rows).tolist() for values in columns.values()), strict=True)
-    with path.open("w", newline="", encoding="utf-8") as text:
+    # Excel reads a condition's accents rightly only after this encoding's mark.
+    encoding = "utf-8" if "".join(columns).isascii() else "utf-8-sig"
+    with path.open("w", newline="", encoding=encoding) as text:
         csv.writer(text).writerows([list(columns), *lines])
 
 
