@@ -120,6 +120,7 @@ def test_a_job_can_be_ended_within_one_large_scan(tmp_path, monkeypatch):
         ("figure", "a.mp4", 12_000),
         ("neurons", "a.nwb", 12_000),
         ("neurons", "a.zip", 200),
+        ("neurons", "a.csv", 200),
     ],
 )
 def test_a_disk_that_fills_gives_one_message_and_no_file(jobs, tmp_path, job, name, most_bytes):
@@ -143,10 +144,18 @@ def test_a_disk_that_fills_gives_one_message_and_no_file(jobs, tmp_path, job, na
     ("from_share", "most_bytes", "message"),
     [
         (0, 600, "cannot keep a scratch file in .*Make room"),
+        (0.45, 0, r"cannot write .*a\.h5"),
+        (0.85, 0, r"cannot write .*a\.h5"),
         (0.93, 12_000, r"cannot write .*a\.h5"),
         (0.96, 50_000, r"cannot write .*a\.h5"),
     ],
-    ids=["in the binned movie", "in the result", "in the overview"],
+    ids=[
+        "in the binned movie",
+        "in the second reading",
+        "in the traces",
+        "in the result",
+        "in the overview",
+    ],
 )
 def test_a_disk_that_fills_during_traces_gives_one_message_and_no_file(
     jobs, tmp_path, from_share, most_bytes, message
