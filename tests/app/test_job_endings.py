@@ -121,6 +121,8 @@ def test_a_job_can_be_ended_within_one_large_scan(tmp_path, monkeypatch):
         ("neurons", "a.nwb", 12_000),
         ("neurons", "a.zip", 200),
         ("neurons", "a.csv", 200),
+        ("denoised", "a.ome.tif", 200),
+        ("denoised", "a.ome.tif", 12_000),
     ],
 )
 def test_a_disk_that_fills_gives_one_message_and_no_file(jobs, tmp_path, job, name, most_bytes):
@@ -132,7 +134,7 @@ def test_a_disk_that_fills_gives_one_message_and_no_file(jobs, tmp_path, job, na
     tmp_path.mkdir()
     resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, limits[1]))
     try:
-        with pytest.raises(FileError, match=f"cannot write .*{name}"):
+        with pytest.raises(FileError, match=f"cannot write (.*{name}|in .*: File too large)"):
             jobs[job](tmp_path / name)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

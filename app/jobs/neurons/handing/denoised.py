@@ -1,9 +1,10 @@
 """The job `denoised`: the movie that a result's accepted neurons would make, with no noise."""
 
 import tempfile
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import lru_cache
-from typing import IO
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,17 +37,18 @@ def denoised(request: Request[Checked]) -> Report:
         f"The resting image, with the denoised activity of {count} accepted neurons.",
         warnings=of_file(result.path.name, [WARNING]),
     )
-    with tempfile.TemporaryFile() as scratch:
+    folder = Path(tempfile.gettempdir())
+    with ExitStack() as held:
         try:
-            movie = _movie(result, scratch, request.setting_up(0.3))
+            rises = held.enter_context(closing(ScratchTable.new(folder, result.frames)))
+            movie = _movie(result, rises, request.setting_up(0.3))
         except OSError as error:
-            raise FileError(f"cannot write in {tempfile.gettempdir()}: {error.strerror}") from None
+            raise FileError(f"cannot write in {folder}: {error.strerror}") from None
         return request.write(part_of(movie, request.part.cut_of(movie)), report)
 
 
-def _movie(result: NeuronResult, scratch: IO[bytes], progress: Progress) -> Series:
+def _movie(result: NeuronResult, rises: ScratchTable, progress: Progress) -> Series:
     neurons, rows = result.neurons, result.neurons.accepted_rows
-    rises = ScratchTable(scratch, result.frames)
     mean_rises = _fill(rises, result, progress)
     planes = neurons.plane[rows]
     places = [np.flatnonzero(planes == z) for z in range(neurons.shape[0])]
