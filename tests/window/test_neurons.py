@@ -211,6 +211,20 @@ def test_a_result_without_neurons_takes_every_key_and_can_be_drawn_in(curator, t
     assert curator.stored() == [True]
 
 
+def test_a_marker_under_the_name_of_another_kind_has_its_own_name_below(curator, monkeypatch):
+    plot, tops_px = curator.panel.activity.traces, {}
+
+    def write(painter, corner, text):
+        tops_px.setdefault(text, []).append(corner.y())
+        return corner.x() + 60
+
+    monkeypatch.setattr("app.gui.neurons.time_plot.write", write)
+    plot.set_axis(plot.axis, {20: "left", 21: "left", 22: "right", 120: "left", 122: "right"})
+    plot.grab()
+    assert len(tops_px["left"]) == len(tops_px["right"]) == 2
+    assert max(tops_px["left"]) < min(tops_px["right"])
+
+
 def test_an_export_begins_only_once_the_file_has_the_decisions(curator, monkeypatch, until):
     out, seen = curator.path.with_name("cells"), []
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(out), ""))

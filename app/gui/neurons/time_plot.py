@@ -127,14 +127,20 @@ class TimePlot(pg.PlotWidget):  # type: ignore[misc]
         seen = [time for time in sorted(self.markers) if first <= self.axis.starts[time] <= last]
         is_crowded = len(seen) * _LEAST_MARKER_ROOM_PX > box.width()
         bottom_px = box.top() + 5 if is_crowded or not self.names_markers else box.bottom()
-        free_px = box.left()
+        free_px, named = box.left(), ""
+        free_below_px, below_px = box.left(), box.top() + painter.fontMetrics().height()
         for time in seen:
             x_px = self.x_px(self.axis.starts[time])
             style = Qt.PenStyle.DotLine if bottom_px == box.bottom() else Qt.PenStyle.SolidLine
             painter.setPen(QPen(QColor(WARNING_COLOUR), 1, style))
             painter.drawLine(QLineF(x_px, box.top(), x_px, bottom_px))
-            if self.names_markers and x_px >= free_px:
-                free_px = write(painter, QPointF(x_px + 2, box.top()), self.markers[time])
+            if not self.names_markers:
+                continue
+            text = self.markers[time]
+            if x_px >= free_px:
+                free_px, named = write(painter, QPointF(x_px + 2, box.top()), text), text
+            elif text != named and x_px >= free_below_px:  # it would pass for the one above it
+                free_below_px = write(painter, QPointF(x_px + 2, below_px), text)
 
     def _click(self, event: Any) -> None:
         is_inside = self.view.sceneBoundingRect().contains(event.scenePos())
