@@ -73,7 +73,9 @@ def _response(trials: Trials, row: int, condition: int) -> str:
     if math.isnan(p_value):
         return f"{name}: too few trials to tell"
     verdict = "responds" if trials.responsive[row, condition] else "no clear response"
-    return f"{name}: {verdict}\n    ΔF/F {trials.response[row, condition]:+.2f}, {_p_text(p_value)}"
+    return (
+        f"{name}: {verdict}\n    ΔF/F {trials.response[row, condition]:+z.2f}, {_p_text(p_value)}"
+    )
 
 
 def _p_text(p_value: float) -> str:
