@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from acquisition.errors import FileError
 from acquisition.files.series import Series
+from app.jobs.neurons.mending import Mended, Mending
 from reconstruction.filters import Image, shrunken
+from reconstruction.neurons.motion.borders import filled, mean_of_seen, seen_window
 from reconstruction.neurons.motion.spoilt import Spoilt
 from reconstruction.neurons.motion.warping import PixelSampler, moved_back, steady_window
 
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 __all__ = ["CorrectedMovie", "Spoilt"]
 
 _VERSION = 1
+_MENDED_VERSION = 2  # which a reader of the first would take for frames as they were recorded
+_OFTEN_SHARE = 0.01  # of the frames
+_MOST_UNSEEN_SHARE = 0.8  # of a line that is searched, so that a round field keeps its edge
 _FRAMES_FOR_A_WINDOW = 2000
 _FRAMES_FOR_A_MEAN = 30  # of another channel, which only fills in what has left the field
 
@@ -35,6 +40,9 @@ class CorrectedMovie:
     bend_steps: NDArray[np.int32]  # (time), the step that holds the bend of each time point
     motion_left_px: Image  # (time, plane)
     spoilt: NDArray[np.uint8]  # (time, plane), as in `Spoilt`
+    mending: Mending = field(default_factory=Mending)
+    # For each plane that has borders, the share of its frames that do not show each pixel (y, x).
+    unseen_shares: dict[int, Image] = field(default_factory=dict)
     _other_means: dict[tuple[int, int], Image] = field(default_factory=dict, init=False)
 
     @property
@@ -47,7 +55,29 @@ class CorrectedMovie:
         times = np.flatnonzero(self.good[:, plane])
         times = times[:: len(times) // _FRAMES_FOR_A_WINDOW + 1]
         knots_px = self.bends_px[self.bend_steps[times], plane].astype(np.float32)
-        return steady_window(self.shifts_px[times, plane], knots_px, self.series.shape.image)
+        shape = self.series.shape.image
+        seen = None
+        if plane in self.unseen_shares:
+            seen = seen_window(self.unseen_shares[plane] > _OFTEN_SHARE, _MOST_UNSEEN_SHARE)
+        return steady_window(self.shifts_px[times, plane], knots_px, shape, seen)
+
+    def without_borders(self) -> Series:
+        """The recorded frames, cut to what all of them show, for measuring their noise."""
+        if not self.unseen_shares:
+            return self.series
+        rows, columns = seen_window(np.any(list(self.unseen_shares.values()), axis=0), 0)
+
+        def read(time: int, plane: int) -> NDArray[Any]:
+            return np.nan_to_num(self.series.read(time, plane)[:, rows, columns])
+
+        size = (rows.stop - rows.start, columns.stop - columns.start)
+        return self.series.with_images(read, size=size, same_counts=True)
+
+    def mended(
+        self, time: int, plane: int, channel: int, images: NDArray[Any] | None = None
+    ) -> Mended:
+        """A frame before its motion is undone. Give the `images` of all channels, if read."""
+        return self.mending.of(self.series, time, plane, channel, self.channel, images)
 
     def motion(self, time: int, plane: int) -> tuple[Image, NDArray[np.float16]]:
         """The shift of one frame and the knots of its bend."""
@@ -56,7 +86,7 @@ class CorrectedMovie:
     def frame(self, time: int, plane: int, channel: int | None = None) -> Image:
         """The corrected image (y, x). A blank one is zeros."""
         channel = self.channel if channel is None else channel
-        return self._corrected(self.series.finite(time, plane), time, plane, channel)
+        return self._corrected(self.series.read(time, plane), time, plane, channel)
 
     def sampler(
         self, plane: int, y: ArrayLike, x: ArrayLike, channel: int | None = None, zoom: int = 1
@@ -67,14 +97,15 @@ class CorrectedMovie:
         """
         chosen = self.channel if channel is None else channel
         rows, columns = np.asarray(y, np.intp), np.asarray(x, np.intp)
-        pixels = PixelSampler(rows, columns, shrunken(self.mean_of(plane, chosen), zoom))
+        mean = self.mean_of(plane, chosen)
+        pixels = PixelSampler(rows, columns, shrunken(mean, zoom))
         is_blank = self.series.blank[:, plane, chosen]
 
         def values(time: int) -> Image:
             if is_blank[time]:
                 return np.zeros(len(rows), np.float32)
-            frame = shrunken(self.series.finite(time, plane)[chosen], zoom)
             shift_px, knots_px = self.motion(time, plane)
+            frame = shrunken(filled(*self.mended(time, plane, chosen), mean, shift_px), zoom)
             return pixels(frame, shift_px / zoom, knots_px / zoom)
 
         return values
@@ -83,7 +114,7 @@ class CorrectedMovie:
         """Every channel, corrected, as float32 and with the provenance of the source."""
 
         def read(time: int, plane: int) -> Image:
-            images = self.series.finite(time, plane)
+            images = self.series.read(time, plane)
             channels = range(len(images))
             return np.stack([self._corrected(images, time, plane, each) for each in channels])
 
@@ -103,13 +134,16 @@ class CorrectedMovie:
             if name not in group:
                 group.create_dataset(name, data=values).attrs["axes"] = axes
         group["spoilt"].attrs["names"] = ",".join(cause.name.lower() for cause in Spoilt)
-        group["bend_px"].attrs.update(version=_VERSION, channel=self.channel)
+        mending = self.mending.attributes()
+        version = _MENDED_VERSION if mending else _VERSION
+        group["bend_px"].attrs.update(mending, version=version, channel=self.channel)
 
     @classmethod
     def stored_in(cls, group: "h5py.Group", series: Series, channel: int | None = None) -> Self:
         """Rebuild it on the series that was surveyed. It does not need the group afterwards."""
         name = group.file.filename
-        if "bend_px" not in group or group["bend_px"].attrs.get("version") != _VERSION:
+        version = group["bend_px"].attrs.get("version") if "bend_px" in group else None
+        if version not in (_VERSION, _MENDED_VERSION):
             raise FileError(f"{name} holds no motion that this version can read: run traces again")
         movie = cls(
             series=series,
@@ -120,6 +154,7 @@ class CorrectedMovie:
             bend_steps=group["bend_step"][()],
             motion_left_px=group["motion_left_px"][()],
             spoilt=group["spoilt"][()],
+            mending=Mending.stored_in(group["bend_px"].attrs),
         )
         shape = series.shape
         stored = (len(movie.shifts_px), *movie.mean.shape)
@@ -137,18 +172,25 @@ class CorrectedMovie:
         if self.series.blank[time, plane, channel]:
             return np.zeros(self.series.shape.image, np.float32)
         outside = self.mean_of(plane, channel)
-        return moved_back(images[channel], *self.motion(time, plane), outside)
+        shift_px, knots_px = self.motion(time, plane)
+        frame = filled(*self.mended(time, plane, channel, images), outside, shift_px)
+        return moved_back(frame, shift_px, knots_px, outside)
 
     def mean_of(self, plane: int, channel: int) -> Image:
         """The mean image (y, x) of any channel. Another channel's is of a few frames only."""
         if channel == self.channel:
             return self.mean[plane]
         if (plane, channel) not in self._other_means:
-            times = np.flatnonzero(self.good[:, plane] & ~self.series.blank[:, plane, channel])
-            times = times[:: len(times) // _FRAMES_FOR_A_MEAN + 1]
+            good = np.flatnonzero(self.good[:, plane] & ~self.series.blank[:, plane, channel])
+            times = good[:: len(good) // _FRAMES_FOR_A_MEAN + 1].tolist()
             mean = np.zeros(self.series.shape.image, np.float32)
-            for time in times.tolist():
-                image = self.series.finite(time, plane)[channel]
+            seen = None
+            for time in times:
+                image, is_unseen = self.mended(time, plane, channel)
+                if is_unseen is not None:
+                    if seen is None:
+                        seen = mean_of_seen(self.mended(each, plane, channel) for each in times)
+                    image = filled(image, is_unseen, seen)
                 mean += moved_back(image, *self.motion(time, plane)) / len(times)
             self._other_means[plane, channel] = mean
         return self._other_means[plane, channel]

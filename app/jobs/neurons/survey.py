@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from acquisition.files.disk import check_room
 from acquisition.files.series import Series
 from app.jobs.neurons.binned import BinnedMovie, bin_frames_for, bins_of
 from app.jobs.neurons.corrected import CorrectedMovie
+from app.jobs.neurons.mending import Mended, Mending
 from app.jobs.neurons.scratch_file import ScratchFile
 from app.jobs.neurons.surveyed_plane import SurveyedPlane
 from reconstruction.filters import Image
@@ -74,7 +75,8 @@ def survey_of(
     bin_frames = bin_frames_for(shape.t, period_s)
     bins = bins_of(stretches, bin_frames)
     step_frames = _step_frames(series, period_s)
-    movie = _unmoved(series, channel, [len(step) for step in bins_of(bins, step_frames)])
+    mending = Mending.needed_by(series, channel, progress.heartbeat)
+    movie = _unmoved(series, channel, mending, [len(step) for step in bins_of(bins, step_frames)])
     scratch_bytes = len(bins) * movie.mean.nbytes + movie.spoilt.size * SIGNS.itemsize
     check_room(folder / "the binned movie", scratch_bytes)
 
@@ -91,7 +93,7 @@ def survey_of(
             reading = progress.part(0.05, 0.93)
             for times in bins:
                 for step in bins_of([times], step_frames):
-                    _read_step(series, channel, planes, step, on_frame, reading)
+                    _read_step(movie, planes, step, on_frame, reading)
                 for plane in planes:
                     binned.put(plane.z, times, plane.measured_in(times), plane.sum.take())
             for number, plane in enumerate(planes):
@@ -99,7 +101,10 @@ def survey_of(
                 plane.judge(stretches, period_s)
                 plane.leave_out_spoilt(binned, bins, judging)
                 movie.mean[plane.z] = binned.mean(plane.z, judging.heartbeat)
+                plane.note_borders()
         on_failure.pop_all()
+    if not movie.unseen_shares:
+        movie = replace(movie, mending=replace(mending, borders=None))
     return Survey(movie, stretches, binned)
 
 
@@ -114,7 +119,7 @@ def _step_frames(series: Series, period_s: float | None) -> int:
     return max(int(for_speed), math.ceil(shape.t * shape.z * bend_bytes / _MOST_BEND_BYTES))
 
 
-def _unmoved(series: Series, channel: int, steps: list[int]) -> CorrectedMovie:
+def _unmoved(series: Series, channel: int, mending: Mending, steps: list[int]) -> CorrectedMovie:
     """With room for all that the reading finds. `steps` are the numbers of frames in each bend."""
     shape = series.shape
     return CorrectedMovie(
@@ -126,26 +131,28 @@ def _unmoved(series: Series, channel: int, steps: list[int]) -> CorrectedMovie:
         bend_steps=np.arange(len(steps), dtype=np.int32).repeat(steps),
         motion_left_px=np.zeros((shape.t, shape.z), np.float32),
         spoilt=np.zeros((shape.t, shape.z), np.uint8),
+        mending=mending,
     )
 
 
 def _read_step(
-    series: Series,
-    channel: int,
+    movie: CorrectedMovie,
     planes: list[SurveyedPlane],
     step: range,
     on_frame: OnFrame | None,
     progress: Progress,
 ) -> None:
     """Frames are read in the order in which they were taken."""
-    images: dict[int, dict[int, NDArray[Any]]] = {plane.z: {} for plane in planes}
+    series, channel = movie.series, movie.channel
+    images: dict[int, dict[int, Mended]] = {plane.z: {} for plane in planes}
     for time in step:
         for z, of_plane in images.items():
             progress(time / series.shape.t)
             if not series.blank[time, z, channel]:
-                of_plane[time] = series.finite(time, z)[channel]
+                recorded = series.read(time, z)
+                of_plane[time] = movie.mended(time, z, channel, recorded)
                 if on_frame:
-                    on_frame(time, z, of_plane[time])
+                    on_frame(time, z, recorded[channel])
     for plane in planes:
         progress.heartbeat()
         plane.follow(step, images[plane.z])

@@ -59,16 +59,23 @@ def moved_back(
     return _values_at(frame, y, x, outside)
 
 
-def steady_window(shifts_px: Image, knots_px: Image, shape: tuple[int, int]) -> tuple[slice, slice]:
-    """The pixels (y, x) that stay in the field in nearly all of those frames."""
+def steady_window(
+    shifts_px: Image,
+    knots_px: Image,
+    shape: tuple[int, int],
+    seen: tuple[slice, slice] | None = None,
+) -> tuple[slice, slice]:
+    """The pixels (y, x) that stay in the field, or its `seen` part, in nearly all those frames."""
     spans = []
     for axis, side_px in enumerate(shape):
         along = np.moveaxis(knots_px[:, axis], 1 + axis, 1)  # (frame, knot, knot along the edge)
         first_px = shifts_px[:, axis] + along[:, 1, 1:-1].min(axis=1)
         last_px = shifts_px[:, axis] + along[:, -2, 1:-1].max(axis=1)
         lost_px = np.quantile([-first_px, last_px], _STEADY_SHARE, axis=1) - _EDGE_PX
-        before, after = np.ceil(lost_px).clip(0, side_px // 4).astype(int).tolist()
-        spans.append(slice(before, side_px - after))
+        before, after = np.ceil(lost_px).clip(min=0).astype(int).tolist()
+        start, stop = (seen[axis].start, seen[axis].stop) if seen else (0, side_px)
+        most_px = (stop - start) // 4
+        spans.append(slice(start + min(before, most_px), stop - min(after, most_px)))
     return spans[0], spans[1]
 
 
