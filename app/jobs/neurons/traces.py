@@ -131,6 +131,8 @@ def _survey(
         progress=progress,
         on_frame=sample.on_frame if sample else None,
     )
+    if survey.movie.unseen_shares:  # borders would pass for noise
+        series, sample = survey.movie.without_borders(), None
     of_ratio = None
     if options.ratio_channel is not None:
         of_ratio = offset_of(series, options.ratio_channel, options.ratio_offset)
