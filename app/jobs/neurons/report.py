@@ -57,7 +57,7 @@ def report_of(
         remarks.insert(1, f"Another {faint} fell below --min-snr.")
     if count and not earlier:
         remarks.insert(1, _of_size(cells.diameter_px, prepared.series.pixel_size_um))
-    remarks += [*prepared.channel_remarks, offset.sentence]
+    remarks += [*movie.mending.remarks(), *prepared.channel_remarks, offset.sentence]
     warnings = _of_dark_neurons(neurons) + _of_lost_events(prepared.events, trials)
     if of_ratio:
         found["ratio_channel"] = options.ratio_channel
