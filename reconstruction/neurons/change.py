@@ -36,7 +36,7 @@ def relative_change(
     the frames (cell, time) that are good take part in the baseline and the SNR.
     """
     trusted = np.where(is_good, light, np.nan)
-    baseline = baselines(trusted, timeline)
+    baseline = baselines(trusted, timeline, offset)
     peaks, noises = peak_and_noise(trusted - baseline, timeline)
     resting = baseline - np.float32(offset)
     least = np.maximum(noises, _LEAST_RESTING_SHARE * peaks).clip(_OFFSET_ERRORS * offset_error)
