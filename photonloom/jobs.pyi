@@ -581,6 +581,7 @@ def traces(
     rate_hz: Float | None = None,
     min_snr: Float = 2.0,
     offset: Float | None = None,
+    baseline_s: str | None = None,
     still: Bool = False,
     cells: Images | None = None,
     ratio_channel: Int | None = None,
@@ -613,6 +614,9 @@ def traces(
             for fewer, surer neurons.
         offset: Give what the camera reads in the dark. Otherwise a measured dark level is used, or
             else it is estimated from the movie's noise.
+        baseline_s: Give the seconds A:B in which the cells rest, such as 0:60, to take each one's
+            mean there as its F0 throughout. Otherwise F0 is found, and follows bleaching. It is in
+            s.
         still: Skip the motion correction, for a sample that does not move.
         cells: Give an earlier result of the same field, to read its accepted neurons under the same
             numbers instead of looking for new ones.

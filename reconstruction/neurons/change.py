@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from reconstruction.neurons.baseline import baselines
+from reconstruction.neurons.baseline import baselines, stated_baselines
 from reconstruction.neurons.noise import frame_noise, peak_and_noise
 from reconstruction.neurons.timeline import Timeline, Traces
 
@@ -29,14 +29,19 @@ def relative_change(
     offset: float,
     offset_error: float = 0.0,
     is_good: NDArray[np.bool_] | bool = True,
+    resting_frames: range | None = None,
 ) -> Change:
     """ΔF/F = (F − F₀) / (F₀ − offset), where F is the light (cell, time) and F₀ its baseline.
 
     All are in counts. Where F₀ cannot be told from the offset, the divisor is raised. Only
-    the frames (cell, time) that are good take part in the baseline and the SNR.
+    the frames (cell, time) that are good take part in the baseline and the SNR. If
+    `resting_frames` are given, F₀ is the mean in them.
     """
     trusted = np.where(is_good, light, np.nan)
-    baseline = baselines(trusted, timeline, offset)
+    if resting_frames is None:
+        baseline = baselines(trusted, timeline, offset)
+    else:
+        baseline = stated_baselines(trusted, resting_frames)
     peaks, noises = peak_and_noise(trusted - baseline, timeline)
     resting = baseline - np.float32(offset)
     least = np.maximum(noises, _LEAST_RESTING_SHARE * peaks).clip(_OFFSET_ERRORS * offset_error)

@@ -46,6 +46,7 @@ class Source(Stored):
     offsets: tuple[float, ...] = ()  # of each plane. The result's own is their mean.
     offset_errors: tuple[float, ...] = ()
     ratio_offsets: tuple[float, ...] = ()  # in the ratio's channel
+    baseline_frames: tuple[int, int] | None = None  # if stated, the first and one past the last
     fingerprint: str = ""  # of a few frames, by which the movie is known again
 
 

@@ -54,6 +54,7 @@ class Activity:
             reading, progress = progress.part(0, 0.9), progress.part(0.9, 1)
             self._reference = self._in_channel(source.ratio_channel, reading)
         at_once = max(_VALUES_AT_ONCE // timeline.frames, 1)
+        resting = range(*source.baseline_frames) if source.baseline_frames else None
         done = 0
         for plane in range(len(movie.mean)):
             in_plane = [cell for cell in chosen if cells.planes[cell] == plane]
@@ -61,7 +62,9 @@ class Activity:
                 some = in_plane[first : first + at_once]
                 light = np.stack([self._lit(cells, cell) for cell in some])
                 offset, error = source.offsets[plane], source.offset_errors[plane]
-                change = relative_change(light, timeline, offset, error, self._is_good[plane])
+                change = relative_change(
+                    light, timeline, offset, error, self._is_good[plane], resting
+                )
                 self.snr[some], self.dark_at_rest[some] = change.snr, change.is_dark
                 for cell, dff in zip(some, change.dff, strict=True):
                     progress(done / len(chosen))

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from acquisition.quantities import number_text, parse_number, unit_of
 from acquisition.validation import Checked
 
 
@@ -24,6 +25,24 @@ def _events_text(value: Any) -> Any:
         if not value:
             raise ValueError("give at least one time, or the name of a file")
     return value
+
+
+def _period_text(value: Any) -> str | None:
+    """From A:B or a pair, in seconds. Either end may be left out."""
+    if value is None:
+        return None
+    ends = value.split(":") if isinstance(value, str) else value
+    if not hasattr(ends, "__len__") or len(ends) != 2:
+        raise ValueError(f"give A:B in seconds, such as 0:60, and not '{value}'")
+    start, stop = ("" if end is None else str(end).strip() for end in ends)
+    seconds = unit_of("time_s")
+    start_s = parse_number(start or "0", seconds)
+    if not stop:
+        return f"{number_text(start_s)}:"
+    stop_s = parse_number(stop, seconds)
+    if stop_s <= start_s:
+        raise ValueError(f"{start}:{stop} is empty: its end must come after its start")
+    return f"{number_text(start_s)}:{number_text(stop_s)}"
 
 
 class TraceOptions(Checked):
@@ -56,6 +75,12 @@ class TraceOptions(Checked):
         title="Camera offset",
         description="Give what the camera reads in the dark. Otherwise a measured dark "
         "level is used, or else it is estimated from the movie's noise.",
+    )
+    baseline_s: Annotated[str | None, BeforeValidator(_period_text)] = Field(
+        None,
+        title="Resting period",
+        description="Give the seconds A:B in which the cells rest, such as 0:60, to take each "
+        "one's mean there as its F0 throughout. Otherwise F0 is found, and follows bleaching.",
     )
     still: bool = Field(
         False,

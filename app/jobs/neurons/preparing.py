@@ -16,6 +16,7 @@ from app.jobs.neurons.offers import LEAST_FRAMES
 from app.jobs.neurons.offset import Offset
 from app.jobs.neurons.options import TraceOptions
 from app.jobs.neurons.responses import Conditions, conditions_of
+from app.jobs.neurons.resting import resting_frames
 from app.jobs.neurons.reuse import check_same_grid
 from app.jobs.neurons.source import fingerprint
 from app.jobs.neurons.survey import least_bytes_per_px
@@ -39,6 +40,7 @@ class Prepared:
     channel_remarks: list[str]
     events: Events
     conditions: Conditions
+    resting: range | None  # the frames that were stated to give F₀
     earlier: NeuronResult | None  # whose cells are reused
 
 
@@ -64,6 +66,7 @@ def prepare(request: Request[TraceOptions], series: Series, progress: Progress) 
             f"no event falls within the frames of {series.path}, "
             f"which go from {np.nanmin(times_s):.6g} to {np.nanmax(times_s):.6g} s"
         )
+    resting = resting_frames(options.baseline_s, timeline)
     earlier = NeuronResult(options.cells) if options.cells else None
     if earlier:
         check_same_grid(earlier, series)
@@ -79,6 +82,7 @@ def prepare(request: Request[TraceOptions], series: Series, progress: Progress) 
         channel_remarks=remarks,
         events=events,
         conditions=conditions,
+        resting=resting,
         earlier=earlier,
     )
 
@@ -94,6 +98,7 @@ def source_of(
         part.pop("channel", None)
     # An offset that is not known is taken too low, which cannot make ΔF/F too large.
     errors = np.zeros_like(offset.counts) if offset.warning else offset.uncertainty
+    resting = prepared.resting
     is_file = series.format != "array" and (path.exists() or glob.has_magic(str(path)))
     return Source(
         path=str(path.absolute()) if is_file else "",
@@ -104,6 +109,7 @@ def source_of(
         offsets=offset.counts.tolist(),
         offset_errors=errors.tolist(),
         ratio_offsets=of_ratio.counts.tolist() if of_ratio else (),
+        baseline_frames=(resting.start, resting.stop) if resting else None,
         fingerprint=fingerprint(series, prepared.channel),
     )
 

@@ -25,6 +25,7 @@ from app.jobs.neurons.offset import NoiseSample, Offset, offset_of
 from app.jobs.neurons.options import TraceOptions
 from app.jobs.neurons.preparing import Prepared, prepare, source_of
 from app.jobs.neurons.responses import trials_of
+from app.jobs.neurons.resting import check_has_good_frames
 from app.jobs.neurons.reuse import reused
 from app.jobs.neurons.rows import Rows
 from app.jobs.neurons.source import ONE_MOVIE
@@ -54,6 +55,7 @@ def traces(request: Request[TraceOptions]) -> Report:
 
         survey, offsets = _survey(request, prepared, result.parent, progress.part(0.02, 0.45))
         movie = held.enter_context(survey).movie
+        check_has_good_frames(prepared.resting, movie.good)
         source = source_of(request, prepared, *offsets)
         cells, given = _cells(request, prepared, survey, result.parent, progress.part(0.45, 0.85))
         held.enter_context(cells)
