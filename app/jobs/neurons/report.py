@@ -13,6 +13,7 @@ from app.jobs.neurons.events import Events
 from app.jobs.neurons.offset import Offset
 from app.jobs.neurons.options import TraceOptions
 from app.jobs.neurons.preparing import Prepared
+from app.jobs.neurons.saturation import Saturation
 from app.jobs.request import Report, Request
 from reconstruction.neurons.trials import LEAST_TRIALS
 
@@ -25,6 +26,7 @@ def report_of(
     prepared: Prepared,
     movie: CorrectedMovie,
     offsets: tuple[Offset, Offset | None],
+    saturation: Saturation,
     cells: Cells,
     neurons: Neurons,
     trials: Trials | None,
@@ -61,6 +63,8 @@ def report_of(
     if resting := prepared.resting:
         remarks.append(f"F0 is the mean of the {len(resting)} frames in {options.baseline_s} s.")
     warnings = _of_dark_neurons(neurons) + _of_lost_events(prepared.events, trials)
+    found["saturated"] = saturated = _numbers_of(saturation.clipped_neurons(neurons, movie))
+    warnings += _of_saturated(saturated, saturation.top)
     if of_ratio:
         found["ratio_channel"] = options.ratio_channel
         found["ratio_offset"] = float(of_ratio.counts.mean())
@@ -128,6 +132,15 @@ def _of_dark_neurons(neurons: Neurons) -> list[str]:
     return [
         f"The resting light of {_neurons(numbers)} cannot be told from the offset, so ΔF/F is "
         "only a lower bound there. Check --offset."
+    ]
+
+
+def _of_saturated(numbers: Sequence[int], top: float) -> list[str]:
+    if not numbers:
+        return []
+    return [
+        f"Pixels of {_neurons(numbers)} are saturated at {top:.7g}, so the peaks of ΔF/F and the "
+        "spikes are too small there. Record with less light or gain."
     ]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,7 @@ from app.jobs.neurons.responses import trials_of
 from app.jobs.neurons.resting import check_has_good_frames
 from app.jobs.neurons.reuse import reused
 from app.jobs.neurons.rows import Rows
+from app.jobs.neurons.saturation import Saturation
 from app.jobs.neurons.source import ONE_MOVIE
 from app.jobs.neurons.survey import Survey, survey_of
 from app.jobs.request import Report, Request
@@ -53,7 +55,8 @@ def traces(request: Request[TraceOptions]) -> Report:
         *hidden, result = held.enter_context(request.saving(list(names.values())))
         paths = dict(zip(names, hidden, strict=True))
 
-        survey, offsets = _survey(request, prepared, result.parent, progress.part(0.02, 0.45))
+        saturation, surveying = Saturation(), progress.part(0.02, 0.45)
+        survey, offsets = _survey(request, prepared, saturation, result.parent, surveying)
         movie = held.enter_context(survey).movie
         check_has_good_frames(prepared.resting, movie.good)
         source = source_of(request, prepared, *offsets)
@@ -81,7 +84,9 @@ def traces(request: Request[TraceOptions]) -> Report:
             every = map(rows.trusted_dff, _counted(range(count), progress.part(0.93, 0.94)))
             trials = trials_of(prepared.conditions, timeline, every, count)
 
-        said = report.report_of(request, prepared, movie, offsets, cells, neurons, trials)
+        said = report.report_of(
+            request, prepared, movie, offsets, saturation, cells, neurons, trials
+        )
         said = replace(said, overview=names[_OVERVIEW])
         write_neurons(
             result,
@@ -120,18 +125,28 @@ def _companions(request: Request[TraceOptions], prepared: Prepared) -> dict[str,
 
 
 def _survey(
-    request: Request[TraceOptions], prepared: Prepared, folder: Path, progress: Progress
+    request: Request[TraceOptions],
+    prepared: Prepared,
+    saturation: Saturation,
+    folder: Path,
+    progress: Progress,
 ) -> tuple[Survey, tuple[Offset, Offset | None]]:
     """The first reading, and the offsets of the channel and of the ratio's."""
     options, series, channel = request.options, prepared.series, prepared.channel
     sample = NoiseSample(series, channel) if options.offset is None else None
+
+    def on_frame(time: int, plane: int, raw_image: NDArray[Any]) -> None:
+        saturation.on_frame(time, plane, raw_image)
+        if sample:
+            sample.on_frame(time, plane, raw_image)
+
     survey = survey_of(
         series,
         channel,
         still=options.still,
         folder=folder,
         progress=progress,
-        on_frame=sample.on_frame if sample else None,
+        on_frame=on_frame,
     )
     if survey.movie.unseen_shares:  # borders would pass for noise
         series, sample = survey.movie.without_borders(), None
