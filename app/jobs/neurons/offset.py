@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acquisition.errors import SettingsError
 from acquisition.files.series import Series
 from app.jobs.neurons.dark import dark_levels
 from app.viewing.aligned import is_padded
@@ -103,6 +104,16 @@ def offset_of(
         )
     estimated = _estimated(series, estimates)
     return replace(estimated, warning=" ".join(filter(None, [doubt, estimated.warning])) or None)
+
+
+def check_below(option: str, given: float | None, series: Series, highest: float) -> None:
+    """Refuse an offset of one frame that leaves no light, even in the series' highest value."""
+    highest /= series.provenance.summed_frames
+    if given is not None and given >= highest > -math.inf:
+        raise SettingsError(
+            f"{option} {given:g} leaves no light in {series.path}, whose brightest pixel reads "
+            f"{highest:.6g}: give what the detector reads in the dark, or leave it out"
+        )
 
 
 def _can_be_dark(series: Series, counts: NDArray[np.float64], estimates: list[Estimate]) -> bool:

@@ -22,7 +22,7 @@ from app.jobs.neurons.corrected import CorrectedMovie
 from app.jobs.neurons.events import events_file
 from app.jobs.neurons.figures import MOST_TRACES, draw_activity
 from app.jobs.neurons.grouping import MOST_CORRELATED, groups_of
-from app.jobs.neurons.offset import NoiseSample, Offset, offset_of
+from app.jobs.neurons.offset import NoiseSample, Offset, check_below, offset_of
 from app.jobs.neurons.options import TraceOptions
 from app.jobs.neurons.preparing import Prepared, prepare, source_of
 from app.jobs.neurons.responses import trials_of
@@ -58,6 +58,7 @@ def traces(request: Request[TraceOptions]) -> Report:
         saturation, surveying = Saturation(), progress.part(0.02, 0.45)
         survey, offsets = _survey(request, prepared, saturation, result.parent, surveying)
         movie = held.enter_context(survey).movie
+        _check_offsets(options, movie, saturation.top)
         check_has_good_frames(prepared.resting, movie.good)
         source = source_of(request, prepared, *offsets)
         cells, given = _cells(request, prepared, survey, result.parent, progress.part(0.45, 0.85))
@@ -154,6 +155,14 @@ def _survey(
     if options.ratio_channel is not None:
         of_ratio = offset_of(series, options.ratio_channel, options.ratio_offset)
     return survey, (offset_of(series, channel, options.offset, sample), of_ratio)
+
+
+def _check_offsets(options: TraceOptions, movie: CorrectedMovie, highest: float) -> None:
+    """`highest` is of the channel that is read. Of the ratio's, the mean image must do."""
+    check_below("--offset", options.offset, movie.series, highest)
+    if options.ratio_channel is not None and options.ratio_offset is not None:
+        means = [movie.mean_of(plane, options.ratio_channel) for plane in range(len(movie.mean))]
+        check_below("--ratio-offset", options.ratio_offset, movie.series, float(np.max(means)))
 
 
 def _cells(
