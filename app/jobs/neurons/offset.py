@@ -99,7 +99,7 @@ def offset_of(
         if _can_be_dark(series, facts.summed_frames * counts, estimates):
             return _known(series, counts, Origin.MEASURED, how)
         doubt = doubt or (
-            f"{series.path.name}: The offset {how}, {_in_words(counts)}, is too high for this "
+            f"{series.path.name}: The offset {how}, {_in_words(series, counts)}, is too high for this "
             "movie, as if light had reached the camera. It was not used."
         )
     estimated = _estimated(series, estimates)
@@ -129,7 +129,7 @@ def _can_be_dark(series: Series, counts: NDArray[np.float64], estimates: list[Es
 
 def _known(series: Series, of_one_frame: Any, origin: Origin, how: str) -> Offset:
     counts = np.full(series.shape.z, of_one_frame, float)
-    sentence = f"Offset: {_in_words(counts)}, {how}."
+    sentence = f"Offset: {_in_words(series, counts)}, {how}."
     return Offset(series.provenance.summed_frames * counts, np.zeros_like(counts), origin, sentence)
 
 
@@ -137,24 +137,25 @@ def _estimated(series: Series, estimates: list[Estimate]) -> Offset:
     counts = np.array([estimate.counts for estimate in estimates])
     errors = np.array([estimate.error for estimate in estimates])
     summed = series.provenance.summed_frames  # the words are of one frame, as `--offset` is
-    amount = _in_words(counts / summed)
+    amount = _in_words(series, counts / summed)
     unknown = [estimate for estimate in estimates if estimate.basis is Basis.NOTHING]
     if not unknown:
         bases = " and ".join(sorted({estimate.basis.value for estimate in estimates}))
-        error = _rounded(max(errors.max() / summed, 0.1))
+        least_error = 0.1 if _has_counts(series) else 0.0
+        error = _rounded(series, max(errors.max() / summed, least_error))
         sentence = f"Offset: {amount}, estimated to within {error} from {bases}."
         if darkest_counts := [
             each.at_most
             for each in estimates
             if each.counts + 2 * each.error < each.at_most < each.lit_from < math.inf
         ]:
-            highest = _rounded(min(darkest_counts) / summed)
+            highest = _rounded(series, min(darkest_counts) / summed)
             sentence += f" With a noisy or binned camera it may be up to {highest}."
         return Offset(counts, errors, Origin.ESTIMATED, sentence)
     warning = f"{series.path.name}: Its noise does not tell the offset, so ΔF/F may be too small."
     darkest = min(estimate.at_most for estimate in unknown) / summed
     if math.isfinite(darkest):
-        warning += f" Its darkest part reads {_rounded(darkest)}."
+        warning += f" Its darkest part reads {_rounded(series, darkest)}."
     warning += " Give what the detector reads in the dark with --offset."
     sentence = f"Offset: unknown, and taken as {amount}."
     return Offset(counts, errors, Origin.ESTIMATED, sentence, warning)
@@ -172,10 +173,19 @@ def _estimates(series: Series, sample: NoiseSample) -> list[Estimate]:
     return [estimates[plane % detectors] for plane in range(planes)]
 
 
-def _in_words(counts: NDArray[np.float64]) -> str:
-    lowest, highest = _rounded(counts.min()), _rounded(counts.max())
-    return f"{lowest} counts" if lowest == highest else f"{lowest} to {highest} counts by plane"
+def _in_words(series: Series, counts: NDArray[np.float64]) -> str:
+    lowest, highest = _rounded(series, counts.min()), _rounded(series, counts.max())
+    is_scaled = not _has_counts(series) and abs(counts).max() < 1
+    unit = "" if is_scaled else " counts"
+    return f"{lowest}{unit}" if lowest == highest else f"{lowest} to {highest}{unit} by plane"
 
 
-def _rounded(counts: float) -> str:
-    return f"{round(counts, 1) + 0.0:g}"  # the sum turns -0 into 0
+def _rounded(series: Series, counts: float) -> str:
+    """Floats may have any scale, such as 0 to 1, so they keep three digits at least."""
+    if _has_counts(series) or abs(counts) >= 10:
+        return f"{round(counts, 1) + 0.0:g}"  # the sum turns -0 into 0
+    return f"{counts + 0.0:.3g}"
+
+
+def _has_counts(series: Series) -> bool:
+    return series.dtype.kind != "f"
