@@ -20,6 +20,7 @@ FORMAT = "Photonloom traces"
 VERSION = 2  # results without this attribute are of version 1
 VERSION_KEY = "traces_version"
 TRACE_CHANNELS = ("mean image", NOT_INTENSITIES["traces"])
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _PATIENCE_S = 30.0
 _RETRY_S = 0.01
 
@@ -34,6 +35,8 @@ def between_saves(path: Path) -> Iterator[h5py.File]:
                 if time.monotonic() > deadline_s:
                     raise FileError(f"{path} is being written by another program")
                 time.sleep(_RETRY_S)
+            if lock.read(len(_HDF5_SIGNATURE)) != _HDF5_SIGNATURE:
+                raise FileError(f"{path} is no result of `traces`: give the .h5 file that it wrote")
             with hdf5.reading(path) as file:
                 yield file
     except OSError as error:
