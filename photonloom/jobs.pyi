@@ -609,7 +609,8 @@ def traces(
         out: The result's name, which ends in .h5. Without it the result stays in memory.
         diameter_px: Give the width of a typical cell, or leave it out to have it found. It is in
             px.
-        rate_hz: Give the time points a second if the file does not hold its times. It is in Hz.
+        rate_hz: Give the time points a second if the file does not hold its times. It replaces any
+            times that the file has. It is in Hz.
         min_snr: A neuron is kept if its tallest transients are so many times the noise. Raise it
             for fewer, surer neurons.
         offset: Give what the camera reads in the dark. Otherwise a measured dark level is used, or

@@ -60,7 +60,8 @@ class TraceOptions(Checked):
         gt=0,
         le=1e4,
         title="Frame rate",
-        description="Give the time points a second if the file does not hold its times.",
+        description="Give the time points a second if the file does not hold its times. "
+        "It replaces any times that the file has.",
     )
     min_snr: float = Field(
         2.0,

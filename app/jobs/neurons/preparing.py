@@ -4,6 +4,7 @@ import glob
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from acquisition.errors import FileError, SettingsError
 from acquisition.files.neurons.reading import NeuronResult
@@ -22,11 +23,12 @@ from app.jobs.neurons.source import fingerprint
 from app.jobs.neurons.survey import least_bytes_per_px
 from app.jobs.request import Request
 from reconstruction.neurons.liveliness import LEAST_LIVELINESS
-from reconstruction.neurons.stretches import stretches_of
+from reconstruction.neurons.stretches import frame_period_s, stretches_of
 from reconstruction.neurons.timeline import Timeline
 from reconstruction.progress import Progress
 
 _LEAST_SIDE_PX = 8
+_RATES_ALIKE_WITHIN = 0.001
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,7 +39,7 @@ class Prepared:
     timeline: Timeline
     channel: int  # among those of the series
     channel_in_file: int
-    channel_remarks: list[str]
+    remarks: list[str]  # on the channel and the rate
     events: Events
     conditions: Conditions
     resting: range | None  # the frames that were stated to give F₀
@@ -51,6 +53,7 @@ def prepare(request: Request[TraceOptions], series: Series, progress: Progress) 
         check_not_elements(series, "traces")
     _check_size(series)
     _check_measured(series)
+    own_times_s = series.provenance.start_times_s
     if options.rate_hz:
         # The rate is that of the file's time points, before any were left out or summed.
         numbers = np.array(request.part.first_times(series.shape.t))
@@ -79,7 +82,7 @@ def prepare(request: Request[TraceOptions], series: Series, progress: Progress) 
         timeline=timeline,
         channel=channel,
         channel_in_file=request.part.channel or channel,
-        channel_remarks=remarks,
+        remarks=remarks + _of_rate(request, own_times_s, timeline),
         events=events,
         conditions=conditions,
         resting=resting,
@@ -164,6 +167,24 @@ def _channel(
     return chosen, [
         f"Of its {count} channels, {chosen} was read, {why}: --channel chooses another."
     ]
+
+
+def _of_rate(
+    request: Request[TraceOptions], own_times_s: NDArray[np.float64] | None, timeline: Timeline
+) -> list[str]:
+    """What there is to say if the times that are used are not the file's own."""
+    if timeline.times_s is None:
+        assumed_hz = request.part.sum_frames / timeline.period_s
+        return [f"The frame rate is unknown, and taken as {assumed_hz:g} Hz: give --rate-hz."]
+    given_hz, own_period_s = request.options.rate_hz, frame_period_s(own_times_s)
+    if not given_hz or own_times_s is None or not own_period_s:
+        return []
+    own_hz = request.part.sum_frames / own_period_s
+    has_gaps = len(stretches_of(own_times_s)) > 1
+    if not has_gaps and abs(own_hz / given_hz - 1) < _RATES_ALIKE_WITHIN:
+        return []
+    gaps = " and its gaps in time" if has_gaps else ""
+    return [f"--rate-hz {given_hz:g} was used in place of the file's own {own_hz:.4g} Hz{gaps}."]
 
 
 def _warn(request: Request[TraceOptions], series: Series, channel: int) -> None:

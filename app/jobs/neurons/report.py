@@ -59,7 +59,7 @@ def report_of(
         remarks.insert(1, f"Another {faint} fell below --min-snr.")
     if count and not earlier:
         remarks.insert(1, _of_size(cells.diameter_px, prepared.series.pixel_size_um))
-    remarks += [*movie.mending.remarks(), *prepared.channel_remarks, offset.sentence]
+    remarks += [*movie.mending.remarks(), *prepared.remarks, offset.sentence]
     if resting := prepared.resting:
         remarks.append(f"F0 is the mean of the {len(resting)} frames in {options.baseline_s} s.")
     warnings = _of_dark_neurons(neurons) + _of_lost_events(prepared.events, trials)
