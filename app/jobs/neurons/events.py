@@ -14,15 +14,15 @@ from acquisition.errors import FileError, SettingsError
 from acquisition.files.provenance import Event, Provenance
 from acquisition.quantities import parse_number, split_numbers, unit_of
 from acquisition.validation import as_path, suggestion
+from app.jobs.neurons.event_columns import Columns, columns_named
 from app.jobs.neurons.options import TraceOptions
 from reconstruction.neurons.timeline import Timeline
 
 Events = dict[str, list[float]]  # the times in seconds of each condition, by its text
+_Rows = list[tuple[int, list[str]]]  # the number and the cells of each line
 
 _UNNAMED = "event"
 _STARTS = "start of trial"
-_TIME_COLUMNS = ("time_s", "time", "onset_s", "onset")
-_TEXT_COLUMNS = ("text", "condition", "marker", "label", "stimulus", "trial_type")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+(,\d+)?")
 _MOST_BYTES = 10_000_000
 
@@ -87,17 +87,10 @@ def _typed(text: str) -> list[tuple[str, float]]:
 def _in_file(path: Path) -> list[tuple[str, float]]:
     """A time on each line, and perhaps a text. A first line of names may say where those are."""
     rows = _rows(path)
-    time_column, text_column = 0, 1
+    columns = Columns()
     if rows and not re.match(r"[-+.,]?\d", rows[0][1][0]):
-        names = [name.lower() for name in rows.pop(0)[1]]
-        timed = [names.index(name) for name in _TIME_COLUMNS if name in names]
-        if not timed and len(names) > 1:
-            raise FileError(
-                f"{path} has no column of events: name one {' or '.join(_TIME_COLUMNS)}"
-            )
-        time_column = timed[0] if timed else 0
-        texts = [names.index(name) for name in _TEXT_COLUMNS if name in names]
-        text_column = texts[0] if texts else len(names)
+        names = rows.pop(0)[1]
+        columns = _columns(path, names, rows)
     elif len(rows) == 1 and all(re.fullmatch(r"[\d.,\s]+", cell) for cell in rows[0][1]):
         line, cells = rows[0]
         rows = [(line, [item]) for cell in cells for item in cell.split()]
@@ -107,14 +100,38 @@ def _in_file(path: Path) -> list[tuple[str, float]]:
     for line, cells in rows:
         by_column = dict(enumerate(cells))
         try:
-            time_s = _seconds(by_column.get(time_column, "").replace(",", "."))
+            time = by_column.get(columns.time, "").replace(",", ".")
+            time_s = _seconds(time)
         except ValueError as error:
             raise FileError(f"{path}, line {line}: {error}") from None
-        named.append((by_column.get(text_column) or _UNNAMED, time_s))
+        if not time[-1].isalpha():  # a unit of its own goes before the column's
+            time_s *= columns.unit_s
+        text = None if columns.text is None else by_column.get(columns.text)
+        named.append((text or _UNNAMED, time_s))
     return named
 
 
-def _rows(path: Path) -> list[tuple[int, list[str]]]:
+def _columns(path: Path, names: list[str], rows: _Rows) -> Columns:
+    try:
+        columns = columns_named(names)
+    except ValueError as error:
+        raise FileError(f"{path}: {error}") from None
+    for line, cells in rows:
+        is_too_long = len(names) > 1 and any(cells[len(names) :])
+        if is_too_long and "".join(cells[columns.time : columns.time + 2]).isdecimal():
+            raise FileError(
+                f"{path}, line {line} has more columns than the first line names: "
+                "write decimals with a point, or part the columns with ;"
+            )
+    if columns.text is None and len(names) == 2:
+        other = 1 - columns.time
+        # Words beside the times are conditions, whatever they are called. Numbers may be anything.
+        if all(cells[other][:1].isalpha() for _, cells in rows if other < len(cells)):
+            return columns._replace(text=other)
+    return columns
+
+
+def _rows(path: Path) -> _Rows:
     """The number and the cells of each line that is neither empty nor a comment."""
     try:
         with path.open("rb") as file:
