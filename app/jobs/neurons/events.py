@@ -151,6 +151,7 @@ def _rows(path: Path) -> _Rows:
     delimiter = next((each for each in ";\t" if each in first), ",")
     is_one_column = "," not in first or _DECIMAL_COMMA.fullmatch(first)
     if delimiter == "," and is_one_column and all(map(_DECIMAL_COMMA.fullmatch, others)):
+        _check_decimal_commas(path, [first, *others])
         delimiter = ";"
     try:
         return [
@@ -159,3 +160,19 @@ def _rows(path: Path) -> _Rows:
         ]
     except csv.Error as error:
         raise FileError(f"{path} is no list of events: {error}") from None
+
+
+def _check_decimal_commas(path: Path, lines: list[str]) -> None:
+    """Refuse lines that could as well be times and the numbers of their conditions."""
+    after_commas = [line.partition(",")[2] for line in lines]
+    if len(lines) == 1 or not all(after_commas):
+        return
+    is_padded = any(len(digits) > 1 and digits[0] == "0" for digits in after_commas)
+    if is_padded or set(after_commas) == {"0"}:
+        return
+    line = next(line for line in lines if not line.endswith(",0"))
+    time, condition = line.split(",")
+    raise FileError(
+        f"{path}: '{line}' could mean {time}.{condition} s, or condition {condition} at {time} s. "
+        "Add a first line that says which: time_s for times alone, or else time_s,condition"
+    )
