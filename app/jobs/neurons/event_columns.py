@@ -36,6 +36,8 @@ def columns_named(names: Sequence[str]) -> Columns:
         return Columns(unit_s=_unit_s(names[0]))
     timed = _having(words, (*_TIME_WORDS, *_SECONDS_IN))
     onsets = [column for column in timed if _OTHER_TIMES.isdisjoint(words[column])]
+    # A unit alone may be that of an interval or a latency.
+    onsets = [column for column in onsets if _names_a_time(words[column])]
     if not onsets:
         raise ValueError("it has no column of events: name one time_s, time or onset")
     texts = [column for column in _having(words, _TEXT_WORDS) if column not in timed]
@@ -48,6 +50,10 @@ def _words(name: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)  # as in OnsetTime
     words = re.findall(r"[^\W_]+", spaced.casefold())
     return [word[:-1] if word[-1] == "s" and word[:-1] in _KNOWN_WORDS else word for word in words]
+
+
+def _names_a_time(words: list[str]) -> bool:
+    return _KNOWN_WORDS.issuperset(words) or any(word in _TIME_WORDS for word in words)
 
 
 def _having(words: Sequence[list[str]], wanted: Sequence[str]) -> list[int]:
