@@ -99,8 +99,8 @@ def offset_of(
         if _can_be_dark(series, facts.summed_frames * counts, estimates):
             return _known(series, counts, Origin.MEASURED, how)
         doubt = doubt or (
-            f"{series.path.name}: The offset {how}, {_in_words(series, counts)}, is too high for this "
-            "movie, as if light had reached the camera. It was not used."
+            f"{series.path.name}: The offset {how}, {_in_words(series, counts)}, is too high for "
+            "this movie, as if light had reached the camera. It was not used."
         )
     estimated = _estimated(series, estimates)
     return replace(estimated, warning=" ".join(filter(None, [doubt, estimated.warning])) or None)
@@ -109,7 +109,7 @@ def offset_of(
 def check_below(option: str, given: float | None, series: Series, highest: float) -> None:
     """Refuse an offset of one frame that leaves no light, even in the series' highest value."""
     highest /= series.provenance.summed_frames
-    if given is not None and given >= highest > -math.inf:
+    if given is not None and given > highest > -math.inf:
         raise SettingsError(
             f"{option} {given:g} leaves no light in {series.path}, whose brightest pixel reads "
             f"{highest:.6g}: give what the detector reads in the dark, or leave it out"

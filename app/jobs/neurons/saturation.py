@@ -47,7 +47,7 @@ class Saturation:
         if highest < self.top:
             return
         is_top = raw_image == highest
-        count = np.count_nonzero(is_top)
+        count = int(np.count_nonzero(is_top))
         if count > _MOST_CLIPPED_SHARE * is_top.size:
             return
         self._latest[plane] = is_top
@@ -55,7 +55,7 @@ class Saturation:
             self._judged_frames += 1
             self._px_at_top += count
             below = raw_image[~is_top]
-            self._px_below += np.count_nonzero(below == below.max())
+            self._px_below += int(np.count_nonzero(below == below.max()))
         pixels = np.flatnonzero(is_top if before is None else is_top > before)
         if len(pixels):
             self._keep(_Onset(time, plane, pixels))
