@@ -20,6 +20,7 @@ from app.jobs.part import Part
 
 _WIDTH = 96
 _TYPES_BY_NAME = {"times": "Span | None", "crop": "Crop | None"}
+_TYPES_BY_NAME["baseline_s"] = "str | tuple[Float | None, Float | None] | None"
 _TYPES_BY_NAME |= dict.fromkeys(("rig", "detector"), "AnyPath | None")
 _TYPES_BY_NAME |= dict.fromkeys(
     ("alignment", "registration", "model"), "AnyPath | JobResult | None"

@@ -581,7 +581,7 @@ def traces(
     rate_hz: Float | None = None,
     min_snr: Float = 2.0,
     offset: Float | None = None,
-    baseline_s: str | None = None,
+    baseline_s: str | tuple[Float | None, Float | None] | None = None,
     still: Bool = False,
     cells: Images | None = None,
     ratio_channel: Int | None = None,
