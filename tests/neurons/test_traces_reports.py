@@ -71,6 +71,8 @@ def test_saturation_is_found_at_any_top_and_under_motion(top, dtype):
     movie = SHORT / 500
     movie[20:23] *= 1 + 3 * bodies()[[2, 4]].sum(axis=0)
     movie = (top * movie.clip(max=1)).astype(dtype)
+    if dtype == "f4":
+        movie[:, 0] = np.nan
     assert clipped_cells(movie) == clipped_cells(movie, (-6, 7)) == [2, 4]
     assert clipped_cells(movie, is_good=np.arange(40) < 20) == []
 

@@ -40,6 +40,9 @@ class Saturation:
 
     def on_frame(self, time: int, plane: int, raw_image: NDArray[Any]) -> None:
         highest = raw_image.max()
+        if not np.isfinite(highest):  # registration leaves NaN in the borders
+            raw_image = np.where(np.isfinite(raw_image), raw_image, -np.inf)
+            highest = raw_image.max()
         if highest > self.top:
             self.top = highest.item()
             self._forget()
