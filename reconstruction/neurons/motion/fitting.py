@@ -41,7 +41,7 @@ class Fit(NamedTuple):
 class Fitter:
     """Fits patterns to one template. `weights` (y, x) say how far each pixel is trusted."""
 
-    def __init__(self, grid: Grid, template: Image, weights: Image) -> None:
+    def __init__(self, grid: Grid, template: Image, weights: Image, bends: bool = True) -> None:
         self._grid = grid
         self._template = template
         # The plain difference has less noise, and the finer one tells truly how far it pulls.
@@ -60,6 +60,7 @@ class Fitter:
         modes -= rigid @ self._rigid_inverse @ rigid.T @ hessian @ modes
         information, turn = np.linalg.eigh(modes.T @ hessian @ modes)
         is_seen = information > 1e-7 * max(information[-1], 1e-20)
+        is_seen &= bends
         self._information = information[is_seen]
         self._modes = modes @ turn[:, is_seen]
         self._knots_to_shift = self._rigid_inverse @ rigid.T @ hessian

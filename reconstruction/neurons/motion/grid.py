@@ -14,6 +14,8 @@ from reconstruction.neurons.motion.warping import spline_basis
 _MOST_PIXELS = 260**2
 _LEAST_HALVED_SIDE_PX = 160
 _LEAST_SHRUNKEN_SIDE = 8
+_SMALL_FIELD_PX = 64**2
+_NARROW_SIDE_PX = 32
 _SPAN_PX = 32  # between knots, in pixels of the frame, unless that makes too many
 _MOST_SPANS = 6
 _CELL_PX = 12  # in pixels of the frame: about what one cell's activity reaches
@@ -49,6 +51,7 @@ class Grid:
                 break
             self.zoom *= 2
         self.shape = (height // self.zoom, width // self.zoom)
+        self.is_small = height * width <= _SMALL_FIELD_PX or min(frame_shape) <= _NARROW_SIDE_PX
         self.cell = max(math.ceil(_CELL_PX / self.zoom), _LEAST_CELL)
         self.knots = knot_counts(frame_shape)
         # The weight (pixel, knot) of each knot, along y and along x.

@@ -14,6 +14,8 @@ _FARTHEST_SHARE = 0.2  # of each side
 _LEAST_PEAK = 5.5  # standard deviations of the correlation, which noise does not reach
 _NOISE_GRAIN = 14  # pixels of a pattern, over which its noise is alike
 _HIGH_LIKENESS = 0.45
+_NEAR_PX = 4
+_LEAST_NEAR_PEAK = 3.0  # noise has few tries so near
 _OVER_NEXT_PEAK = 1.4
 _LEAST_PLACES = 7  # a few cells that light up can be matched with others
 _PLACE_SHARE = 0.4  # of what the best place adds to the correlation
@@ -28,9 +30,14 @@ class Peak(NamedTuple):
 
 
 class PeakFinder:
-    """Compares patterns with that of one template."""
+    """Compares patterns with that of one template.
 
-    def __init__(self, grid: Grid, template: Image) -> None:
+    A cell or two cannot make a peak that stands out in the whole search. With `trusts_near`,
+    a lower one is clear too if it lies within a few pixels.
+    """
+
+    def __init__(self, grid: Grid, template: Image, trusts_near: bool = False) -> None:
+        self._trusts_near = trusts_near
         self._grid = grid
         self._template = template
         self._padded = np.zeros([cv2.getOptimalDFTSize(side) for side in grid.shape], np.float32)
@@ -57,6 +64,9 @@ class PeakFinder:
         # In a small field the cells themselves make up the spread, so a high likeness counts too.
         by_chance = _LEAST_PEAK * (_NOISE_GRAIN / pattern.size) ** 0.5
         is_high = height > _LEAST_PEAK * spread or likeness > max(by_chance, _HIGH_LIKENESS)
+        if self._trusts_near and abs(shift).max() * self._grid.zoom <= _NEAR_PX:
+            over_noise = likeness / max(1 - likeness**2, 1e-6) ** 0.5
+            is_high |= over_noise > _LEAST_NEAR_PEAK * (_NOISE_GRAIN / pattern.size) ** 0.5
         return Peak(shift, likeness, is_high and height > _OVER_NEXT_PEAK * float(near.max()))
 
     def is_widespread(

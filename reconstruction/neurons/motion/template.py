@@ -43,6 +43,8 @@ class Template:
     likeness: float = 0.0  # of a usual good frame, or 0 if there is no pattern to follow
     is_steady: bool = False  # most frames show the pattern, so a few cells suffice to follow it
     rests_dark: bool = False  # each frame shows other cells, which would pass for bends
+    trusts_near: bool = False  # as in `PeakFinder`
+    bends: bool = True  # a cell or two in a small field cannot tell a bend from their activity
     shift_evidence: float = 0.0  # these two are of a usual frame
     bend_evidence: float = 0.0
 
@@ -96,13 +98,7 @@ def template_of(
     """
     patterns = np.array([frame.pattern for frame in frames])
     finding = part_of(on_progress, 0, 0.5)
-    rough = _roughly_aligned(grid, patterns, _most_alike(patterns), is_even, nth_of(finding, 0, 2))
-    if not rough.is_steady:
-        # Where each frame shows other cells, only the mean of all has them all.
-        everything = np.ones(len(frames), bool)
-        other = _roughly_aligned(grid, patterns, everything, is_even, nth_of(finding, 1, 2))
-        if other.is_found.sum() > 1.2 * rough.is_found.sum():
-            rough = other
+    rough = _best_aligned(grid, patterns, is_even, finding)
     has_matches = rough.is_found.sum() > 1
     used = rough.is_found if has_matches else np.ones(len(frames), bool)
     rests_dark = has_matches and _rests_dark(grid, frames, used, rough.shifts * used[:, None])
@@ -116,11 +112,12 @@ def template_of(
     moved = np.array(list(map(grid.moved_back, patterns[used], shifts)))
     knots = np.zeros((len(chosen), 2, *grid.knots), np.float32)
     usual_likeness = np.median(rough.likeness[rough.is_found]) if has_matches else 0.0
-    has_pattern = has_matches and _halves_agree(moved)
+    has_pattern = has_matches and (rough.trusts_near or _halves_agree(moved))
+    bends = not grid.is_small or _has_many_places(grid, _mean(moved))
     least_evidence = np.inf if rests_dark else _BEND_EVIDENCE
     fits: list[Fit] = []
     for number in range(_BENDING_ROUNDS if has_pattern and not still else 0):
-        fitter = Fitter(grid, _mean(moved), _weights(grid, moved))
+        fitter = Fitter(grid, _mean(moved), _weights(grid, moved), bends)
         fits = []
         for place, frame in enumerate(chosen):
             on_progress(0.5 + 0.5 * (number + place / len(chosen)) / _BENDING_ROUNDS)
@@ -151,6 +148,8 @@ def template_of(
         likeness=float(usual_likeness) if has_pattern else 0.0,
         is_steady=rough.is_steady and not rests_dark,
         rests_dark=rests_dark,
+        trusts_near=rough.trusts_near,
+        bends=bends,
         shift_evidence=float(np.median([fit.shift_evidence for fit in fits] or 0)),
         bend_evidence=float(np.median([fit.bend_evidence for fit in fits] or 0)),
     )
@@ -163,25 +162,54 @@ class _Rough(NamedTuple):
     likeness: NDArray[np.float64]
     is_found: NDArray[np.bool_]
     is_steady: bool
+    trusts_near: bool
+
+
+def _best_aligned(grid: Grid, patterns: Image, is_even: bool, on_progress: OnProgress) -> _Rough:
+    everything = np.ones(len(patterns), bool)
+    if grid.is_small:
+        # One low peak could be noise, but not one in most frames.
+        near = _roughly_aligned(grid, patterns, everything, is_even, ignore_progress, True)
+        if near.is_steady:
+            return near
+    alike = _most_alike(patterns)
+    rough = _roughly_aligned(grid, patterns, alike, is_even, nth_of(on_progress, 0, 2))
+    if not rough.is_steady:
+        # Where each frame shows other cells, only the mean of all has them all.
+        other = _roughly_aligned(grid, patterns, everything, is_even, nth_of(on_progress, 1, 2))
+        if other.is_found.sum() > 1.2 * rough.is_found.sum():
+            return other
+    return rough
+
+
+def _has_many_places(grid: Grid, pattern: Image) -> bool:
+    return PeakFinder(grid, pattern).is_widespread(pattern, np.zeros(2))
 
 
 def _roughly_aligned(
-    grid: Grid, patterns: Image, used: NDArray[np.bool_], is_even: bool, on_progress: OnProgress
+    grid: Grid,
+    patterns: Image,
+    used: NDArray[np.bool_],
+    is_even: bool,
+    on_progress: OnProgress,
+    trusts_near: bool = False,
 ) -> _Rough:
     """By the peaks of their correlations, at first with the mean of the `used` patterns."""
     moved = patterns
     for number in range(_RIGID_ROUNDS):
         report = nth_of(on_progress, number, _RIGID_ROUNDS)
-        shifts, likeness, is_clear, is_widespread = _peaks(grid, patterns, moved, used, report)
+        shifts, likeness, is_clear, is_widespread = _peaks(
+            grid, patterns, moved, used, report, trusts_near
+        )
         is_alike = is_clear & (likeness >= _ALIKE_SHARE * _of_the_best(likeness[is_clear]))
         is_steady = is_even and bool(is_alike.mean() >= _STEADY_SHARE)
         is_unmoved = abs(shifts).max(axis=1) < 1
         used = is_alike & (is_widespread | is_steady | is_unmoved)
         if used.sum() <= 1:
-            return _Rough(np.zeros_like(shifts), likeness, used, False)
+            return _Rough(np.zeros_like(shifts), likeness, used, False, trusts_near)
         shifts -= np.median(shifts[used], axis=0)
         moved = np.array(list(map(grid.moved_back, patterns, shifts)))
-    return _Rough(shifts, likeness, used, is_steady)
+    return _Rough(shifts, likeness, used, is_steady, trusts_near)
 
 
 def _rests_dark(
@@ -219,16 +247,21 @@ def _most_alike(patterns: Image) -> NDArray[np.bool_]:
 
 
 def _peaks(
-    grid: Grid, patterns: Image, moved: Image, used: NDArray[np.bool_], on_progress: OnProgress
+    grid: Grid,
+    patterns: Image,
+    moved: Image,
+    used: NDArray[np.bool_],
+    on_progress: OnProgress,
+    trusts_near: bool,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]:
     """Each frame is compared with the others only, since its noise would match itself."""
     known = np.nan_to_num(moved)
     total = known[used].sum(axis=0)
-    of_all = PeakFinder(grid, total)
+    of_all = PeakFinder(grid, total, trusts_near)
     found = []
     for number, pattern in enumerate(patterns):
         on_progress(number / len(patterns))
-        finder = PeakFinder(grid, total - known[number]) if used[number] else of_all
+        finder = PeakFinder(grid, total - known[number], trusts_near) if used[number] else of_all
         peak = finder(pattern)
         found.append((*peak, finder.is_widespread(pattern, peak.shift)))
     shifts, likeness, is_clear, is_widespread = map(np.array, zip(*found, strict=True))

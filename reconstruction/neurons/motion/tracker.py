@@ -42,8 +42,8 @@ class MotionTracker:
         self._grid = template.grid
         self._follows = template.likeness > 0 and not still
         self._measures_left = template.likeness > 0 and not template.rests_dark
-        self._peak_of = PeakFinder(self._grid, template.pattern)
-        self._fitter = Fitter(self._grid, template.pattern, template.weights)
+        self._peak_of = PeakFinder(self._grid, template.pattern, template.trusts_near)
+        self._fitter = Fitter(self._grid, template.pattern, template.weights, template.bends)
         self._signs_of = SignReader(template)
         self._last_shift = np.zeros(2)
         self._last_knots = np.zeros((2, *self._grid.knots), np.float32)
@@ -105,7 +105,7 @@ class MotionTracker:
         template = self._template
         fit = self._fitter.fit(pattern, start, self._likely_bend()) if is_found else None
         likeness = fit.likeness if fit else 0.0
-        if may_search and likeness < _WELL_FITTED_SHARE * template.likeness:
+        if may_search and template.bends and likeness < _WELL_FITTED_SHARE * template.likeness:
             # A strong bend blurs the peak, or leads the steps astray.
             other = self._fitter.fit(pattern, start, self._peak_of.rough_bend(pattern, start))
             least = max(1.05 * likeness, _SURE_SHARE * template.likeness, _OVER_NOISE)
