@@ -51,7 +51,12 @@ class Grid:
                 break
             self.zoom *= 2
         self.shape = (height // self.zoom, width // self.zoom)
-        self.is_small = height * width <= _SMALL_FIELD_PX or min(frame_shape) <= _NARROW_SIDE_PX
+        is_narrow = min(frame_shape) <= _NARROW_SIDE_PX
+        self.is_small = is_narrow or height * width <= _SMALL_FIELD_PX
+        # In a narrow field every cell is near an edge, and its mirror image would move against it.
+        self._beyond_edge = cv2.BORDER_REPLICATE if is_narrow else cv2.BORDER_DEFAULT
+        # The mean of a short line is that of a cell, and no stripe.
+        self._striped_axes = [axis for axis in (0, 1) if frame_shape[axis] > _NARROW_SIDE_PX]
         self.cell = max(math.ceil(_CELL_PX / self.zoom), _LEAST_CELL)
         self.knots = knot_counts(frame_shape)
         # The weight (pixel, knot) of each knot, along y and along x.
@@ -90,13 +95,13 @@ class Grid:
         # Clipped, a few bright cells do not draw stripes of their own.
         limit = _STRIPE_LIMIT * cv2.norm(detail, cv2.NORM_L1) / detail.size
         clipped = detail.clip(-limit, limit)
-        detail -= cv2.reduce(clipped, 0, cv2.REDUCE_AVG)
-        detail -= cv2.reduce(clipped, 1, cv2.REDUCE_AVG)
+        for axis in self._striped_axes:
+            detail -= cv2.reduce(clipped, axis, cv2.REDUCE_AVG)
         return detail
 
     def local_mean(self, image: Image) -> Image:
         side = self.cell | 1
-        return np.asarray(cv2.blur(image, (side, side)))
+        return np.asarray(cv2.blur(image, (side, side), borderType=self._beyond_edge))
 
     def block_means(self, image: Image) -> Image:
         """Over squares that are as wide as a cell."""
