@@ -15,6 +15,7 @@ from reconstruction.filters import Image
 
 _MAP_WIDTH = 4096  # OpenCV takes no map with a side beyond 32,766
 _STEADY_SHARE = 0.99  # of the frames
+_LEAST_WINDOW_PX = 14  # in less, a cell cannot be told from its background
 _EDGE_PX = 0.5  # a pixel reaches this far beyond its centre
 
 
@@ -74,7 +75,7 @@ def steady_window(
         lost_px = np.quantile([-first_px, last_px], _STEADY_SHARE, axis=1) - _EDGE_PX
         before, after = np.ceil(lost_px).clip(min=0).astype(int).tolist()
         start, stop = (seen[axis].start, seen[axis].stop) if seen else (0, side_px)
-        most_px = (stop - start) // 4
+        most_px = min((stop - start) // 4, max(stop - start - _LEAST_WINDOW_PX, 0) // 2)
         spans.append(slice(start + min(before, most_px), stop - min(after, most_px)))
     return spans[0], spans[1]
 
