@@ -73,11 +73,15 @@ class PeakFinder:
         self, pattern: Image, shift: NDArray[np.float64], knots: Image | None = None
     ) -> bool:
         """Whether several places of the field agree on that displacement."""
+        return self.places(pattern, shift, knots) >= _LEAST_PLACES
+
+    def places(self, pattern: Image, shift: NDArray[np.float64], knots: Image | None = None) -> int:
+        """How many places of the field agree on that displacement."""
         moved = without_nan(self._grid.moved_back(pattern, shift, knots))
         shares = self._grid.local_mean(moved * self._template)
         highest = cv2.dilate(shares, np.ones((2 * self._grid.cell + 1,) * 2, np.uint8))
         is_place = (shares == highest) & (shares > _PLACE_SHARE * shares.max())
-        return bool(np.count_nonzero(is_place) >= _LEAST_PLACES)
+        return int(np.count_nonzero(is_place))
 
     def rough_bend(self, pattern: Image, shift: NDArray[np.float64]) -> Image:
         """The knots that fit the peaks of patches, for a bend too large for small steps to find."""

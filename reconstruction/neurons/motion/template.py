@@ -11,6 +11,7 @@ from reconstruction.filters import Image
 from reconstruction.neurons.motion.fitting import Fit, Fitter
 from reconstruction.neurons.motion.grid import Grid, Shrunken, dot, without_nan
 from reconstruction.neurons.motion.peak import PeakFinder
+from reconstruction.neurons.motion.turns import only_take_turns
 from reconstruction.progress import OnProgress, ignore_progress, nth_of, part_of
 
 _SAMPLE_FRAMES = 64
@@ -23,6 +24,7 @@ _RESTING_QUANTILE = 0.2
 _PLAIN_SHIFT = 0.4
 _LOW_QUANTILE = 0.35
 _LEAST_RESTING_SHARE = 0.45  # of the mean image's detail
+_FEW_CELLS = 2
 _LEAST_AGREEMENT = 6.0  # between two halves of the sample, in standard deviations of noise
 _BEND_EVIDENCE = 4.0
 
@@ -102,7 +104,13 @@ def template_of(
     has_matches = rough.is_found.sum() > 1
     used = rough.is_found if has_matches else np.ones(len(frames), bool)
     rests_dark = has_matches and _rests_dark(grid, frames, used, rough.shifts * used[:, None])
-    if rests_dark and not (rough.is_steady and np.median(abs(rough.shifts[used])) > _PLAIN_SHIFT):
+    moves_plainly = rough.is_steady and np.median(abs(rough.shifts[used])) > _PLAIN_SHIFT
+    is_sparse = grid.is_small and _has_few_cells(grid, patterns, rough)
+    if is_sparse and has_matches:
+        recorded = np.array([frame.light for frame in frames])
+        if only_take_turns(grid, recorded[used], rough.shifts[used]):
+            rests_dark, moves_plainly = True, False
+    if rests_dark and not moves_plainly:
         # Such cells are followed only where they plainly move.
         has_matches, still = False, True
         used = np.ones(len(frames), bool)
@@ -113,11 +121,10 @@ def template_of(
     knots = np.zeros((len(chosen), 2, *grid.knots), np.float32)
     usual_likeness = np.median(rough.likeness[rough.is_found]) if has_matches else 0.0
     has_pattern = has_matches and (rough.trusts_near or _halves_agree(moved))
-    bends = not grid.is_small or _has_many_places(grid, _mean(moved))
     least_evidence = np.inf if rests_dark else _BEND_EVIDENCE
     fits: list[Fit] = []
     for number in range(_BENDING_ROUNDS if has_pattern and not still else 0):
-        fitter = Fitter(grid, _mean(moved), _weights(grid, moved), bends)
+        fitter = Fitter(grid, _mean(moved), _weights(grid, moved), bends=not is_sparse)
         fits = []
         for place, frame in enumerate(chosen):
             on_progress(0.5 + 0.5 * (number + place / len(chosen)) / _BENDING_ROUNDS)
@@ -149,7 +156,7 @@ def template_of(
         is_steady=rough.is_steady and not rests_dark,
         rests_dark=rests_dark,
         trusts_near=rough.trusts_near,
-        bends=bends,
+        bends=not is_sparse,
         shift_evidence=float(np.median([fit.shift_evidence for fit in fits] or 0)),
         bend_evidence=float(np.median([fit.bend_evidence for fit in fits] or 0)),
     )
@@ -166,24 +173,24 @@ class _Rough(NamedTuple):
 
 
 def _best_aligned(grid: Grid, patterns: Image, is_even: bool, on_progress: OnProgress) -> _Rough:
-    everything = np.ones(len(patterns), bool)
-    if grid.is_small:
-        # One low peak could be noise, but not one in most frames.
-        near = _roughly_aligned(grid, patterns, everything, is_even, ignore_progress, True)
-        if near.is_steady:
-            return near
-    alike = _most_alike(patterns)
+    alike, everything = _most_alike(patterns), np.ones(len(patterns), bool)
     rough = _roughly_aligned(grid, patterns, alike, is_even, nth_of(on_progress, 0, 2))
     if not rough.is_steady:
         # Where each frame shows other cells, only the mean of all has them all.
         other = _roughly_aligned(grid, patterns, everything, is_even, nth_of(on_progress, 1, 2))
         if other.is_found.sum() > 1.2 * rough.is_found.sum():
-            return other
+            rough = other
+    if grid.is_small and (not rough.is_steady or _has_few_cells(grid, patterns, rough)):
+        # One low peak could be noise, but not one in most frames.
+        near = _roughly_aligned(grid, patterns, everything, is_even, ignore_progress, True)
+        if near.is_steady:
+            return near
     return rough
 
 
-def _has_many_places(grid: Grid, pattern: Image) -> bool:
-    return PeakFinder(grid, pattern).is_widespread(pattern, np.zeros(2))
+def _has_few_cells(grid: Grid, patterns: Image, rough: _Rough) -> bool:
+    mean = _mean(np.array(list(map(grid.moved_back, patterns, rough.shifts))))
+    return PeakFinder(grid, mean).places(mean, np.zeros(2)) <= _FEW_CELLS
 
 
 def _roughly_aligned(
