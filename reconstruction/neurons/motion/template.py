@@ -103,15 +103,13 @@ def template_of(
     rough = _best_aligned(grid, patterns, is_even, finding)
     has_matches = rough.is_found.sum() > 1
     used = rough.is_found if has_matches else np.ones(len(frames), bool)
-    rests_dark = has_matches and _rests_dark(grid, frames, used, rough.shifts * used[:, None])
-    moves_plainly = rough.is_steady and np.median(abs(rough.shifts[used])) > _PLAIN_SHIFT
     is_sparse = grid.is_small and _has_few_cells(grid, patterns, rough)
-    if is_sparse and has_matches:
-        recorded = np.array([frame.light for frame in frames])
-        if only_take_turns(grid, recorded[used], rough.shifts[used]):
-            rests_dark, moves_plainly = True, False
-    if rests_dark and not moves_plainly:
-        # Such cells are followed only where they plainly move.
+    take_turns = is_sparse and has_matches and only_take_turns(grid, frames, used, rough.shifts)
+    believed_shifts = rough.shifts * used[:, None] * (not take_turns)
+    rests_dark = has_matches and _rests_dark(grid, frames, used, believed_shifts)
+    moves_plainly = rough.is_steady and bool(np.median(abs(rough.shifts[used])) > _PLAIN_SHIFT)
+    # Cells that are dark at rest are followed only where they plainly move.
+    if take_turns or (rests_dark and not moves_plainly):
         has_matches, still = False, True
         used = np.ones(len(frames), bool)
 
@@ -153,7 +151,8 @@ def template_of(
         shifts_px=grid.zoom * shifts.astype(np.float32),
         knots_px=grid.zoom * knots,
         likeness=float(usual_likeness) if has_pattern else 0.0,
-        is_steady=rough.is_steady and not rests_dark,
+        # A small field never has the many places that an unsteady movie needs to be followed.
+        is_steady=rough.is_steady and (grid.is_small or not rests_dark),
         rests_dark=rests_dark,
         trusts_near=rough.trusts_near,
         bends=not is_sparse,

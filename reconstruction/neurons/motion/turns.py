@@ -1,39 +1,37 @@
-"""Two still neighbours that fire in turn look like one cell that moves to and fro."""
+"""Still neighbours that fire in turn look like one cell that moves to and fro."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reconstruction.filters import Image
-from reconstruction.neurons.motion.grid import Grid
+from reconstruction.neurons.motion.grid import Grid, Shrunken
 
-_LEAST_SHIFT = 0.15  # along the line, in shrunken pixels
-_MOST_ACROSS_SHARE = 0.35  # of the shifts along the line
+_LEAST_SHIFT = 0.2  # in shrunken pixels
 _USUAL_QUANTILE = 0.75  # which a few twitches do not reach
 _FIXED_IMAGES = [2, 3]  # the neighbours, and perhaps a third cell
 _MOST_LEFT_SHARE = 0.7  # of what is unexplained, once true motion is undone
 _USUAL_FRACTION = np.array([0.25, 0.25])  # of a pixel
 
 
-def only_take_turns(grid: Grid, lights: Image, shifts: NDArray[np.float64]) -> bool:
-    """Whether the shifts (frame, [y, x]) of those lights come from activity, and not from motion.
+def only_take_turns(
+    grid: Grid, frames: Sequence[Shrunken], used: NDArray[np.bool_], shifts: NDArray[np.float64]
+) -> bool:
+    """Whether the shifts (frame, [y, x]) of the `used` frames come from activity, and not motion.
 
-    They then lie on one line, and a few fixed images explain the frames as well without them.
+    A few fixed images then explain the frames as well without them.
     """
-    if not _lie_on_a_line(shifts):
+    shifts = shifts[used]
+    if np.quantile(np.linalg.norm(shifts, axis=1), _USUAL_QUANTILE) < _LEAST_SHIFT:
         return False
-    lights = lights - np.median(lights, axis=(1, 2), keepdims=True)
+    lights = np.array([frame.light - np.median(frame.light) for frame in frames])[used]
     moved = np.array(list(map(grid.moved_back, lights, shifts)))
     # Interpolation lowers the noise, so the frames that stay get as much of it.
     unmoved = np.array([grid.moved_back(light, _USUAL_FRACTION) for light in lights])
     is_known = ~np.isnan(moved + unmoved).any(axis=0)
     left, before = _unexplained(moved[:, is_known]), _unexplained(unmoved[:, is_known])
     return bool((left > _MOST_LEFT_SHARE * before).all())
-
-
-def _lie_on_a_line(shifts: NDArray[np.float64]) -> bool:
-    _, axes = np.linalg.eigh(shifts.T @ shifts)
-    across, along = np.quantile(abs(shifts @ axes), _USUAL_QUANTILE, axis=0)
-    return bool(along > _LEAST_SHIFT and across < _MOST_ACROSS_SHARE * along)
 
 
 def _unexplained(rows: Image) -> Image:
