@@ -135,5 +135,12 @@ def without_nan(image: Image) -> Image:
     return image
 
 
+def mean_of_known(images: Image, otherwise: Image | float = 0.0) -> Image:
+    """Of those images that are not NaN at each pixel."""
+    is_known = ~np.isnan(images)
+    counts = is_known.sum(axis=0, dtype=np.float32)
+    return np.where(counts, images.sum(axis=0, where=is_known) / counts.clip(min=1), otherwise)
+
+
 def dot(first: NDArray[Any], second: NDArray[Any]) -> float:
     return float(np.vdot(first, second))

@@ -2,29 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reconstruction.filters import Image
 from reconstruction.neurons.motion.fitting import Fit, Fitter
-from reconstruction.neurons.motion.grid import Grid, Shrunken, dot, without_nan
-from reconstruction.neurons.motion.peak import PeakFinder
+from reconstruction.neurons.motion.grid import Grid, Shrunken, dot, mean_of_known, without_nan
+from reconstruction.neurons.motion.rough import best_aligned, has_few_cells
 from reconstruction.neurons.motion.turns import only_take_turns
-from reconstruction.progress import OnProgress, ignore_progress, nth_of, part_of
+from reconstruction.progress import OnProgress, ignore_progress, part_of
 
 _SAMPLE_FRAMES = 64
 _LEAST_USED_FRAMES = 24
-_RIGID_ROUNDS = 2
 _BENDING_ROUNDS = 2
-_ALIKE_SHARE = 0.6  # of the best frames' likeness, which a good frame has
-_STEADY_SHARE = 0.6  # of the frames
 _RESTING_QUANTILE = 0.2
 _PLAIN_SHIFT = 0.4
 _LOW_QUANTILE = 0.35
 _LEAST_RESTING_SHARE = 0.45  # of the mean image's detail
-_FEW_CELLS = 2
 _LEAST_AGREEMENT = 6.0  # between two halves of the sample, in standard deviations of noise
 _BEND_EVIDENCE = 4.0
 
@@ -100,10 +96,10 @@ def template_of(
     """
     patterns = np.array([frame.pattern for frame in frames])
     finding = part_of(on_progress, 0, 0.5)
-    rough = _best_aligned(grid, patterns, is_even, finding)
+    rough = best_aligned(grid, patterns, is_even, finding)
     has_matches = rough.is_found.sum() > 1
     used = rough.is_found if has_matches else np.ones(len(frames), bool)
-    is_sparse = grid.is_small and _has_few_cells(grid, patterns, rough)
+    is_sparse = grid.is_small and has_few_cells(grid, patterns, rough)
     take_turns = is_sparse and has_matches and only_take_turns(grid, frames, used, rough.shifts)
     believed_shifts = rough.shifts * used[:, None] * (not take_turns)
     rests_dark = has_matches and _rests_dark(grid, frames, used, believed_shifts)
@@ -122,7 +118,7 @@ def template_of(
     least_evidence = np.inf if rests_dark else _BEND_EVIDENCE
     fits: list[Fit] = []
     for number in range(_BENDING_ROUNDS if has_pattern and not still else 0):
-        fitter = Fitter(grid, _mean(moved), _weights(grid, moved), bends=not is_sparse)
+        fitter = Fitter(grid, mean_of_known(moved), _weights(grid, moved), bends=not is_sparse)
         fits = []
         for place, frame in enumerate(chosen):
             on_progress(0.5 + 0.5 * (number + place / len(chosen)) / _BENDING_ROUNDS)
@@ -136,13 +132,13 @@ def template_of(
         moved = np.array(list(map(grid.moved_back, patterns[used], shifts, knots)))
 
     lights = np.array(list(map(grid.moved_back, (frames[n].light for n in chosen), shifts, knots)))
-    light = _mean(lights, otherwise=frames[chosen[0]].light)
+    light = mean_of_known(lights, otherwise=frames[chosen[0]].light)
     lights = np.where(np.isnan(lights), light, lights)
     # Each frame's own level is taken out, so that the neuropil does not choose among the frames.
     lights -= lights.mean(axis=(1, 2), keepdims=True)
     return Template(
         grid=grid,
-        pattern=_mean(moved),
+        pattern=mean_of_known(moved),
         weights=_weights(grid, moved),
         light=light,
         resting_light=np.sort(lights, axis=0)[int(_RESTING_QUANTILE * len(lights))],
@@ -159,63 +155,6 @@ def template_of(
         shift_evidence=float(np.median([fit.shift_evidence for fit in fits] or 0)),
         bend_evidence=float(np.median([fit.bend_evidence for fit in fits] or 0)),
     )
-
-
-class _Rough(NamedTuple):
-    """For each frame of a sample."""
-
-    shifts: NDArray[np.float64]
-    likeness: NDArray[np.float64]
-    is_found: NDArray[np.bool_]
-    is_steady: bool
-    trusts_near: bool
-
-
-def _best_aligned(grid: Grid, patterns: Image, is_even: bool, on_progress: OnProgress) -> _Rough:
-    alike, everything = _most_alike(patterns), np.ones(len(patterns), bool)
-    rough = _roughly_aligned(grid, patterns, alike, is_even, nth_of(on_progress, 0, 2))
-    if not rough.is_steady:
-        # Where each frame shows other cells, only the mean of all has them all.
-        other = _roughly_aligned(grid, patterns, everything, is_even, nth_of(on_progress, 1, 2))
-        if other.is_found.sum() > 1.2 * rough.is_found.sum():
-            rough = other
-    if grid.is_small and (not rough.is_steady or _has_few_cells(grid, patterns, rough)):
-        # One low peak could be noise, but not one in most frames.
-        near = _roughly_aligned(grid, patterns, everything, is_even, ignore_progress, True)
-        if near.is_steady:
-            return near
-    return rough
-
-
-def _has_few_cells(grid: Grid, patterns: Image, rough: _Rough) -> bool:
-    mean = _mean(np.array(list(map(grid.moved_back, patterns, rough.shifts))))
-    return PeakFinder(grid, mean).places(mean, np.zeros(2)) <= _FEW_CELLS
-
-
-def _roughly_aligned(
-    grid: Grid,
-    patterns: Image,
-    used: NDArray[np.bool_],
-    is_even: bool,
-    on_progress: OnProgress,
-    trusts_near: bool = False,
-) -> _Rough:
-    """By the peaks of their correlations, at first with the mean of the `used` patterns."""
-    moved = patterns
-    for number in range(_RIGID_ROUNDS):
-        report = nth_of(on_progress, number, _RIGID_ROUNDS)
-        shifts, likeness, is_clear, is_widespread = _peaks(
-            grid, patterns, moved, used, report, trusts_near
-        )
-        is_alike = is_clear & (likeness >= _ALIKE_SHARE * _of_the_best(likeness[is_clear]))
-        is_steady = is_even and bool(is_alike.mean() >= _STEADY_SHARE)
-        is_unmoved = abs(shifts).max(axis=1) < 1
-        used = is_alike & (is_widespread | is_steady | is_unmoved)
-        if used.sum() <= 1:
-            return _Rough(np.zeros_like(shifts), likeness, used, False, trusts_near)
-        shifts -= np.median(shifts[used], axis=0)
-        moved = np.array(list(map(grid.moved_back, patterns, shifts)))
-    return _Rough(shifts, likeness, used, is_steady, trusts_near)
 
 
 def _rests_dark(
@@ -240,64 +179,19 @@ def _rests_dark(
     return dot(low - noise, peaks) < _LEAST_RESTING_SHARE * dot(mean, peaks)
 
 
-def _most_alike(patterns: Image) -> NDArray[np.bool_]:
-    """A few frames that lie on each other as they are, which make a sharp start."""
-    rows = patterns.reshape(len(patterns), -1)
-    rows = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-30)
-    likeness = rows @ rows.T
-    np.fill_diagonal(likeness, 0)
-    best = np.sort(likeness, axis=1)[:, -4:].sum(axis=1).argmax()
-    is_alike = likeness[best] >= _ALIKE_SHARE * likeness[best].max()
-    is_alike[best] = True
-    return np.asarray(is_alike)
-
-
-def _peaks(
-    grid: Grid,
-    patterns: Image,
-    moved: Image,
-    used: NDArray[np.bool_],
-    on_progress: OnProgress,
-    trusts_near: bool,
-) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_]]:
-    """Each frame is compared with the others only, since its noise would match itself."""
-    known = np.nan_to_num(moved)
-    total = known[used].sum(axis=0)
-    of_all = PeakFinder(grid, total, trusts_near)
-    found = []
-    for number, pattern in enumerate(patterns):
-        on_progress(number / len(patterns))
-        finder = PeakFinder(grid, total - known[number], trusts_near) if used[number] else of_all
-        peak = finder(pattern)
-        found.append((*peak, finder.is_widespread(pattern, peak.shift)))
-    shifts, likeness, is_clear, is_widespread = map(np.array, zip(*found, strict=True))
-    return shifts, likeness, is_clear, is_widespread
-
-
 def _likeness_to_others(fits: list[Fit]) -> float:
     """Of a usual frame, without the part that it has in the template itself."""
     squared = np.median([fit.likeness for fit in fits]) ** 2
     return float(max(squared - 1 / len(fits), 0) ** 0.5)
 
 
-def _of_the_best(likeness: NDArray[np.float64]) -> float:
-    return float(np.quantile(likeness, 0.75)) if len(likeness) else 0.0
-
-
-def _mean(images: Image, otherwise: Image | float = 0.0) -> Image:
-    """Of those that have each pixel."""
-    is_known = ~np.isnan(images)
-    counts = is_known.sum(axis=0, dtype=np.float32)
-    return np.where(counts, images.sum(axis=0, where=is_known) / counts.clip(min=1), otherwise)
-
-
 def _weights(grid: Grid, moved: Image) -> Image:
-    variance = grid.local_mean(_mean((moved - _mean(moved)) ** 2))
+    variance = grid.local_mean(mean_of_known((moved - mean_of_known(moved)) ** 2))
     usual = variance.mean() + np.float32(1e-12)
     seen = (~np.isnan(moved)).mean(axis=0, dtype=np.float32)
     return np.asarray(seen * 2 * usual / (variance + usual))
 
 
 def _halves_agree(moved: Image) -> bool:
-    products = without_nan(_mean(moved[::2]) * _mean(moved[1::2]))
+    products = without_nan(mean_of_known(moved[::2]) * mean_of_known(moved[1::2]))
     return float(products.sum()) > _LEAST_AGREEMENT * dot(products, products) ** 0.5
