@@ -51,10 +51,10 @@ class Grid:
                 break
             self.zoom *= 2
         self.shape = (height // self.zoom, width // self.zoom)
-        is_narrow = min(frame_shape) <= _NARROW_SIDE_PX
-        self.is_small = is_narrow or height * width <= _SMALL_FIELD_PX
+        self.is_narrow = min(frame_shape) <= _NARROW_SIDE_PX
+        self.is_small = self.is_narrow or height * width <= _SMALL_FIELD_PX
         # In a narrow field every cell is near an edge, and its mirror image would move against it.
-        self._beyond_edge = cv2.BORDER_REPLICATE if is_narrow else cv2.BORDER_DEFAULT
+        self._beyond_edge = cv2.BORDER_REPLICATE if self.is_narrow else cv2.BORDER_DEFAULT
         # The mean of a short line is that of a cell, and no stripe.
         self._striped_axes = [axis for axis in (0, 1) if frame_shape[axis] > _NARROW_SIDE_PX]
         self.cell = max(math.ceil(_CELL_PX / self.zoom), _LEAST_CELL)

@@ -64,10 +64,13 @@ class PeakFinder:
         # In a small field the cells themselves make up the spread, so a high likeness counts too.
         by_chance = _LEAST_PEAK * (_NOISE_GRAIN / pattern.size) ** 0.5
         is_high = height > _LEAST_PEAK * spread or likeness > max(by_chance, _HIGH_LIKENESS)
-        if self._trusts_near and abs(shift).max() * self._grid.zoom <= _NEAR_PX:
+        is_near = abs(shift).max() * self._grid.zoom <= _NEAR_PX
+        if self._trusts_near and is_near:
             over_noise = likeness / max(1 - likeness**2, 1e-6) ** 0.5
             is_high |= over_noise > _LEAST_NEAR_PEAK * (_NOISE_GRAIN / pattern.size) ** 0.5
-        return Peak(shift, likeness, is_high and height > _OVER_NEXT_PEAK * float(near.max()))
+        # In a strip, a row of cells also matches itself one cell further on.
+        over_next = 1.0 if self._grid.is_narrow and is_near else _OVER_NEXT_PEAK
+        return Peak(shift, likeness, is_high and height > over_next * float(near.max()))
 
     def is_widespread(
         self, pattern: Image, shift: NDArray[np.float64], knots: Image | None = None
