@@ -15,7 +15,7 @@ from reconstruction.filters import Image
 
 _MAP_WIDTH = 4096  # OpenCV takes no map with a side beyond 32,766
 _STEADY_SHARE = 0.99  # of the frames
-_LEAST_WINDOW_PX = 14  # in less, a cell cannot be told from its background
+_LEAST_WINDOW_PX = 12  # in less, a cell cannot be told from its background
 _EDGE_PX = 0.5  # a pixel reaches this far beyond its centre
 
 
