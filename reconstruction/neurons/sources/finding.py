@@ -7,9 +7,9 @@ from scipy import sparse
 
 from reconstruction.filters import Image
 from reconstruction.neurons.sources.factors import Factors
-from reconstruction.neurons.sources.flicker import follow_a_flicker
 from reconstruction.neurons.sources.fluctuations import Courses, Fluctuations
-from reconstruction.neurons.sources.judging import are_cell_shaped, merged, own_evidence
+from reconstruction.neurons.sources.judging import merged, own_evidence
+from reconstruction.neurons.sources.likeness import are_like_cells
 from reconstruction.neurons.sources.plane import Sources, peaking_at_one
 from reconstruction.neurons.sources.seeds import (
     Sites,
@@ -18,6 +18,7 @@ from reconstruction.neurons.sources.seeds import (
     transient_heights,
     unrest_of,
 )
+from reconstruction.neurons.sources.unsteady import unsteady_courses
 from reconstruction.progress import OnProgress, ignore_progress
 
 _MOST_ROUNDS = 4
@@ -54,10 +55,11 @@ def find_sources(
     factors.replace(merged(factors))
     factors.fit_footprints()
     noise = factors.movie.noise
-    is_cell = residual.evidence_of_sources() > _CELL_EVIDENCE
+    unsteady = unsteady_courses(factors)
+    is_cell = residual.evidence_of_sources(unsteady) > _CELL_EVIDENCE
     return Sources(
         footprints=peaking_at_one(factors.footprints * noise.ravel()),
-        is_cell=is_cell & are_cell_shaped(factors) & ~follow_a_flicker(factors),
+        is_cell=is_cell & are_like_cells(factors),
         noise=noise,
         neuropil=sparse.csr_array(factors.neuropil.clear_patterns * noise.ravel()),
     )
@@ -87,8 +89,8 @@ class _Residual:
         self._doubt = doubt_of(cells, waves, shared)
         self._unrest = unrest_of(self._left, self._noise)
 
-    def evidence_of_sources(self) -> Courses:
-        return own_evidence(self._factors, self._unrest)
+    def evidence_of_sources(self, unsteady: Courses | None = None) -> Courses:
+        return own_evidence(self._factors, self._unrest, unsteady)
 
     def evidence_at_sites(self) -> Courses:
         return evidence_of(self._left, self._noise[:, None], self._doubt)

@@ -76,3 +76,14 @@ def noise_of(courses: NDArray[np.floating]) -> NDArray[np.float32]:
     bends.sort(axis=-1)
     middle = bends[..., bends.shape[-1] // 2]
     return np.maximum(_NOISE_PER_MEDIAN_BEND * middle, 1e-12).astype(np.float32)
+
+
+def signal_correlations(some: Courses, others: Courses) -> NDArray[np.floating]:
+    """Correlations (some, others) as they would be without noise, which does not last a bin."""
+
+    def lasting(courses: Courses) -> NDArray[np.floating]:
+        lagged = np.einsum("ij,ij->i", courses[:, 1:], courses[:, :-1])
+        return np.sqrt(np.maximum(lagged, 0.1 * np.einsum("ij,ij->i", courses, courses)) + 1e-20)
+
+    crossed = some[:, 1:] @ others[:, :-1].T + some[:, :-1] @ others[:, 1:].T
+    return crossed / (2 * np.outer(lasting(some), lasting(others)))

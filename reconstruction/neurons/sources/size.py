@@ -25,6 +25,7 @@ _MOST_PEDESTAL = 0.04  # of its peak
 _MOST_DIP = 0.5  # of its peak: an edge that moves darkens as much as it brightens
 _MOST_SURROUND = 0.12  # of its peak
 _MOST_ELONGATION = 1.25  # a larger area than that is of cells that touch and fire together
+_LINE_ELONGATION = 1.8  # and a still larger one is of a dendrite, a vessel or a shadow
 
 
 def zoom_for(diameter_px: float) -> int:
@@ -74,6 +75,8 @@ def _body(lit: Image, place_px: NDArray[np.intp], size_px: float) -> NDArray[np.
         return None
     pieces, _ = ndimage.label(lit > _EDGE * peak)
     body = ndimage.binary_fill_holes(pieces == pieces[near].flat[lit[near].argmax()])
+    if _round_diameter_px(body) > _LINE_ELONGATION * _inscribed_px(body):
+        return None
     radii = _distances_px(~body) / (_diameter_px(body) / 2)
     surround = lit[(radii > 0.7) & (radii < 1.7)]
     if not surround.size or np.median(surround) > _MOST_SURROUND * peak:
@@ -82,8 +85,17 @@ def _body(lit: Image, place_px: NDArray[np.intp], size_px: float) -> NDArray[np.
 
 
 def _diameter_px(body: NDArray[np.bool_]) -> float:
-    inscribed_px = 2 * _distances_px(np.pad(body, 1)).max()
-    return float(min(np.sqrt(4 / np.pi * body.sum()), _MOST_ELONGATION * inscribed_px))
+    return min(_round_diameter_px(body), _MOST_ELONGATION * _inscribed_px(body))
+
+
+def _round_diameter_px(body: NDArray[np.bool_]) -> float:
+    """Of a disc with its area."""
+    return float(np.sqrt(4 / np.pi * body.sum()))
+
+
+def _inscribed_px(body: NDArray[np.bool_]) -> float:
+    """The diameter of the largest disc that fits into it."""
+    return float(2 * _distances_px(np.pad(body, 1)).max())
 
 
 def _distances_px(region: NDArray[np.bool_]) -> Image:

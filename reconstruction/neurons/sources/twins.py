@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from reconstruction.neurons.sources.fluctuations import Courses, noise_of
-from reconstruction.neurons.sources.judging import signal_correlations
+from reconstruction.neurons.sources.fluctuations import Courses, noise_of, signal_correlations
 from reconstruction.neurons.sources.patches import Places
 
 _SAME_PLACE_DIAMETERS = 0.5

@@ -1,0 +1,103 @@
+"""Which sources look and behave like a cell."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reconstruction.filters import Image, band_pass
+from reconstruction.neurons.sources.factors import Factors
+from reconstruction.neurons.sources.fluctuations import signal_correlations
+from reconstruction.neurons.sources.patches import REACH_DIAMETERS, Patches
+from reconstruction.neurons.sources.seeds import DIAMETER_PER_SIGMA
+from reconstruction.neurons.sources.unsteady import follow_their_line, have_transients
+
+_LEAST_AREA = 0.25  # of a typical cell's
+_MOST_RIM = 0.15  # of its level, at the farthest that a footprint may reach
+_MOST_DIP = 0.4  # of its level
+_DIP_ERRORS = 1.3  # by chance
+_LEAST_CHANGE = 0.25  # of the sharpest contrast near it: what is left of motion makes less
+_LEAST_EVEN_CHANGE = 0.5  # likewise, of a source without transients
+_MOST_EVEN_ORIENTATION = 0.5
+_ONE_BODY = 0.6  # the correlation of its parts
+_MOST_ORIENTATION = 0.6  # which is that of an ellipse twice as long as it is wide
+_AROUND_DIAMETERS = 0.6
+_IN_STEP = 0.5  # of its signal's variance
+_FOOT = 1.6  # diameters from its centre
+_MOST_SLOPE = 0.2
+_EACH = (1, 2)  # the axes of one source's map
+
+
+def are_like_cells(factors: Factors) -> NDArray[np.bool_]:
+    """The others are specks, lines, crests of neuropil, edges that moved and unsteady light."""
+    if not factors.footprints.nnz:
+        return np.zeros(0, bool)
+    patches = factors.patches()
+    maps, errors = factors.maps(patches)
+    noise = patches.of_image(factors.movie.noise)
+    lit = patches.smoothed(maps * noise)  # in counts
+    own = patches.of_footprints(factors.footprints) * noise
+    level = _mean(lit, own)
+    error = errors * noise.mean(_EACH)
+
+    area_px2 = own.sum(_EACH) ** 2 / (own**2).sum(_EACH)
+    is_large_enough = area_px2 > _LEAST_AREA * np.pi / 4 * factors.diameter_px**2
+
+    rim = _mean(lit, abs(patches.distances - REACH_DIAMETERS) < 0.15)
+    is_compact = rim < _MOST_RIM * level
+
+    # What moves takes as much light from one place as it brings to another.
+    only_adds = -lit.min(_EACH) - _DIP_ERRORS * error < _MOST_DIP * level
+
+    contrast = band_pass(factors.movie.mean, factors.diameter_px / DIAMETER_PER_SIGMA / 2)
+    tallest = np.sort(factors.rises, axis=1)[:, -2:].mean(axis=1)
+    is_even = ~have_transients(factors.free)
+    least_change = np.where(is_even, _LEAST_EVEN_CHANGE, _LEAST_CHANGE)
+    changes = tallest * level > least_change * abs(patches.of_image(contrast)).max(_EACH)
+
+    most_orientation = np.where(is_even, _MOST_EVEN_ORIENTATION, _MOST_ORIENTATION)
+    is_round = _orientations(factors, patches, maps) < most_orientation
+    is_shaped = is_large_enough & is_compact & only_adds & changes & is_round
+    doubtful = np.flatnonzero(is_shaped & is_even)
+    is_shaped[doubtful] = ~follow_their_line(factors, doubtful)
+    return is_shaped & ~_are_crests(factors, is_shaped)
+
+
+def _orientations(factors: Factors, patches: Patches, maps: Image) -> NDArray[np.floating]:
+    """How far the edges of what lights up with each run one way: 0 for a disc, 1 for a line."""
+    courses = factors.courses
+    products = courses @ courses.T
+    shares = products / np.diag(products).clip(1e-12)[:, None]
+    shares *= signal_correlations(factors.free, factors.free) > _ONE_BODY
+    np.fill_diagonal(shares, 0)
+    body = maps + patches.of_model(factors.footprints.T.tocsr(), shares)
+    lit = patches.smoothed(body * patches.of_image(factors.movie.noise), times=1.5)
+    down, across = np.gradient(lit, axis=_EACH)
+    # Squaring doubles the angle, so the two sides of a line agree.
+    edges = (across + 1j * down) ** 2
+    around = np.exp(-((patches.distances / _AROUND_DIAMETERS) ** 2) / 2)
+    return abs(_mean(edges, around)) / _mean(abs(edges), around).clip(1e-30)
+
+
+def _are_crests(factors: Factors, is_shaped: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Those in step with the neuropil that have no edge, and so are the tops of its patterns."""
+    courses, neuropil = factors.courses, factors.neuropil
+    in_step = factors.free @ neuropil.shared_courses.T
+    signals = (factors.free**2).sum(axis=1) - courses.shape[1] * factors.noise**2
+    is_in_step = (in_step**2).sum(axis=1) > _IN_STEP * signals
+
+    patches = Patches(factors.centres_px, factors.movie.shape, _FOOT * factors.diameter_px)
+    products = (courses @ courses.T) * is_shaped
+    np.fill_diagonal(products, 0)
+    lit = patches.of_movie(factors.movie.values, courses)
+    lit -= patches.of_model(factors.footprints.T.tocsr(), products)
+    lit *= patches.of_image(factors.movie.noise)
+    diameters = _FOOT * patches.distances
+    top = _mean(lit, patches.of_footprints(factors.footprints))
+    slope = _mean(lit, abs(diameters - 0.9) < 0.12)
+    foot = _mean(lit, abs(diameters - _FOOT) < 0.15)
+    return is_in_step & (slope - foot > _MOST_SLOPE * (top - foot))
+
+
+def _mean(maps: Image, weights: NDArray[Any]) -> NDArray[np.floating]:
+    return (maps * weights).sum(_EACH) / weights.sum(_EACH).clip(1e-12)

@@ -1,0 +1,108 @@
+"""Changes of the imaging that pass for activity: of the focus, of the light, and of shadows."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, ndimage
+
+from reconstruction.filters import band_pass
+from reconstruction.neurons.sources.factors import Factors
+from reconstruction.neurons.sources.fluctuations import Courses, signal_correlations
+from reconstruction.neurons.sources.patches import Patches
+from reconstruction.neurons.sources.seeds import DIAMETER_PER_SIGMA
+
+_FAINTEST_SPOT = 0.15  # of the brightest
+_MOST_SPOTS = 80
+_IN_STEP = 0.7
+_LEAST_SPOTS = 2  # that the focus brightens, and that it dims
+_LEAST_SHARE = 0.06  # of all spots, likewise
+_FLICKERING_SHARE = 0.6
+# Standard deviations of a spot's light, over its contrast.
+_LEAST_DEFOCUS = 0.03
+_MOST_DEFOCUS = 0.22  # cells that take turns change more
+_MOST_FLICKER = 0.15
+_POWERS = 3  # a cell that passes through the focus brightens and dims again
+_LEAST_SKEW = 1.2
+_LEAST_STEP_SKEW = 0.6
+_LINE_PX = 32  # that are sampled
+_MOST_OF_A_LINE = 0.35  # its relative change, over that of the source
+
+
+def have_transients(courses: Courses) -> NDArray[np.bool_]:
+    """Whether each goes further or faster one way than the other, as calcium mostly does."""
+    # Noise drops out of the products of different bins.
+    pairs = courses[:, 1:] * courses[:, :-1]
+    triples = pairs[:, 1:] * courses[:, :-2]
+    is_skewed = abs(triples.mean(axis=1)) > _LEAST_SKEW * pairs.mean(axis=1).clip(0) ** 1.5
+    steps = courses[:, 2:] - courses[:, :-2]
+    squares = steps * steps
+    rises_fast = (squares * steps).mean(axis=1) > _LEAST_STEP_SKEW * squares.mean(axis=1) ** 1.5
+    return np.asarray(is_skewed | rises_fast)
+
+
+def follow_their_line(factors: Factors, sources: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Whether most of each one's row or column changes with it, as in a light sheet's shadow."""
+    movie = factors.movie
+    values = movie.values.reshape(*movie.shape, -1)
+    courses = factors.free[sources]
+    # With shot noise, a change in units of the noise, over the noise, is a relative one.
+    weights = factors.footprints[sources]
+    own = (weights / movie.noise.ravel()) @ movie.values / weights.sum(axis=1)[:, None]
+    down, across = (slice(None, None, side // _LINE_PX + 1) for side in movie.shape)
+    of_lines = np.empty(len(sources))
+    for number, (y, x) in enumerate(factors.centres_px[sources].round().astype(int)):
+        of_lines[number] = max(
+            np.median(values[line] @ courses[number] / movie.noise[line])
+            for line in ((y, across), (down, x))
+        )
+    return np.asarray(of_lines > _MOST_OF_A_LINE * (own * courses).sum(axis=1))
+
+
+def unsteady_courses(factors: Factors) -> Courses:
+    """Orthonormal courses (course, bin) of the focus and the light, if the bright spots show any."""
+    changes = _changes_of_spots(factors)
+    if len(changes) <= _LEAST_SPOTS:
+        return changes[:0]
+    courses = np.vstack([_focus(changes), _flicker(changes)])
+    return np.asarray(linalg.orth((courses - factors.movie.drift_of(courses)).T).T)
+
+
+def _focus(changes: Courses) -> Courses:
+    """Motion along z brightens some spots just as it dims others."""
+    sizes = changes.std(axis=1)
+    alike = signal_correlations(changes, changes)
+    signs = np.sign(alike) * (abs(alike) > _IN_STEP) * (sizes > _LEAST_DEFOCUS)
+    mirrored = np.minimum((signs > 0).sum(axis=1), (signs < 0).sum(axis=1))
+    if mirrored.max() < max(_LEAST_SPOTS, _LEAST_SHARE * len(changes)):
+        return changes[:0]
+    sign = signs[mirrored.argmax()]
+    if np.median(sizes[sign != 0]) > _MOST_DEFOCUS:
+        return changes[:0]
+    standard = changes / sizes[:, None].clip(1e-12)
+    depth = np.median(standard[sign > 0], axis=0) - np.median(standard[sign < 0], axis=0)
+    return np.stack([(depth / depth.std()) ** power for power in range(1, _POWERS + 1)])
+
+
+def _flicker(changes: Courses) -> Courses:
+    """A wavering light changes most spots a little, both up and down."""
+    shared = np.median(changes, axis=0, keepdims=True)
+    shared -= shared.mean()
+    is_shared = np.mean(signal_correlations(changes, shared) > _IN_STEP) > _FLICKERING_SHARE
+    is_flicker = is_shared and shared.std() < _MOST_FLICKER and not have_transients(shared)[0]
+    return shared / shared.std() if is_flicker else changes[:0]
+
+
+def _changes_of_spots(factors: Factors) -> Courses:
+    """Of the mean image's bright spots (spot, bin), without the neuropil, over their contrast."""
+    movie, neuropil = factors.movie, factors.neuropil
+    spots = band_pass(movie.mean, factors.diameter_px / DIAMETER_PER_SIGMA)
+    is_peak = spots == ndimage.maximum_filter(spots, round(factors.diameter_px))
+    is_peak &= spots > _FAINTEST_SPOT * max(spots.max(), 1e-12)
+    centres_px = np.argwhere(is_peak)[np.argsort(-spots[is_peak])[:_MOST_SPOTS]]
+    if not len(centres_px):
+        return movie.values[:0]
+    patches = Patches(centres_px.astype(float), movie.shape, factors.diameter_px)
+    views = patches.as_footprints(np.float32(1) * (patches.distances < 0.5))
+    changes = views @ movie.values - (views @ neuropil.splines) @ factors.waves
+    changes -= (views @ neuropil.shared_patterns) @ neuropil.shared_courses
+    resting = (movie.mean - np.quantile(movie.mean, 0.1)) / movie.noise
+    return np.asarray(changes / (views @ resting.ravel())[:, None].clip(1e-12))
