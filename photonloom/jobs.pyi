@@ -618,7 +618,7 @@ def traces(
         baseline_s: Give the seconds A:B in which the cells rest, such as 0:60, to take each one's
             mean there as its F0 throughout. Otherwise F0 is found, and follows bleaching. It is in
             s.
-        still: Skip the motion correction, for a sample that does not move.
+        still: Skip the motion correction, for a sample that does not move or change focus.
         cells: Give an earlier result of the same field, to read its accepted neurons under the same
             numbers instead of looking for new ones.
         ratio_channel: Also divide each neuron's light by its light in this channel, counted from 0.

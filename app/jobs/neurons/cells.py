@@ -13,6 +13,7 @@ from scipy import sparse
 
 from app.jobs.neurons.corrected import CorrectedMovie
 from app.jobs.neurons.light import Light
+from app.jobs.neurons.options import TraceOptions
 from app.jobs.neurons.search import search
 from app.jobs.neurons.survey import Survey
 from reconstruction.filters import Image
@@ -37,6 +38,8 @@ class Cells:
     diameter_px: float
     light: Light
     rows: NDArray[np.intp]  # of each cell in `light`
+    focus_moves: bool = False
+    twins: int = 0  # second views of a cell, which were left out
 
     def fluorescence(self, cell: int) -> Image:
         """The weighted mean of its pixels in each frame, in counts."""
@@ -53,13 +56,11 @@ class Cells:
         self.light.close()
 
 
-def find_cells(
-    survey: Survey, diameter_px: float | None, folder: Path, progress: Progress
-) -> Cells:
+def find_cells(survey: Survey, options: TraceOptions, folder: Path, progress: Progress) -> Cells:
     """Those that pass the test against the movie's own noise, each in one plane only."""
     movie = survey.movie
     shape = movie.series.shape.image
-    found, diameter_px = search(survey, diameter_px, progress.part(0, 0.5))
+    found, diameter_px = search(survey, options.diameter_px, options.still, progress.part(0, 0.5))
     of_planes = [sources.footprints[sources.is_cell] for sources in found.values()]
     none = sparse.csr_array((0, math.prod(shape)), dtype=np.float32)
     footprints = sparse.vstack([none, *of_planes], "csr")
@@ -81,9 +82,8 @@ def find_cells(
             centres_px = facts.staggered.on_common_grid_px(planes[rows], centres_px)
         depths = np.take(facts.depths_um or range(len(survey.mean)), list(found))
         ranks = np.argsort(np.argsort(depths))[np.searchsorted(list(found), planes[rows])]
-        rows = rows[
-            ~are_twins(centres_px, ranks, diameter_px, lambda *pair: bins.of(*rows[[*pair]]))
-        ]
+        is_twin = are_twins(centres_px, ranks, diameter_px, lambda *pair: bins.of(*rows[[*pair]]))
+        rows = rows[~is_twin]
         on_failure.pop_all()
     return Cells(
         planes=planes[rows],
@@ -92,6 +92,8 @@ def find_cells(
         diameter_px=diameter_px,
         light=light,
         rows=rows,
+        focus_moves=any(sources.focus_moves for sources in found.values()),
+        twins=int(is_twin.sum()),
     )
 
 

@@ -86,7 +86,7 @@ class TraceOptions(Checked):
     still: bool = Field(
         False,
         title="Still sample",
-        description="Skip the motion correction, for a sample that does not move.",
+        description="Skip the motion correction, for a sample that does not move or change focus.",
     )
     cells: Path | None = Field(
         None,

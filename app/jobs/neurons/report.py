@@ -19,6 +19,11 @@ from reconstruction.neurons.trials import LEAST_TRIALS
 
 CAUSES = {Spoilt.MOTION: "motion", Spoilt.DARK: "darkness", Spoilt.STRAY_LIGHT: "stray light"}
 _MOST_LISTED = 8
+_OF_FOCUS = (
+    "The focus seems to move, since some cells brighten just as others dim. Those that do only "
+    "that are not counted, and the traces of the rest include it. If the sample cannot move, "
+    "give --still."
+)
 
 
 def report_of(
@@ -57,6 +62,8 @@ def report_of(
     ]
     if not earlier and (faint := len(cells.planes) - count):
         remarks.insert(1, f"Another {faint} fell below --min-snr.")
+    if cells.twins:
+        remarks.insert(1, f"Seen in two planes and counted once: {cells.twins}.")
     if count and not earlier:
         remarks.insert(1, _of_size(cells.diameter_px, prepared.series.pixel_size_um))
     remarks += [*movie.mending.remarks(), *prepared.remarks, offset.sentence]
@@ -65,6 +72,8 @@ def report_of(
     warnings = _of_dark_neurons(neurons) + _of_lost_events(prepared.events, trials)
     found["saturated"] = saturated = _numbers_of(saturation.clipped_neurons(neurons, movie))
     warnings += _of_saturated(saturated, saturation.top)
+    if cells.focus_moves:
+        warnings.append(_OF_FOCUS)
     if of_ratio:
         found["ratio_channel"] = options.ratio_channel
         found["ratio_offset"] = float(of_ratio.counts.mean())

@@ -25,7 +25,7 @@ _ENOUGH_CELLS_TO_MEASURE = 12
 
 
 def search(
-    survey: Survey, diameter_px: float | None, progress: Progress
+    survey: Survey, diameter_px: float | None, still: bool, progress: Progress
 ) -> tuple[dict[int, Sources], float]:
     """The sources of each plane that was measured, and the diameter of their cells."""
     inferred = survey.movie.series.provenance.inferred_planes
@@ -38,13 +38,15 @@ def search(
     diameter_px = max(diameter_px, _LEAST_DIAMETER_PX)
     searching = progress.part(0.1, 1)
     found = {
-        plane: _in_plane(survey, plane, diameter_px, searching.nth(number, len(planes)))
+        plane: _in_plane(survey, plane, diameter_px, still, searching.nth(number, len(planes)))
         for number, plane in enumerate(planes)
     }
     return found, diameter_px
 
 
-def _in_plane(survey: Survey, plane: int, diameter_px: float, progress: Progress) -> Sources:
+def _in_plane(
+    survey: Survey, plane: int, diameter_px: float, still: bool, progress: Progress
+) -> Sources:
     field = survey.movie.steady_window(plane)
     height, width = (span.stop - span.start for span in field)
     zoom = zoom_for(min(diameter_px, height, width))
@@ -60,7 +62,7 @@ def _in_plane(survey: Survey, plane: int, diameter_px: float, progress: Progress
         movie = _shrunken(
             survey, plane, _within(field, tile.read, zoom), zoom, of_tile.part(0, 0.1)
         )
-        pieces.append((tile, find_sources(movie, diameter_px, of_tile.part(0.1, 1))))
+        pieces.append((tile, find_sources(movie, diameter_px, of_tile.part(0.1, 1), still)))
     return (
         stitched(pieces, shape)
         .enlarged(zoom, (height, width))

@@ -174,7 +174,7 @@ def _cells(
 ) -> tuple[Cells, Neurons | None]:
     """The second reading. Cells that are reused come with their table."""
     if prepared.earlier is None:
-        return find_cells(survey, request.options.diameter_px, folder, progress), None
+        return find_cells(survey, request.options, folder, progress), None
     given = reused(prepared.earlier, prepared.series, survey.mean)
     planes, footprints = given.plane[given.accepted], given.footprints[given.accepted_rows]
     return read_cells(survey.movie, survey.mean, planes, footprints, folder, progress), given

@@ -33,6 +33,13 @@ class Factors:
     def centres_px(self) -> Places:
         return centres_of(self.footprints, self.movie.shape)
 
+    @property
+    def shares_in_step(self) -> NDArray[np.floating]:
+        """Of each source's signal, as a variance, that follows the neuropil's shared courses."""
+        in_step = self.free @ self.neuropil.shared_courses.T
+        signals = (self.free**2).sum(axis=1) - self.free.shape[1] * self.noise**2
+        return np.asarray((in_step**2).sum(axis=1) / signals.clip(1e-12))
+
     def add(self, seeds_px: NDArray[np.intp]) -> None:
         """A round source at each place."""
         patches = Patches(seeds_px.astype(float), self.movie.shape, self.diameter_px)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from reconstruction.filters import Image
@@ -18,7 +19,7 @@ from reconstruction.neurons.sources.seeds import (
     transient_heights,
     unrest_of,
 )
-from reconstruction.neurons.sources.unsteady import unsteady_courses
+from reconstruction.neurons.sources.unsteady import unsteadiness_of
 from reconstruction.progress import OnProgress, ignore_progress
 
 _MOST_ROUNDS = 4
@@ -28,10 +29,11 @@ _STEPS = 3  # in each round
 _SEED_EVIDENCE = 8.0
 _SOURCE_EVIDENCE = 10.0
 _CELL_EVIDENCE = 30.0
+_PARTLY_IN_STEP = 0.3
 
 
 def find_sources(
-    movie: Image, diameter_px: float, on_progress: OnProgress = ignore_progress
+    movie: Image, diameter_px: float, on_progress: OnProgress = ignore_progress, still: bool = False
 ) -> Sources:
     """Each round looks for cells in what the earlier ones leave. It changes `movie` (y, x, bin)."""
     factors = Factors(Fluctuations(movie), diameter_px)
@@ -55,14 +57,22 @@ def find_sources(
     factors.replace(merged(factors))
     factors.fit_footprints()
     noise = factors.movie.noise
-    unsteady = unsteady_courses(factors)
-    is_cell = residual.evidence_of_sources(unsteady) > _CELL_EVIDENCE
+    unsteady = unsteadiness_of(factors, still)
+    is_cell = residual.evidence_of_sources(unsteady.courses) > _CELL_EVIDENCE
+    is_cell &= are_like_cells(factors)
     return Sources(
         footprints=peaking_at_one(factors.footprints * noise.ravel()),
-        is_cell=is_cell & are_like_cells(factors),
+        is_cell=is_cell,
         noise=noise,
-        neuropil=sparse.csr_array(factors.neuropil.clear_patterns * noise.ravel()),
+        neuropil=sparse.csr_array(_neuropil_patterns(factors, is_cell) * noise.ravel()),
+        focus_moves=unsteady.focus_moves,
     )
+
+
+def _neuropil_patterns(factors: Factors, is_cell: NDArray[np.bool_]) -> Courses:
+    """Its texture cannot be told from a cell that fires with it, so there it is taken as smooth."""
+    in_step = factors.footprints[is_cell & (factors.shares_in_step > _PARTLY_IN_STEP)]
+    return factors.neuropil.clear_patterns(smooth_in=in_step)
 
 
 class _Residual:

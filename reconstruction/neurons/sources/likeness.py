@@ -21,6 +21,7 @@ _LEAST_EVEN_CHANGE = 0.5  # likewise, of a source without transients
 _MOST_EVEN_ORIENTATION = 0.5
 _ONE_BODY = 0.6  # the correlation of its parts
 _MOST_ORIENTATION = 0.6  # which is that of an ellipse twice as long as it is wide
+_LEAST_LINES = 3  # that change together with it
 _AROUND_DIAMETERS = 0.6
 _IN_STEP = 0.5  # of its signal's variance
 _FOOT = 1.6  # diameters from its centre
@@ -56,36 +57,39 @@ def are_like_cells(factors: Factors) -> NDArray[np.bool_]:
     changes = tallest * level > least_change * abs(patches.of_image(contrast)).max(_EACH)
 
     most_orientation = np.where(is_even, _MOST_EVEN_ORIENTATION, _MOST_ORIENTATION)
-    is_round = _orientations(factors, patches, maps) < most_orientation
+    is_together = signal_correlations(factors.free, factors.free) > _ONE_BODY
+    np.fill_diagonal(is_together, False)
+    is_round = _orientations(factors, patches, maps, is_together) < most_orientation
+    # Where two vessels cross, a piece of their edges is round.
+    lines = is_together @ (~is_round).astype(int)
+    is_round &= ~is_even | (lines < np.maximum(_LEAST_LINES, is_together.sum(axis=1) / 2))
     is_shaped = is_large_enough & is_compact & only_adds & changes & is_round
     doubtful = np.flatnonzero(is_shaped & is_even)
     is_shaped[doubtful] = ~follow_their_line(factors, doubtful)
     return is_shaped & ~_are_crests(factors, is_shaped)
 
 
-def _orientations(factors: Factors, patches: Patches, maps: Image) -> NDArray[np.floating]:
+def _orientations(
+    factors: Factors, patches: Patches, maps: Image, is_together: NDArray[np.bool_]
+) -> NDArray[np.floating]:
     """How far the edges of what lights up with each run one way: 0 for a disc, 1 for a line."""
     courses = factors.courses
     products = courses @ courses.T
     shares = products / np.diag(products).clip(1e-12)[:, None]
-    shares *= signal_correlations(factors.free, factors.free) > _ONE_BODY
-    np.fill_diagonal(shares, 0)
+    shares *= is_together
     body = maps + patches.of_model(factors.footprints.T.tocsr(), shares)
     lit = patches.smoothed(body * patches.of_image(factors.movie.noise), times=1.5)
     down, across = np.gradient(lit, axis=_EACH)
     # Squaring doubles the angle, so the two sides of a line agree.
-    edges = (across + 1j * down) ** 2
+    edges = np.square(across + 1j * down)
     around = np.exp(-((patches.distances / _AROUND_DIAMETERS) ** 2) / 2)
     return abs(_mean(edges, around)) / _mean(abs(edges), around).clip(1e-30)
 
 
 def _are_crests(factors: Factors, is_shaped: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Those in step with the neuropil that have no edge, and so are the tops of its patterns."""
-    courses, neuropil = factors.courses, factors.neuropil
-    in_step = factors.free @ neuropil.shared_courses.T
-    signals = (factors.free**2).sum(axis=1) - courses.shape[1] * factors.noise**2
-    is_in_step = (in_step**2).sum(axis=1) > _IN_STEP * signals
-
+    courses = factors.courses
+    is_in_step = factors.shares_in_step > _IN_STEP
     patches = Patches(factors.centres_px, factors.movie.shape, _FOOT * factors.diameter_px)
     products = (courses @ courses.T) * is_shaped
     np.fill_diagonal(products, 0)

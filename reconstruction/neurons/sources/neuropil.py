@@ -51,11 +51,14 @@ class Neuropil:
         none = sparse.csr_array((0, len(movie.values)), dtype=np.float32)
         self.fit_shared(none, np.zeros((0, movie.values.shape[1]), np.float32))
 
-    @property
-    def clear_patterns(self) -> Courses:
+    def clear_patterns(self, smooth_in: Footprints) -> Courses:
         """As (pattern, pixel), those that are more than noise and the leavings of cells."""
-        patterns = self.shared_patterns.T
-        return patterns[abs(patterns).mean(axis=1) > _LEAST_PATTERN]
+        patterns = self.shared_patterns.copy()
+        is_clear = abs(patterns).mean(axis=0) > _LEAST_PATTERN
+        pixels = np.unique(smooth_in.indices)
+        down, up = self.shared_room
+        patterns[pixels] += (down[pixels] + up[pixels]) / 2
+        return patterns.T[is_clear]
 
     def waves_like(self, overlaps: Courses) -> Courses:
         """The amounts (spline, anything) that best mimic what has those overlaps with them."""

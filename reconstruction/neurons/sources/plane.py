@@ -26,6 +26,7 @@ class Sources:
     is_cell: NDArray[np.bool_]
     noise: Image  # (y, x), of which only the ratios matter
     neuropil: sparse.csr_array  # (pattern, pixel), in counts: those of its shared courses
+    focus_moves: bool = False
 
     @classmethod
     def given(cls, footprints: Footprints, shape: tuple[int, ...]) -> Self:
@@ -58,40 +59,40 @@ class Sources:
     def only(self, chosen: NDArray[np.bool_]) -> Self:
         return replace(self, footprints=self.footprints[chosen], is_cell=self.is_cell[chosen])
 
-    def placed_in(self, window: Window, shape: tuple[int, int]) -> "Sources":
+    def placed_in(self, window: Window, shape: tuple[int, int]) -> Self:
         """For a movie of `shape` of which they cover that window. The rest is never read."""
         pixels = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
         noise = np.full(shape, np.inf, np.float32)
         noise[window] = self.noise
-        return Sources(
+        return replace(
+            self,
             footprints=_placed(self.footprints, pixels, window),
-            is_cell=self.is_cell,
             noise=noise,
             neuropil=_placed(self.neuropil, pixels, window),
         )
 
-    def enlarged(self, zoom: int, shape: tuple[int, int]) -> "Sources":
+    def enlarged(self, zoom: int, shape: tuple[int, int]) -> Self:
         """For a movie of `shape` that was shrunk by `zoom`, and lost what did not fill a pixel."""
         if zoom == 1:
             return self
         down, across = (_enlarging(side, zoom) for side in shape)
         enlarging = sparse.kron(down, across, "csr")
-        return Sources(
+        return replace(
+            self,
             footprints=peaking_at_one(self.footprints @ enlarging),
-            is_cell=self.is_cell,
             noise=resized(self.noise, shape),
             neuropil=self.neuropil @ enlarging,
         )
 
-    def shrunken(self, zoom: int) -> "Sources":
+    def shrunken(self, zoom: int) -> Self:
         """For the movie when each square of so many pixels is averaged."""
         if zoom == 1:
             return self
         down, across = (_shrinking(side, zoom) for side in self.shape)
         shrinking = sparse.kron(down, across, "csr")
-        return Sources(
+        return replace(
+            self,
             footprints=peaking_at_one(self.footprints @ shrinking),
-            is_cell=self.is_cell,
             noise=shrunken(self.noise, zoom),
             neuropil=self.neuropil @ shrinking,
         )
@@ -124,7 +125,11 @@ def stitched(pieces: Sequence[tuple[Tile, Sources]], shape: tuple[int, int]) -> 
     footprints = sparse.vstack(placed, "csr")
     is_cell = np.concatenate(are_cells)
     whole = Sources(
-        footprints=footprints, is_cell=is_cell, noise=noise, neuropil=sparse.vstack(neuropil, "csr")
+        footprints=footprints,
+        is_cell=is_cell,
+        noise=noise,
+        neuropil=sparse.vstack(neuropil, "csr"),
+        focus_moves=any(sources.focus_moves for _, sources in pieces),
     )
     tile_numbers = np.repeat(np.arange(len(pieces)), list(map(len, are_cells)))
     return whole.only(~_are_repeats(whole, tile_numbers))

@@ -1,5 +1,7 @@
 """Changes of the imaging that pass for activity: of the focus, of the light, and of shadows."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, ndimage
@@ -15,10 +17,11 @@ _MOST_SPOTS = 80
 _IN_STEP = 0.7
 _LEAST_SPOTS = 2  # that the focus brightens, and that it dims
 _LEAST_SHARE = 0.06  # of all spots, likewise
+_FOLLOWING_SHARE = 0.6  # of the spots that change much, and without transients
 _FLICKERING_SHARE = 0.6
 # Standard deviations of a spot's light, over its contrast.
 _LEAST_DEFOCUS = 0.03
-_MOST_DEFOCUS = 0.22  # cells that take turns change more
+_MOST_DEFOCUS = 0.18  # cells that take turns change more
 _MOST_FLICKER = 0.15
 _POWERS = 3  # a cell that passes through the focus brightens and dims again
 _LEAST_SKEW = 1.2
@@ -57,13 +60,22 @@ def follow_their_line(factors: Factors, sources: NDArray[np.intp]) -> NDArray[np
     return np.asarray(of_lines > _MOST_OF_A_LINE * (own * courses).sum(axis=1))
 
 
-def unsteady_courses(factors: Factors) -> Courses:
-    """Orthonormal courses (course, bin) of the focus and the light, if the bright spots show any."""
+class Unsteadiness(NamedTuple):
+    """What the bright spots of a movie show of its focus and its light."""
+
+    courses: Courses  # (course, bin), orthonormal. A steady movie has none
+    focus_moves: bool
+
+
+def unsteadiness_of(factors: Factors, still: bool) -> Unsteadiness:
+    """A `still` sample keeps its focus."""
     changes = _changes_of_spots(factors)
     if len(changes) <= _LEAST_SPOTS:
-        return changes[:0]
-    courses = np.vstack([_focus(changes), _flicker(changes)])
-    return np.asarray(linalg.orth((courses - factors.movie.drift_of(courses)).T).T)
+        return Unsteadiness(changes[:0], False)
+    focus = changes[:0] if still else _focus(changes)
+    courses = np.vstack([focus, _flicker(changes)])
+    courses -= factors.movie.drift_of(courses)
+    return Unsteadiness(linalg.orth(courses.T).T, len(focus) > 0)
 
 
 def _focus(changes: Courses) -> Courses:
@@ -76,6 +88,10 @@ def _focus(changes: Courses) -> Courses:
         return changes[:0]
     sign = signs[mirrored.argmax()]
     if np.median(sizes[sign != 0]) > _MOST_DEFOCUS:
+        return changes[:0]
+    # Slow cells mirror each other by chance, but then most others go their own ways.
+    is_slow = (sizes > np.median(sizes[sign != 0])) & ~have_transients(changes)
+    if np.count_nonzero(sign[is_slow]) < _FOLLOWING_SHARE * is_slow.sum():
         return changes[:0]
     standard = changes / sizes[:, None].clip(1e-12)
     depth = np.median(standard[sign > 0], axis=0) - np.median(standard[sign < 0], axis=0)
