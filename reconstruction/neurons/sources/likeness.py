@@ -17,7 +17,10 @@ _MOST_RIM = 0.15  # of its level, at the farthest that a footprint may reach
 _MOST_DIP = 0.4  # of its level
 _DIP_ERRORS = 1.3  # by chance
 _LEAST_CHANGE = 0.25  # of the sharpest contrast near it: what is left of motion makes less
-_LEAST_EVEN_CHANGE = 0.5  # likewise, of a source without transients
+# Where most of what lights up is no cell, the doubtful rest is likely to be none either.
+_LEAST_REFUSED = 3
+_MOST_SURE_DIP = 0.3
+_LEAST_SURE_CHANGE = 0.7
 _MOST_EVEN_ORIENTATION = 0.5
 _ONE_BODY = 0.6  # the correlation of its parts
 _MOST_ORIENTATION = 0.6  # which is that of an ellipse twice as long as it is wide
@@ -38,8 +41,7 @@ def are_like_cells(factors: Factors) -> NDArray[np.bool_]:
     noise = patches.of_image(factors.movie.noise)
     lit = patches.smoothed(maps * noise)  # in counts
     own = patches.of_footprints(factors.footprints) * noise
-    level = _mean(lit, own)
-    error = errors * noise.mean(_EACH)
+    level = _mean(lit, own).clip(1e-12)
 
     area_px2 = own.sum(_EACH) ** 2 / (own**2).sum(_EACH)
     is_large_enough = area_px2 > _LEAST_AREA * np.pi / 4 * factors.diameter_px**2
@@ -48,25 +50,36 @@ def are_like_cells(factors: Factors) -> NDArray[np.bool_]:
     is_compact = rim < _MOST_RIM * level
 
     # What moves takes as much light from one place as it brings to another.
-    only_adds = -lit.min(_EACH) - _DIP_ERRORS * error < _MOST_DIP * level
+    dip = -lit.min(_EACH) / level
+    only_adds = dip - _DIP_ERRORS * errors * noise.mean(_EACH) / level < _MOST_DIP
 
     contrast = band_pass(factors.movie.mean, factors.diameter_px / DIAMETER_PER_SIGMA / 2)
     tallest = np.sort(factors.rises, axis=1)[:, -2:].mean(axis=1)
-    is_even = ~have_transients(factors.free)
-    least_change = np.where(is_even, _LEAST_EVEN_CHANGE, _LEAST_CHANGE)
-    changes = tallest * level > least_change * abs(patches.of_image(contrast)).max(_EACH)
+    change = tallest * level / abs(patches.of_image(contrast)).max(_EACH).clip(1e-12)
 
-    most_orientation = np.where(is_even, _MOST_EVEN_ORIENTATION, _MOST_ORIENTATION)
+    is_even = ~have_transients(factors.free)
+    is_like = is_large_enough & is_compact & only_adds & (change > _LEAST_CHANGE)
+    is_like &= _are_round(factors, patches, maps, is_even)
+    doubtful = np.flatnonzero(is_like & is_even)
+    is_like[doubtful] = ~follow_their_line(factors, doubtful)
+    is_like &= ~((factors.shares_in_step > _IN_STEP) & _have_no_edge(factors, is_like))
+    if np.count_nonzero(~is_like) >= max(is_like.sum(), _LEAST_REFUSED):
+        is_like &= (dip < _MOST_SURE_DIP) & (change > _LEAST_SURE_CHANGE)
+    return np.asarray(is_like)
+
+
+def _are_round(
+    factors: Factors, patches: Patches, maps: Image, is_even: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """The others are pieces of dendrites, of the edges of vessels, and of stripes."""
     is_together = signal_correlations(factors.free, factors.free) > _ONE_BODY
     np.fill_diagonal(is_together, False)
+    most_orientation = np.where(is_even, _MOST_EVEN_ORIENTATION, _MOST_ORIENTATION)
     is_round = _orientations(factors, patches, maps, is_together) < most_orientation
     # Where two vessels cross, a piece of their edges is round.
     lines = is_together @ (~is_round).astype(int)
-    is_round &= ~is_even | (lines < np.maximum(_LEAST_LINES, is_together.sum(axis=1) / 2))
-    is_shaped = is_large_enough & is_compact & only_adds & changes & is_round
-    doubtful = np.flatnonzero(is_shaped & is_even)
-    is_shaped[doubtful] = ~follow_their_line(factors, doubtful)
-    return is_shaped & ~_are_crests(factors, is_shaped)
+    is_among_lines = lines >= np.maximum(_LEAST_LINES, is_together.sum(axis=1) / 2)
+    return np.asarray(is_round & ~(is_even & is_among_lines))
 
 
 def _orientations(
@@ -86,10 +99,9 @@ def _orientations(
     return abs(_mean(edges, around)) / _mean(abs(edges), around).clip(1e-30)
 
 
-def _are_crests(factors: Factors, is_shaped: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Those in step with the neuropil that have no edge, and so are the tops of its patterns."""
+def _have_no_edge(factors: Factors, is_shaped: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Whether the light slopes on beyond each, as around a crest of the neuropil."""
     courses = factors.courses
-    is_in_step = factors.shares_in_step > _IN_STEP
     patches = Patches(factors.centres_px, factors.movie.shape, _FOOT * factors.diameter_px)
     products = (courses @ courses.T) * is_shaped
     np.fill_diagonal(products, 0)
@@ -100,7 +112,7 @@ def _are_crests(factors: Factors, is_shaped: NDArray[np.bool_]) -> NDArray[np.bo
     top = _mean(lit, patches.of_footprints(factors.footprints))
     slope = _mean(lit, abs(diameters - 0.9) < 0.12)
     foot = _mean(lit, abs(diameters - _FOOT) < 0.15)
-    return is_in_step & (slope - foot > _MOST_SLOPE * (top - foot))
+    return slope - foot > _MOST_SLOPE * (top - foot)
 
 
 def _mean(maps: Image, weights: NDArray[Any]) -> NDArray[np.floating]:

@@ -17,7 +17,7 @@ _MOST_SPOTS = 80
 _IN_STEP = 0.7
 _LEAST_SPOTS = 2  # that the focus brightens, and that it dims
 _LEAST_SHARE = 0.06  # of all spots, likewise
-_FOLLOWING_SHARE = 0.6  # of the spots that change much, and without transients
+_FOLLOWING_SHARE = 0.8  # of the spots that change much, and without transients
 _FLICKERING_SHARE = 0.6
 # Standard deviations of a spot's light, over its contrast.
 _LEAST_DEFOCUS = 0.03
@@ -87,15 +87,23 @@ def _focus(changes: Courses) -> Courses:
     if mirrored.max() < max(_LEAST_SPOTS, _LEAST_SHARE * len(changes)):
         return changes[:0]
     sign = signs[mirrored.argmax()]
-    if np.median(sizes[sign != 0]) > _MOST_DEFOCUS:
-        return changes[:0]
     # Slow cells mirror each other by chance, but then most others go their own ways.
     is_slow = (sizes > np.median(sizes[sign != 0])) & ~have_transients(changes)
     if np.count_nonzero(sign[is_slow]) < _FOLLOWING_SHARE * is_slow.sum():
         return changes[:0]
     standard = changes / sizes[:, None].clip(1e-12)
     depth = np.median(standard[sign > 0], axis=0) - np.median(standard[sign < 0], axis=0)
-    return np.stack([(depth / depth.std()) ** power for power in range(1, _POWERS + 1)])
+    powers = np.stack([(depth / depth.std()) ** power for power in range(1, _POWERS + 1)])
+    is_slight = np.median(sizes[sign != 0]) < _MOST_DEFOCUS
+    return powers if is_slight or _pass_through_focus(changes, powers) else changes[:0]
+
+
+def _pass_through_focus(changes: Courses, powers: Courses) -> bool:
+    """Whether some spots dim in both directions, which cells that take turns do not."""
+    depth, square = powers[:2] - powers[:2].mean(axis=1, keepdims=True)
+    bend = square - depth * (square @ depth) / (depth @ depth)
+    alike = signal_correlations(changes, bend[None])
+    return bool(np.count_nonzero(alike < -_IN_STEP) >= _LEAST_SPOTS)
 
 
 def _flicker(changes: Courses) -> Courses:
