@@ -56,6 +56,8 @@ def find_sources(
             break
     factors.replace(merged(factors))
     factors.fit_footprints()
+    while (fewer := merged(factors)).shape != factors.footprints.shape:
+        factors.replace(fewer)
     noise = factors.movie.noise
     unsteady = unsteadiness_of(factors, still)
     is_cell = residual.evidence_of_sources(unsteady.courses) > _CELL_EVIDENCE

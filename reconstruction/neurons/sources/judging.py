@@ -16,6 +16,7 @@ from reconstruction.neurons.sources.seeds import (
 _SAME_SHAPE = 0.8  # the cosine of two footprints
 _SAME_COURSE = 0.8
 _SAME_PLACE_DIAMETERS = 0.7
+_SAME_CENTRE_DIAMETERS = 0.2  # such as the rim and the middle of a slow, bright cell
 _UNSTEADY_ERROR = 0.25  # of the light that follows the focus or a flicker
 
 
@@ -28,6 +29,7 @@ def merged(factors: Factors) -> Footprints:
     alike = signal_correlations(factors.free, factors.free)
     is_near = apart_px < _SAME_PLACE_DIAMETERS * factors.diameter_px
     is_same = (cosines > _SAME_SHAPE) | (is_near & (alike > _SAME_COURSE))
+    is_same |= apart_px < _SAME_CENTRE_DIAMETERS * factors.diameter_px
     pairs = np.argwhere(np.triu(is_same, k=1))
     joining = np.diag(np.linalg.norm(factors.events, axis=1) + 1e-6)
     is_kept = np.ones(len(joining), bool)

@@ -27,6 +27,7 @@ _POWERS = 3  # a cell that passes through the focus brightens and dims again
 _LEAST_SKEW = 1.2
 _LEAST_STEP_SKEW = 0.6
 _LINE_PX = 32  # that are sampled
+_LINE_QUANTILE = 0.3  # cells that are in step may fill half of it
 _MOST_OF_A_LINE = 0.35  # its relative change, over that of the source
 
 
@@ -54,7 +55,7 @@ def follow_their_line(factors: Factors, sources: NDArray[np.intp]) -> NDArray[np
     of_lines = np.empty(len(sources))
     for number, (y, x) in enumerate(factors.centres_px[sources].round().astype(int)):
         of_lines[number] = max(
-            np.median(values[line] @ courses[number] / movie.noise[line])
+            np.quantile(values[line] @ courses[number] / movie.noise[line], _LINE_QUANTILE)
             for line in ((y, across), (down, x))
         )
     return np.asarray(of_lines > _MOST_OF_A_LINE * (own * courses).sum(axis=1))
