@@ -96,7 +96,7 @@ def _focus(changes: Courses) -> Courses:
     depth = np.median(standard[sign > 0], axis=0) - np.median(standard[sign < 0], axis=0)
     powers = np.stack([(depth / depth.std()) ** power for power in range(1, _POWERS + 1)])
     is_slight = np.median(sizes[sign != 0]) < _MOST_DEFOCUS
-    return powers if is_slight or _pass_through_focus(changes, powers) else changes[:0]
+    return powers if is_slight or _pass_through_focus(changes[sign == 0], powers) else changes[:0]
 
 
 def _pass_through_focus(changes: Courses, powers: Courses) -> bool:
