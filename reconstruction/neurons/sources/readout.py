@@ -11,7 +11,7 @@ from reconstruction.neurons.sources.plane import Sources
 from reconstruction.neurons.sources.splines import neuropil_bending, neuropil_splines, scaled_rows
 
 _NEUROPIL_DIAMETERS = 1.6  # the neuropil is read this far from a source's centre
-_STIFFNESS = 0.08
+_STIFFNESS = 0.5
 _RIDGE = 1e-4
 
 
