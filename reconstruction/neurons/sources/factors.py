@@ -51,6 +51,13 @@ class Factors:
         self.footprints = footprints
         self.fit_courses()
 
+    def reduce_to(self, footprints: Footprints) -> bool:
+        """Take those, which are some of its own or their sums. Tells whether they are fewer."""
+        are_fewer = footprints.shape != self.footprints.shape
+        if are_fewer:
+            self.replace(footprints)
+        return bool(are_fewer)
+
     def fit_courses(self) -> None:
         """Those of the cells and the neuropil together, and then the neuropil's once more."""
         footprints, neuropil = self.footprints, self.neuropil

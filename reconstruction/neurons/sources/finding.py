@@ -48,16 +48,16 @@ def find_sources(
             factors.fit_footprints()
             factors.fit_neuropil()
             factors.fit_courses()
-        factors.replace(merged(factors))
+        factors.reduce_to(merged(factors))
         residual.update()
         is_source = residual.evidence_of_sources() > _SOURCE_EVIDENCE
-        factors.replace(factors.footprints[is_source])
+        factors.reduce_to(factors.footprints[is_source])
         if len(seeds) < _LAST_ROUND_SHARE * is_source.sum():
             break
-    factors.replace(merged(factors))
+    factors.reduce_to(merged(factors))
     factors.fit_footprints()
-    while (fewer := merged(factors)).shape != factors.footprints.shape:
-        factors.replace(fewer)
+    while factors.reduce_to(merged(factors)):
+        pass  # each merge joins only pairs
     noise = factors.movie.noise
     unsteady = unsteadiness_of(factors, still)
     is_cell = residual.evidence_of_sources(unsteady.courses) > _CELL_EVIDENCE
@@ -89,13 +89,14 @@ class _Residual:
         seen -= sum(self._neuropil(lambda courses: courses))
         self._noise = self.sites.noise(seen)
         factors.usual_noise = float(np.median(self._noise))
+        self._left = seen  # whose memory is free now
         self.update()
 
     def update(self) -> None:
         factors = self._factors
         cells = self.sites.seen(factors.footprints.T.tocsr()) @ transient_heights(factors.courses)
         waves, shared = self._neuropil(transient_heights)
-        self._left = self._heights - cells
+        np.subtract(self._heights, cells, out=self._left)
         self._left -= waves
         self._left -= shared
         self._doubt = doubt_of(cells, waves, shared)

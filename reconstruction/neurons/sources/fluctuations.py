@@ -27,8 +27,9 @@ class Fluctuations:
         self.mean: Image = movie.mean(axis=-1)
         self._drift = drift_basis(bins, _DRIFT_BINS)
         self.values: Courses = movie.reshape(-1, bins)  # (pixel, bin)
-        self.values -= self.mean.reshape(-1, 1)
-        self.values -= self.drift_of(self.values)
+        for row, means in zip(self.values.reshape(movie.shape), self.mean, strict=True):
+            row -= means[:, None]  # a row at a time stays in the cache
+            row -= self.drift_of(row)
         self.noise = self._noise()
         self.values /= self.noise.reshape(-1, 1)
 
@@ -38,7 +39,7 @@ class Fluctuations:
 
     def rises(self, courses: Courses, noise: NDArray[np.floating]) -> Courses:
         """Each course above its slow resting level, which its transients do not lift."""
-        resting = np.quantile(courses, 0.3, axis=1, keepdims=True).astype(np.float32)
+        resting = np.sort(courses, axis=1)[:, round(0.3 * (courses.shape[1] - 1)), None]
         allowance = np.maximum(1.5 * noise, 0.1 * courses.std(axis=1))[:, None].astype(np.float32)
         for _ in range(_RESTING_ROUNDS):
             resting = self.drift_of(np.minimum(courses, resting + allowance))

@@ -72,12 +72,12 @@ class Neuropil:
         flicker /= max(np.linalg.norm(flicker), 1e-20)
         waves -= np.outer(waves @ flicker, flicker)
         self.shared_courses = np.vstack([flicker, self._strongest(waves)])
-        shared = self.shared_courses.T
-        followed = movie.values @ shared - footprints.T @ (courses @ shared)
+        shared = self.shared_courses
+        followed = shared @ movie.values.T - (shared @ courses.T) @ footprints
 
         patterns = np.empty((len(self.shared_courses), *movie.shape), np.float32)
         room = np.empty((2, *patterns.shape), np.float32)
-        for number, pattern in enumerate(followed.T):
+        for number, pattern in enumerate(followed):
             counts = pattern.reshape(movie.shape) * movie.noise
             broad = self._broad(counts)
             limit = self._leeway * np.sqrt(blur(broad**2, self._broad_px))

@@ -52,8 +52,8 @@ def evidence_of(heights: Courses, noise: Courses, doubt: Courses) -> NDArray[np.
 def unrest_of(left: Courses, noise: NDArray[np.float32]) -> Courses:
     """How many times their noise the sites scatter in each bin, once the model is taken out."""
     stride = len(left) // _MOST_UNREST_SITES + 1
-    heights = abs(left[::stride] / noise[::stride, None])
-    return np.maximum(np.quantile(heights, 0.8, axis=0) / 1.28, 1).astype(np.float32)
+    heights = np.sort(abs(left[::stride] / noise[::stride, None]), axis=0)
+    return np.maximum(heights[round(0.8 * (len(heights) - 1))] / 1.28, 1)
 
 
 class Sites:
