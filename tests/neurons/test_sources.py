@@ -14,6 +14,7 @@ from reconstruction.neurons.sources.finding import find_sources
 from reconstruction.neurons.sources.plane import Sources
 from reconstruction.neurons.sources.readout import Readout
 from reconstruction.neurons.sources.significance import are_significant, p_value
+from reconstruction.neurons.sources.size import USUAL_DIAMETER_PX, cell_sizes, typical_diameter_px
 
 SHAPE = (56, 72)
 SCATTERED_PX = np.array([(12, 14), (15, 40), (11, 60), (38, 12), (43, 33), (35, 55)])
@@ -164,3 +165,17 @@ def test_very_bright_cells_that_never_rest_and_fire_in_groups_are_found(ground):
     trial = np.array([[4, 3, 2, 1.5, 1], [1, 1, 3, 2.5, 2]])
     light = np.moveaxis(rings(SCATTERED_PX), 0, -1) @ np.tile(trial[[0, 0, 0, 1, 1, 1]], 10)
     order_of(cells_in(rng, ground + 3000 * light).centres_px, SCATTERED_PX)
+
+
+@pytest.mark.parametrize(
+    ("is_cell", "diameter_px"), [(True, pytest.approx(26, rel=0.2)), (False, USUAL_DIAMETER_PX)]
+)
+def test_a_lone_large_spot_gives_the_size_only_if_it_has_an_edge(is_cell, diameter_px):
+    rng = np.random.default_rng(0)
+    y, x = np.indices((100, 130))
+    radii = np.hypot(y - 45, x - 70) / 13
+    spot = 1.0 * (radii < 1) if is_cell else np.exp(-(radii**2))
+    light = 30 + 40 * spot[..., None] * transients(rng, 1)
+    sizes = cell_sizes(rng.poisson(light).astype(np.float32))
+    assert len(sizes) == 1
+    assert typical_diameter_px(sizes) == diameter_px

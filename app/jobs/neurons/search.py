@@ -9,7 +9,13 @@ from app.jobs.neurons.survey import Survey
 from reconstruction.filters import Image, band_pass
 from reconstruction.neurons.sources.finding import find_sources
 from reconstruction.neurons.sources.plane import Sources, stitched
-from reconstruction.neurons.sources.size import USUAL_DIAMETER_PX, cell_diameters_px, zoom_for
+from reconstruction.neurons.sources.size import (
+    USUAL_DIAMETER_PX,
+    Size,
+    cell_sizes,
+    typical_diameter_px,
+    zoom_for,
+)
 from reconstruction.progress import Progress
 from reconstruction.tiles import Window, tiles
 
@@ -86,7 +92,7 @@ def _shrunken(survey: Survey, plane: int, window: Window, zoom: int, progress: P
 
 
 def _diameter_px(survey: Survey, planes: Sequence[int], progress: Progress) -> float:
-    """From the windows that show the most structure. With no cell there, it is the usual one."""
+    """From the windows that show the most structure."""
     windows = []
     for plane in planes:
         progress.heartbeat()
@@ -97,14 +103,14 @@ def _diameter_px(survey: Survey, planes: Sequence[int], progress: Progress) -> f
             windows.append((float(structure[window].std()), plane, window))
     windows.sort(key=lambda window: -window[0])
 
-    diameters_px: list[float] = []
+    sizes: list[Size] = []
     for number, (_, plane, window) in enumerate(windows[:_MOST_SIZING_WINDOWS]):
         progress(number / _MOST_SIZING_WINDOWS)
         movie = survey.binned.tile(plane, *window, most_bins=_SIZING_BINS)
-        diameters_px += cell_diameters_px(movie)
-        if len(diameters_px) >= _ENOUGH_CELLS_TO_MEASURE:
+        sizes += cell_sizes(movie)
+        if len(sizes) >= _ENOUGH_CELLS_TO_MEASURE:
             break
-    return float(np.median(diameters_px or USUAL_DIAMETER_PX))
+    return typical_diameter_px(sizes)
 
 
 def _within(field: Window, window: Window, zoom: int = 1) -> Window:

@@ -1,6 +1,7 @@
 """The size of a movie's cells, from what lights up together with its liveliest spots."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -26,6 +27,23 @@ _MOST_DIP = 0.5  # of its peak: an edge that moves darkens as much as it brighte
 _MOST_SURROUND = 0.12  # of its peak
 _MOST_ELONGATION = 1.25  # a larger area than that is of cells that touch and fire together
 _LINE_ELONGATION = 1.8  # and a still larger one is of a dendrite, a vessel or a shadow
+_FEW_CELLS = 3
+_LARGE_PX = 16.0
+_LEAST_PLATEAU = 0.72  # a body's median over its top, which is 0.58 for a Gaussian
+
+
+class Size(NamedTuple):
+    """Of one cell."""
+
+    diameter_px: float
+    has_edge: bool
+
+
+def typical_diameter_px(sizes: Sequence[Size]) -> float:
+    """With no cell, it is the usual one. A few large, soft spots are crests of the neuropil."""
+    if len(sizes) <= _FEW_CELLS:
+        sizes = [size for size in sizes if size.has_edge or size.diameter_px < _LARGE_PX]
+    return float(np.median([size.diameter_px for size in sizes] or USUAL_DIAMETER_PX))
 
 
 def zoom_for(diameter_px: float) -> int:
@@ -33,20 +51,27 @@ def zoom_for(diameter_px: float) -> int:
     return max(1, int(diameter_px / _LEAST_SHRUNKEN_DIAMETER_PX))
 
 
-def cell_diameters_px(movie: Image) -> list[float]:
+def cell_sizes(movie: Image) -> list[Size]:
     """Of the cells that stand out most in `movie` (y, x, bin), which it changes."""
     fluctuations = Fluctuations(movie)
     spots = [spot for size_px in _SPOT_DIAMETERS_PX for spot in _spots(fluctuations, size_px)]
     is_taken = np.zeros(fluctuations.shape, bool)
-    diameters_px = []
+    sizes = []
     for size_px, place_px, lit in spots:
         if is_taken[*place_px]:
             continue
-        body = _body(blur(lit, _SMOOTHING_DIAMETERS * size_px), place_px, size_px)
+        smooth = blur(lit, _SMOOTHING_DIAMETERS * size_px)
+        body = _body(smooth, place_px, size_px)
         if body is not None and not is_taken[body].any():
             is_taken |= body
-            diameters_px.append(_diameter_px(body))
-    return diameters_px
+            sizes.append(Size(_diameter_px(body), _has_edge(smooth, body)))
+    return sizes
+
+
+def _has_edge(lit: Image, body: NDArray[np.bool_]) -> bool:
+    """Whether its rim is steeper than a bell's."""
+    inside = lit[body] - np.median(lit)
+    return bool(np.median(inside) > _LEAST_PLATEAU * np.quantile(inside, 0.95))
 
 
 def _spots(movie: Fluctuations, size_px: float) -> Iterator[tuple[float, NDArray[np.intp], Image]]:
