@@ -17,7 +17,7 @@ _MOST_RIM = 0.15  # of its level, at the farthest that a footprint may reach
 _MOST_DIP = 0.4  # of its level
 _DIP_ERRORS = 1.3  # by chance
 _LEAST_CHANGE = 0.25  # of the sharpest contrast near it: what is left of motion makes less
-# Where most of what lights up is no cell, the doubtful rest is likely to be none either.
+_FEW = 8  # cells, which could all be crests of the neuropil
 _LEAST_REFUSED = 3
 _MOST_SURE_DIP = 0.3
 _LEAST_SURE_CHANGE = 0.7
@@ -60,12 +60,18 @@ def are_like_cells(factors: Factors) -> NDArray[np.bool_]:
     is_even = ~have_transients(factors.free)
     is_like = is_large_enough & is_compact & only_adds & (change > _LEAST_CHANGE)
     is_like &= _are_round(factors, patches, maps, is_even)
-    doubtful = np.flatnonzero(is_like & is_even)
+    doubtful = np.flatnonzero(is_like & (is_even | _are_most_refused(is_like)))
     is_like[doubtful] = ~follow_their_line(factors, doubtful)
-    is_like &= ~((factors.shares_in_step > _IN_STEP) & _have_no_edge(factors, is_like))
-    if np.count_nonzero(~is_like) >= max(is_like.sum(), _LEAST_REFUSED):
-        is_like &= (dip < _MOST_SURE_DIP) & (change > _LEAST_SURE_CHANGE)
-    return np.asarray(is_like)
+    is_in_step = factors.shares_in_step > _IN_STEP
+    is_like &= ~(is_in_step & _have_no_edge(factors, is_like))
+    is_suspect = _are_most_refused(is_like) | (is_in_step & (is_like.sum() <= _FEW))
+    is_sure = (dip < _MOST_SURE_DIP) & (change > _LEAST_SURE_CHANGE)
+    return np.asarray(is_like & (is_sure | ~is_suspect))
+
+
+def _are_most_refused(is_like: NDArray[np.bool_]) -> bool:
+    """Where most of what lights up is no cell, the rest is likely to be none either."""
+    return int((~is_like).sum()) >= max(int(is_like.sum()), _LEAST_REFUSED)
 
 
 def _are_round(

@@ -28,7 +28,7 @@ _LEAST_SKEW = 1.2
 _LEAST_STEP_SKEW = 0.6
 _LINE_PX = 32  # that are sampled
 _LINE_QUANTILE = 0.3  # cells that are in step may fill half of it
-_MOST_OF_A_LINE = 0.35  # its relative change, over that of the source
+_MOST_OF_A_LINE = 0.25  # its relative change, over that of the source
 
 
 def have_transients(courses: Courses) -> NDArray[np.bool_]:
