@@ -10,7 +10,7 @@ from reconstruction.neurons.sources.factors import Factors
 from reconstruction.neurons.sources.fluctuations import signal_correlations
 from reconstruction.neurons.sources.patches import REACH_DIAMETERS, Patches
 from reconstruction.neurons.sources.seeds import DIAMETER_PER_SIGMA
-from reconstruction.neurons.sources.unsteady import follow_their_line, have_transients
+from reconstruction.neurons.sources.unsteady import changes_of_lines, have_transients
 
 _LEAST_AREA = 0.25  # of a typical cell's
 _MOST_RIM = 0.15  # of its level, at the farthest that a footprint may reach
@@ -22,6 +22,8 @@ _LEAST_REFUSED = 3
 _MOST_SURE_DIP = 0.3
 _LEAST_SURE_CHANGE = 0.7
 _MOST_EVEN_ORIENTATION = 0.5
+_MOST_OF_LINE = 0.65  # a cell in a shadow has some of the line's change too
+_MOST_EVEN_OF_LINE = 0.3
 _ONE_BODY = 0.6  # the correlation of its parts
 _MOST_ORIENTATION = 0.6  # which is that of an ellipse twice as long as it is wide
 _LEAST_LINES = 3  # that change together with it
@@ -61,7 +63,8 @@ def are_like_cells(factors: Factors) -> NDArray[np.bool_]:
     is_like = is_large_enough & is_compact & only_adds & (change > _LEAST_CHANGE)
     is_like &= _are_round(factors, patches, maps, is_even)
     doubtful = np.flatnonzero(is_like & (is_even | _are_most_refused(is_like)))
-    is_like[doubtful] = ~follow_their_line(factors, doubtful)
+    most_of_line = np.where(is_even, _MOST_EVEN_OF_LINE, _MOST_OF_LINE)
+    is_like[doubtful] = changes_of_lines(factors, doubtful) < most_of_line[doubtful]
     is_in_step = factors.shares_in_step > _IN_STEP
     is_like &= ~(is_in_step & _have_no_edge(factors, is_like))
     is_suspect = _are_most_refused(is_like) | (is_in_step & (is_like.sum() <= _FEW))

@@ -28,7 +28,6 @@ _LEAST_SKEW = 1.2
 _LEAST_STEP_SKEW = 0.6
 _LINE_PX = 32  # that are sampled
 _LINE_QUANTILE = 0.3  # cells that are in step may fill half of it
-_MOST_OF_A_LINE = 0.25  # its relative change, over that of the source
 
 
 def have_transients(courses: Courses) -> NDArray[np.bool_]:
@@ -43,8 +42,8 @@ def have_transients(courses: Courses) -> NDArray[np.bool_]:
     return np.asarray(is_skewed | rises_fast)
 
 
-def follow_their_line(factors: Factors, sources: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """Whether most of each one's row or column changes with it, as in a light sheet's shadow."""
+def changes_of_lines(factors: Factors, sources: NDArray[np.intp]) -> NDArray[np.floating]:
+    """How much most of each one's row or column changes with it: 1 in a light sheet's shadow."""
     movie = factors.movie
     values = movie.values.reshape(*movie.shape, -1)
     courses = factors.free[sources]
@@ -58,7 +57,7 @@ def follow_their_line(factors: Factors, sources: NDArray[np.intp]) -> NDArray[np
             np.quantile(values[line] @ courses[number] / movie.noise[line], _LINE_QUANTILE)
             for line in ((y, across), (down, x))
         )
-    return np.asarray(of_lines > _MOST_OF_A_LINE * (own * courses).sum(axis=1))
+    return np.asarray(of_lines / (own * courses).sum(axis=1).clip(1e-12))
 
 
 class Unsteadiness(NamedTuple):
