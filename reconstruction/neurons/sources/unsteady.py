@@ -17,6 +17,7 @@ _MOST_SPOTS = 80
 _IN_STEP = 0.7
 _LEAST_SPOTS = 2  # that the focus brightens, and that it dims
 _LEAST_SHARE = 0.06  # of all spots, likewise
+_CHANCE_BINS = 10  # over the bins, it is the share that a short movie needs
 _FOLLOWING_SHARE = 0.8  # of the spots that change much, and without transients
 _FLICKERING_SHARE = 0.6
 # Standard deviations of a spot's light, over its contrast.
@@ -84,7 +85,8 @@ def _focus(changes: Courses) -> Courses:
     alike = signal_correlations(changes, changes)
     signs = np.sign(alike) * (abs(alike) > _IN_STEP) * (sizes > _LEAST_DEFOCUS)
     mirrored = np.minimum((signs > 0).sum(axis=1), (signs < 0).sum(axis=1))
-    if mirrored.max() < max(_LEAST_SPOTS, _LEAST_SHARE * len(changes)):
+    least_share = max(_LEAST_SHARE, _CHANCE_BINS / changes.shape[1])
+    if mirrored.max() < max(_LEAST_SPOTS, least_share * len(changes)):
         return changes[:0]
     sign = signs[mirrored.argmax()]
     # Slow cells mirror each other by chance, but then most others go their own ways.
