@@ -1,6 +1,6 @@
 """What the real drivers of one rig have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from drivers.errors import DeviceError
+from drivers.signals import InputWiring, OutputWiring
 
 
 class Options(BaseModel):
@@ -42,6 +43,8 @@ class Connections:
     digital_lines: tuple[str, ...] = ()  # of the DAQ, the lasers' gates first
     gates: int = 1  # how many of those lines are gates, which may be none
     links: dict[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, OutputWiring] = field(default_factory=dict)  # of the DAQ, by name
+    inputs: Mapping[str, InputWiring] = field(default_factory=dict)
 
     def shared(
         self, name: str, make: Callable[[], Shared], close: Callable[[Shared], None]
