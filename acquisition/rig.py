@@ -10,6 +10,7 @@ from acquisition.calibrations import CalibrationFile, DetectorCalibration
 from acquisition.errors import SettingsError
 from acquisition.optics import KnownOptics
 from acquisition.settings import Settings
+from acquisition.signals.tables import Input, Output, check_tables
 from acquisition.validation import Checked, Keyword, suggestion, validated
 from drivers.laser import Laser
 from drivers.light_control import AomTable
@@ -80,6 +81,8 @@ class Rig(Checked):
     shutter: Device | None = None
     trigger: Device | None = None
     colours: Mapping[str, Colour] = {}
+    outputs: Mapping[str, Output] = {}
+    inputs: Mapping[str, Input] = {}
     settings: Settings = Settings()
 
     def settings_with(self, changes: Mapping[str, object]) -> Settings:
@@ -139,6 +142,8 @@ class Rig(Checked):
             idle |= {"colours", "colour_mw"}
         if not self.trigger:
             idle.add("wait_for_trigger")
+        if not any(output.counter for output in self.outputs.values()):
+            idle.add("stimuli")
         return idle
 
     @property
@@ -153,6 +158,11 @@ class Rig(Checked):
     @property
     def digital_lines(self) -> tuple[str, ...]:
         """All the DAQ's lines that are in use, the gates first."""
+        return ()
+
+    @property
+    def analog_channels(self) -> tuple[str, ...]:
+        """Those of the DAQ that play waveforms."""
         return ()
 
     @property
@@ -177,14 +187,34 @@ class Rig(Checked):
     def simulated(self) -> bool:
         return any(device.is_simulated for _, device in self.devices)
 
-    @model_validator(mode="after")
-    def _outputs_are_not_shared(self) -> Self:
+    @property
+    def _level_outputs(self) -> list[str]:
+        """The analog outputs that hold an AOM's or a piezo's voltage."""
         outputs = [laser.aom.output for laser in self.lasers.values() if laser.aom]
         if self.focus and hasattr(self.focus, "output"):
             outputs.append(self.focus.output)
-        for output, uses in Counter(str(output).lower() for output in outputs).items():
+        return [str(output).lower() for output in outputs]
+
+    @model_validator(mode="after")
+    def _outputs_are_not_shared(self) -> Self:
+        for output, uses in Counter(self._level_outputs).items():
             if uses > 1:
                 raise ValueError(f"the output '{output}' is used twice")
+        return self
+
+    @model_validator(mode="after")
+    def _signals_fit_the_daq(self) -> Self:
+        if (self.outputs or self.inputs) and not getattr(self, "daq", None):
+            raise ValueError("[outputs] and [inputs] need a [daq]")
+        in_use = [*self.digital_lines, *self.analog_channels, *self._level_outputs]
+        check_tables(self.outputs, self.inputs, in_use)
+        for name, output in self.outputs.items():
+            is_on_the_daq = output.is_analog and "/" not in output.terminal
+            if is_on_the_daq and self.analog_channels:
+                raise ValueError(
+                    f"outputs.{name}: the DAQ's analog outputs are taken up by the waveforms, "
+                    "so give one of another card, such as Dev2/ao0"
+                )
         return self
 
 

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from acquisition.accessories import Positions
 from acquisition.quantities import split_numbers
+from acquisition.signals.stimuli import Stimuli
 from acquisition.validation import Checked, Keyword, Several, listed
 
 
@@ -55,6 +56,13 @@ class ExperimentSettings(Checked):
     wait_for_trigger: bool = Field(
         False, title="Wait for trigger", description="Stay dark until the rig's input has an edge."
     )
+    stimuli: Stimuli = Field(
+        (),
+        max_length=1000,
+        title="Stimuli",
+        description="Give trains of pulses, each with its output, start_s, duration_s, every_s, "
+        "count and, if analog, volts.",
+    )
     comment: str = Field(
         "", max_length=10_000, title="Comment", description="This text is saved with the data."
     )
@@ -83,7 +91,7 @@ class Settings(Positions, ExperimentSettings):
         "Notes": ("comment",),
     }
     # They suit only the sample of the moment, so the window does not remember them.
-    transient: ClassVar[frozenset[str]] = frozenset({*Positions.model_fields, "comment"})
+    transient: ClassVar[frozenset[str]] = frozenset({*Positions.model_fields, "comment", "stimuli"})
 
     laser_mw: float = Field(
         0.0,

@@ -221,6 +221,10 @@ class TransimRig(Rig):
         triggers = dict.fromkeys(camera.trigger_line for camera in self.cameras)  # may be shared
         return *self.gate_lines.values(), *triggers
 
+    @property
+    def analog_channels(self) -> tuple[str, ...]:
+        return tuple(actuator.channel for actuator in self.actuators.values())
+
     def tuned_galvos(self, settings: TransimSettings) -> dict[str, Galvo]:
         """The galvos by channel, the scan galvo first, with the settings' tuning."""
         galvos = {g.channel: g for g in self.actuators.values() if isinstance(g, Galvo)}
@@ -252,7 +256,7 @@ class TransimRig(Rig):
             raise ValueError("give either [piezo], on the DAQ, or [focus], with its own driver")
         for what, names in (
             ("camera name", [camera.name for camera in self.cameras]),
-            ("analog channel", [actuator.channel for actuator in self.actuators.values()]),
+            ("analog channel", self.analog_channels),
             ("digital line", self.digital_lines),
         ):
             name, uses = Counter(names).most_common(1)[0]

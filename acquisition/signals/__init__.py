@@ -1,0 +1,1 @@
+"""Stimuli and sampled inputs, on the clock that triggers the cameras."""
