@@ -9,6 +9,7 @@ from collections import deque
 from acquisition.accounting import Ledger
 from acquisition.errors import AcquisitionError
 from acquisition.files.dark_levels import DarkLevel
+from acquisition.files.signals import Rows
 from acquisition.files.writer import NO_FRAME, Marker, RecordingWriter
 from acquisition.microscope import Arrival, Source
 from acquisition.plan import Plan
@@ -32,6 +33,7 @@ class Flow:
         self._ledger = ledger
         self.rings = rings
         self.markers: deque[Marker] = deque()  # with their times on the computer's clock
+        self.signal_rows: deque[Rows] = deque()
         self.dark_levels: dict[str, DarkLevel] = {}  # by camera, until they are written
         self.started_s = 0.0  # from which the recording's times count
         self.drain_until_s = math.inf  # after which a source that lags behind is no longer read
@@ -97,6 +99,8 @@ class Flow:
                 self.dark_levels = {}
             while self.markers and (self.started_s or last_round):
                 writer.mark(self._timed(self.markers.popleft()))
+            while self.signal_rows:
+                writer.add_signals(self.signal_rows.popleft())
             if writer.commit_due:
                 writer.commit(self._ledger.account())
             if idle and last_round:

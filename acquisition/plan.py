@@ -43,6 +43,23 @@ class Illumination(Stored):
     filter_slot: int | None = None  # if the rig has a wheel
 
 
+class PlannedOutput(Stored):
+    """One of the rig's outputs, as a run used it."""
+
+    is_analog: bool  # then its levels are volts, and otherwise 0 or 1
+    safe_level: float
+    is_timed: bool
+
+
+class SignalPlan(Stored):
+    """The outputs and inputs of a run."""
+
+    outputs: Mapping[str, PlannedOutput] = {}
+    inputs: tuple[str, ...] = ()
+    input_rate_hz: float = 0.0
+    warnings: tuple[str, ...] = ()
+
+
 class Plan(Stored):
     """Everything about a run that is known before its first frame."""
 
@@ -56,6 +73,7 @@ class Plan(Stored):
     optics: KnownOptics
     colours: tuple[Illumination, ...] = ()  # where they were chosen; the above are the first's
     compress: bool
+    signals: SignalPlan = SignalPlan()
     # An archive of what was asked for, for people to read. Nothing acts on it.
     settings: dict[str, JsonValue]
     rig: dict[str, JsonValue]

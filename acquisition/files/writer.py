@@ -23,6 +23,7 @@ from acquisition.files.header import (
     read_header,
     store_outcome,
 )
+from acquisition.files.signals import Rows, SignalLog, create_signals
 from acquisition.plan import Plan
 from acquisition.ring import Stamp
 
@@ -80,6 +81,7 @@ class RecordingWriter:
             raise self._write_error(error) from None
         self._transaction = hdf5.Transaction(path)
         self._layout.attach(self._transaction.file)
+        self._signals = SignalLog(self._transaction.file)
         self._first_frames = plan.first_frames
         self.written_bytes = 0
         self.free_bytes = free_bytes(path)
@@ -111,17 +113,21 @@ class RecordingWriter:
         add_marker(self._transaction.file, *marker)
         self._marked = True
 
+    def add_signals(self, rows: Rows) -> None:
+        self._signals.add(rows)
+
     def add_dark_levels(self, levels: Mapping[str, DarkLevel]) -> None:
         """Once, by camera. They are committed with the next frames."""
         store_dark_levels(self._transaction.file, levels)
 
     @property
     def commit_due(self) -> bool:
+        is_time = time.monotonic() - self._committed_s > COMMIT_PERIOD_S
         if self._blocks == self._committed_blocks:
-            return self._marked
+            return self._marked or (is_time and self._signals.has_news)
         # Sooner at the start, so that even a run that fails at once keeps most of what it had.
         doubled = self._blocks >= 2 * self._committed_blocks
-        return doubled or time.monotonic() - self._committed_s > COMMIT_PERIOD_S
+        return doubled or is_time
 
     def commit(self, account: Account) -> None:
         """Make all that was appended survive a crash."""
@@ -148,6 +154,7 @@ class RecordingWriter:
 
     def _commit(self, outcome: Outcome) -> None:
         self._layout.flush()
+        self._signals.flush()
         store_outcome(self._transaction.file, self._plan, outcome)
         try:
             self._transaction.commit()
@@ -156,6 +163,7 @@ class RecordingWriter:
 
     def _lay_out(self, file: h5py.File) -> None:
         create_header(file, self._plan)
+        create_signals(file, self._plan.signals)
         self._layout.create(file)
 
     def _write_error(self, error: OSError) -> FileError:
@@ -168,7 +176,9 @@ def check_recordable(path: Path, plan: Plan) -> None:
     plan.geometry.check_recordable()
     if path.exists():
         raise FileError(f"{path} already exists, and a recording never replaces a file")
-    check_room(path, (plan.frames or 1) * plan.bytes_per_frame + _RESERVE_BYTES)
+    samples = len(plan.signals.inputs) * plan.signals.input_rate_hz * plan.frame_period_s
+    frame_bytes = plan.bytes_per_frame + round(samples) * np.float32().nbytes
+    check_room(path, (plan.frames or 1) * frame_bytes + _RESERVE_BYTES)
 
 
 def repair(path: Path, geometry_of: GeometryOf) -> None:
