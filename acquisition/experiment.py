@@ -8,6 +8,7 @@ from acquisition.microscope import Microscope, Sequencer
 from acquisition.plan import Illumination, Plan, Segment
 from acquisition.points import Index, Point, Schedule
 from acquisition.settings import Settings
+from acquisition.signals.playing import signals_of
 
 MOST_POINTS = 10_000  # that a recording's plan may list
 
@@ -59,6 +60,8 @@ class Experiment:
         tried = {point.index: self._prepare(point) for point in extremes}
         self.first_sequencer = tried[Index()]
         self.lit_lasers = {name for sequencer in tried.values() for name in sequencer.lit_lasers}
+        clock, point = microscope.clock(), self.first_sequencer.plan
+        self.signals = signals_of(clock, microscope.rig, settings, point)
         colours = range(self.points.shape.colour)
         self.plan = self._plan_all([tried[Index(colour=colour)].plan for colour in colours])
 
@@ -114,9 +117,14 @@ class Experiment:
         archived = self._settings.archived() | self._home.given()
         if self._wheel_steps and None not in self._own_slots:
             archived["filter_slot"] = self._own_slots[0]
-        return plans[0].model_copy(
-            update={"segments": segments, "colours": tuple(colours), "settings": archived}
-        )
+        whole: dict[str, object] = {
+            "segments": segments,
+            "colours": tuple(colours),
+            "settings": archived,
+        }
+        if self.signals:
+            whole["signals"] = self.signals.plan
+        return plans[0].model_copy(update=whole)
 
     def _segment(self, point: Point, plan: Plan) -> Segment:
         place = point.targets.laid_over(self._home)

@@ -15,6 +15,7 @@ from acquisition.lasers import Lasers
 from acquisition.plan import Plan, Segment
 from acquisition.rig import Rig
 from acquisition.settings import Settings
+from acquisition.signals.playing import Clock
 
 # Lends the slot that a stream's next block is to be read into.
 Lend = Callable[[str], NDArray[np.uint16]]
@@ -90,6 +91,10 @@ class Microscope(ABC):
     @abstractmethod
     def prepare(self, settings: Settings, frames: int | None) -> Sequencer:
         """Configure the devices for one point, or refuse its settings. Nothing moves or lights."""
+
+    def clock(self) -> Clock | None:
+        """The DAQ, on which outputs and inputs keep time with the frames, if there is one."""
+        return None
 
     def plan_point(
         self,

@@ -10,13 +10,15 @@ from pathlib import Path
 
 from acquisition.accounting import Ledger, Outcome, Status
 from acquisition.awake import staying_awake
-from acquisition.errors import AcquisitionError
+from acquisition.errors import AcquisitionError, SettingsError
 from acquisition.experiment import Experiment
+from acquisition.files.signals import Rows
 from acquisition.files.writer import NO_FRAME, Marker, RecordingWriter, check_recordable
 from acquisition.flow import Flow
 from acquisition.preview import MakePreview
 from acquisition.progress import Progress, State
 from acquisition.ring import rings_for
+from acquisition.signals.playing import PointStart
 from drivers.errors import DeviceError
 
 _POLL_S = 0.01
@@ -54,6 +56,7 @@ class Run:
         self._writer = None if path is None else RecordingWriter(path, plan)
         self._state = State.READY
         self._lasers = experiment.lasers
+        self._signals = experiment.signals
         self._keep_lasers_ready = False
         self._errors: list[str] = []
         self._outcome: Outcome | None = None
@@ -94,6 +97,12 @@ class Run:
             frame = NO_FRAME
         if self._writer:
             self._flow.markers.append(Marker(frame, time.perf_counter(), str(text)))
+
+    def set_output(self, name: str, level: float) -> bool:
+        """Set an output on demand, and record that. Returns False unless a point is being taken."""
+        if self._signals is None:
+            raise SettingsError(f"the rig has no output '{name}'; it has no [outputs]")
+        return self._signals.set_output(name, level)
 
     def wait(self, timeout_s: float) -> Outcome | None:
         """The outcome, once the light is off and the file is closed."""
@@ -152,13 +161,15 @@ class Run:
         for index, point in enumerate(self._experiment.points):
             due_s = self._flow.started_s + point.due_s
             if index:
-                self._end_point(self._lasers.blank, self._sequencer.stop_clock)
+                self._end_point(self._lasers.blank, self._stop_clock)
             if not self._wait_until(due_s - setup_s):
                 return
             began_s = time.perf_counter()
             self._sequencer = sequencer = self._experiment.sequencer(point)
             self._experiment.move_to(point)
             sequencer.approach()
+            if self._signals:
+                self._signals.load()
             for source in sequencer.sources:
                 source.arm()
             setup_s = time.perf_counter() - began_s
@@ -167,7 +178,7 @@ class Run:
                 return
             first_block += sequencer.plan.blocks or 0
         if self._experiment.trigger:  # beforehand, its edge might have come meanwhile
-            self._end_point(self._sequencer.stop_clock, self._darken)
+            self._end_point(self._stop_clock, self._darken)
             self._measure_dark(after_run=True)
 
     def _measure_dark(self, *, after_run: bool) -> None:
@@ -194,6 +205,8 @@ class Run:
         first_frame = first_block // self.plan.geometry.blocks_per_frame
         frames = sequencer.plan.frames or sys.maxsize  # until Stop
         self._frames_of_point = range(first_frame, first_frame + frames)
+        if self._signals:
+            self._signals.begin(PointStart(index, first_frame, self._starts_s[index]), self._keep)
         for source in sequencer.sources:
             read = partial(self._flow.read, source, first_block, self._starts_s[index])
             self._readers.append(self._spawn(source.streams[0], read))
@@ -202,9 +215,20 @@ class Run:
             received = self._ledger.received()
             clocked = sequencer.blocks_clocked()
             self._ledger.note_clock(first_block + clocked, received)
-            if clocked == blocks:
+            if self._signals:
+                self._signals.follow()
+            if clocked == blocks and not (self._signals and self._signals.is_pending):
                 return True
         return False
+
+    def _keep(self, rows: Rows) -> None:
+        if self._writer:
+            self._flow.signal_rows.append(rows)
+
+    def _stop_clock(self) -> None:
+        if self._signals:
+            self._signals.stopping()
+        self._sequencer.stop_clock()
 
     def _must_end(self) -> bool:
         # A script that ends, or dies, without stopping its run must not leave the laser on.
@@ -233,8 +257,11 @@ class Run:
         """A step that fails is reported, and the rest still run. Safe to repeat."""
         self._point_over.set()
         self._ledger.close()
-        for step in (*ways_to_go_dark, self._sequencer.park):
+        for step in ways_to_go_dark:
             self._attempt(step)
+        if self._signals:
+            self._attempt(self._signals.end)
+        self._attempt(self._sequencer.park)
         self._join(self._readers)
         self._readers = []
         for source in self._sequencer.sources:
@@ -256,7 +283,7 @@ class Run:
         """Every ending comes here."""
         self._state = State.ENDING
         self._end_requested.set()
-        self._end_point(self._sequencer.stop_clock, self._darken)
+        self._end_point(self._stop_clock, self._darken)
         self._attempt(self._experiment.move_back)
         self._flow.sources_done.set()
         self._join(self._consumers)
@@ -278,7 +305,11 @@ class Run:
             status = Status.STOPPED
         else:
             status = Status.INCOMPLETE if reason else Status.COMPLETE
-        warnings = (*self.plan.geometry.warnings, self.plan.lateness(self._starts_s))
+        warnings = (
+            *self.plan.geometry.warnings,
+            *self.plan.signals.warnings,
+            self.plan.lateness(self._starts_s),
+        )
         return Outcome(status, reason, account, tuple(filter(None, warnings)))
 
     def _watch_lasers(self) -> None:

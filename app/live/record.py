@@ -74,6 +74,20 @@ class Running:
         """Save an event in the recording, with its time and the frame that is being taken."""
         self._run.mark(text)
 
+    def set_output(self, name: str, level: float) -> bool:
+        """Set one of the rig's outputs at once, and save the change in the recording.
+
+        Every output goes back to its safe level when the point ends, however that happens.
+
+        Args:
+            name: An output that this run's `stimuli` do not use.
+            level: 0 or 1 for a digital output, and volts for an analog one.
+
+        Returns:
+            Whether it was set. It is not, unless frames are being taken.
+        """
+        return self._run.set_output(name, level)
+
     def stop(self) -> None:
         """Ask the run to end, and return at once. It is safe from any thread."""
         self._run.stop()

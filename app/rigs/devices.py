@@ -48,7 +48,13 @@ class Assembly:
         is_shuttered = any(laser.driver == "shuttered" for laser in rig.lasers.values())
         if is_shuttered and rig.shutter is None:
             raise SettingsError(f"{file.origin}: a shuttered laser needs a [shutter]")
-        self._connections = Connections(closing, rig.digital_lines, gates=len(rig.gate_lines))
+        self._connections = Connections(
+            closing,
+            rig.digital_lines,
+            gates=len(rig.gate_lines),
+            outputs={name: output.wired for name, output in rig.outputs.items()},
+            inputs={name: each.wired for name, each in rig.inputs.items()},
+        )
         self._opened: dict[str, Any] = {}
         self._steps: dict[str, Callable[[], Any]] = {}
         rank = {role: place for place, role in enumerate(_OPENING_ORDER)}

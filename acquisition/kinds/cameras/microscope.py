@@ -16,6 +16,7 @@ from acquisition.microscope import Arrival, Lend, Microscope
 from acquisition.plan import Plan
 from acquisition.rig import set_laser_power
 from acquisition.settings import Settings
+from acquisition.signals.playing import Clock
 from drivers.daq import WaveformOutput, Waveforms
 from drivers.errors import DeviceError
 from drivers.plain_camera import PlainCamera, PlainCameraRequest, PlainCameraSetup
@@ -154,6 +155,11 @@ class CamerasMicroscope(Microscope):
     cameras: Mapping[str, PlainCamera]
     daq: WaveformOutput | None
 
+    def clock(self) -> Clock | None:
+        if not (self.daq and self.rig.daq):
+            return None
+        return Clock(self.daq, self.daq.accepted_rate_hz(self.rig.daq.sample_rate_hz))
+
     def prepare(self, settings: Settings, frames: int | None) -> FreeSequencer | TriggeredSequencer:
         assert isinstance(settings, CameraSettings)
         laser_mw = self._set_power(settings)
@@ -166,8 +172,8 @@ class CamerasMicroscope(Microscope):
             interval_s=1 / settings.rate_hz if settings.rate_hz else None,
         )
         setups = {name: camera.configure(request) for name, camera in self.cameras.items()}
-        if self.daq:
-            return self._triggered(self.daq, settings, frames, request, setups, laser_mw)
+        if clock := self.clock():
+            return self._triggered(clock, settings, frames, request, setups, laser_mw)
         return self._free_running(settings, frames, request, setups, laser_mw)
 
     def check_cameras_wait(self) -> None:
@@ -235,7 +241,7 @@ class CamerasMicroscope(Microscope):
 
     def _triggered(
         self,
-        daq: WaveformOutput,
+        clock: Clock,
         settings: CameraSettings,
         frames: int | None,
         request: PlainCameraRequest,
@@ -243,8 +249,7 @@ class CamerasMicroscope(Microscope):
         laser_mw: float,
     ) -> TriggeredSequencer:
         rig = self.rig
-        assert rig.daq
-        sample_rate_hz = daq.accepted_rate_hz(rig.daq.sample_rate_hz)
+        daq, sample_rate_hz = clock
         # Rows are exposed one after the other, so all get the same light only if it lasts so long.
         busy_s = max(setup.shortest_period_s for setup in setups.values())
         lit_samples = math.ceil(busy_s * sample_rate_hz)

@@ -14,6 +14,7 @@ from acquisition.microscope import Arrival, Lend, Microscope
 from acquisition.plan import Plan
 from acquisition.rig import set_laser_power
 from acquisition.settings import Settings
+from acquisition.signals.playing import Clock
 from drivers.camera import Camera, CameraRequest, CameraSetup
 from drivers.daq import WaveformOutput, Waveforms
 
@@ -80,6 +81,9 @@ class TransimMicroscope(Microscope):
     daq: WaveformOutput
     cameras: Mapping[str, Camera]
 
+    def clock(self) -> Clock:
+        return Clock(self.daq, self.daq.accepted_rate_hz(self.rig.daq.sample_rate_hz))
+
     def prepare(self, settings: Settings, frames: int | None) -> TransimSequencer:
         assert isinstance(settings, TransimSettings)
         rig = self.rig
@@ -97,7 +101,7 @@ class TransimMicroscope(Microscope):
         )
         setups = {name: camera.configure(request) for name, camera in self.cameras.items()}
         geometry = _geometry(rig, setups, settings.row_stretch)
-        sample_rate_hz = self.daq.accepted_rate_hz(rig.daq.sample_rate_hz)
+        sample_rate_hz = self.clock().rate_hz
         waveforms = volume_waveforms(rig, settings, setups, sample_rate_hz)
         laser_mw = set_laser_power(
             self.lasers[laser], rig.lasers[laser], settings.power_mw, settings.power_setting
