@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from drivers.daq import Waveforms
+from simulators.signals import History
 from simulators.specimen import Grid, ReferenceSheet, Specimen
 
 FAULTS = {
@@ -32,10 +33,13 @@ class Playback:
     repeats: int | None
     started_s: float = np.inf
     stopped_s: float = np.inf
+    outputs: dict[str, History] = field(default_factory=dict)  # the further ones, by name
+
+    def elapsed_s(self) -> float:
+        return max(min(now_s(), self.stopped_s) - self.started_s, 0)
 
     def samples_played(self) -> int:
-        elapsed_s = max(min(now_s(), self.stopped_s) - self.started_s, 0)
-        played = int(elapsed_s * self.waveforms.sample_rate_hz)
+        played = int(self.elapsed_s() * self.waveforms.sample_rate_hz)
         if self.repeats is None:
             return played
         return min(played, self.repeats * self.waveforms.samples)

@@ -1,12 +1,15 @@
 """A card like the PCIe-6363, playing its samples onto the bench in real time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from drivers.daq import WatchdogTrial, Waveforms
 from drivers.errors import DeviceError
+from drivers.signals import Changes
 from simulators.bench import Bench, Playback, now_s
+from simulators.signals import NOISE_V, History, Wiring
 
 _TIMEBASE_HZ = 100e6
 _RANGE_V = 10.0
@@ -17,7 +20,12 @@ class SimulatedDaq:
 
     description = "simulated"
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, wiring: Wiring | None = None) -> None:
+        self._wiring = wiring or Wiring()
+        self._sampled: Playback | None = None  # it outlasts a stop, for the last samples
+        self._input_rate_hz = 0.0
+        self._samples_read = 0
+        self._noise = np.random.default_rng(bench.seed)
         self._bench = bench
         self._playback: Playback | None = None
         self._held_v: dict[str, float] = {}
@@ -33,6 +41,40 @@ class SimulatedDaq:
                 raise DeviceError(f"the DAQ refused a sample of {channel} outside ±{_RANGE_V:g} V")
         self._playback = Playback(waveforms, repeats)
         self._bench.playbacks.append(self._playback)
+
+    def accepted_input_rate_hz(self, requested_hz: float) -> float:
+        return self.accepted_rate_hz(requested_hz)
+
+    def load_signals(self, changes: Mapping[str, Changes], input_rate_hz: float) -> None:
+        self._sampled = playback = self._loaded()
+        self._input_rate_hz = input_rate_hz
+        self._samples_read = 0
+        rate_hz = playback.waveforms.sample_rate_hz
+        for name, output in self._wiring.outputs.items():
+            playback.outputs[name] = History(output.safe_level)
+            if name in changes:
+                playback.outputs[name] = History.timed(output.safe_level, changes[name], rate_hz)
+
+    def read_inputs(self) -> NDArray[np.float32]:
+        playback, inputs = self._sampled, self._wiring.inputs
+        if playback is None or not inputs:
+            return np.zeros((len(inputs), 0), np.float32)
+        taken = int(playback.elapsed_s() * self._input_rate_hz)
+        times_s = np.arange(self._samples_read, taken) / self._input_rate_hz
+        self._samples_read = taken
+        volts = self._noise.normal(0, NOISE_V, (len(inputs), len(times_s)))
+        for own, (name, wired) in zip(volts, inputs.items(), strict=True):
+            if sensor := self._wiring.sensors.get(name):
+                own += sensor(playback.outputs, times_s)
+            own.clip(-wired.range_v, wired.range_v, out=own)
+        return volts.astype(np.float32)
+
+    def set_output(self, name: str, level: float) -> None:
+        if playback := self._playback:
+            history = playback.outputs.setdefault(
+                name, History(self._wiring.outputs[name].safe_level)
+            )
+            history.add(playback.elapsed_s(), level)
 
     def start(self) -> None:
         self._loaded().started_s = now_s()

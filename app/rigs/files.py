@@ -40,6 +40,7 @@ class Simulation(Checked):
     dfd_laser_mhz: float | None = Field(None, ge=4, le=200)
     dfd_bins: int = Field(91, ge=8, le=256)
     plane_error_um: float = Field(0.0, ge=0, le=20)  # how far planes lie from where the rig says
+    cables: dict[str, str] = Field({})  # the output that each of these inputs is wired to
     replay: bool = False
     cameras_count_triggers: bool = True
 

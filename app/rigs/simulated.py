@@ -18,10 +18,10 @@ from simulators.accessories import (
 from simulators.bench import Bench
 from simulators.daq import SimulatedDaq
 from simulators.laser import SimulatedLaser
+from simulators.signals import Wiring, cable_from
 from simulators.specimen import Beads, Tissue
 
 _PLAIN = {
-    "daq": SimulatedDaq,
     "filter_wheel": SimulatedWheel,
     "focus": SimulatedFocus,
     "shutter": SimulatedShutter,
@@ -43,9 +43,21 @@ class Simulator(ABC):
     def make(self, role: str, device: Device) -> Any:
         if isinstance(device, LaserDevice):
             return SimulatedLaser(self.bench, device.max_power_mw, self.line_of(device))
+        if role == "daq":
+            return SimulatedDaq(self.bench, self._wiring())
         if role in _PLAIN:
             return _PLAIN[role](self.bench)
         return self.detector(device)
+
+    def _wiring(self) -> Wiring:
+        outputs = {name: output.wired for name, output in self.rig.outputs.items()}
+        inputs = {name: each.wired for name, each in self.rig.inputs.items()}
+        cables = {
+            name: cable_from(output, outputs[output])
+            for name, output in self.truth.cables.items()
+            if output in outputs
+        }
+        return Wiring(outputs, inputs, cables)
 
     def line_of(self, laser: LaserDevice) -> int:
         """The bench's laser line that its light is on."""
@@ -63,7 +75,16 @@ class Simulator(ABC):
 class WithSimulatedTwin:
     """A real device whose commands a simulated twin repeats, so simulated detectors see them."""
 
-    _REPEATED = ("load", "start", "stop", "set_power_mw", "set_emission", "move_to")
+    _REPEATED = (
+        "load",
+        "start",
+        "stop",
+        "set_power_mw",
+        "set_emission",
+        "move_to",
+        "load_signals",
+        "set_output",
+    )
 
     def __init__(self, real: Any, twin: Any) -> None:
         self._real = real
