@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from drivers.daq import Waveforms
+from simulators.animal import Animal
 from simulators.signals import History
-from simulators.specimen import Grid, ReferenceSheet, Specimen
+from simulators.specimen import Grid, ReferenceSheet, Specimen, Tissue
 
 FAULTS = {
     "lose-frame": "the last camera loses trigger N",
@@ -85,6 +86,7 @@ class Bench:
     def __post_init__(self) -> None:
         references = ReferenceSheet(self.seed, WELL_PITCH_UM), Grid(2 * WELL_PITCH_UM)
         self._wells: tuple[Specimen, ...] = (self.specimen, *references)
+        self.animal = Animal(self.specimen) if isinstance(self.specimen, Tissue) else None
 
     @property
     def under_objective(self) -> Specimen:

@@ -11,6 +11,7 @@ from drivers.errors import DeviceError
 from simulators.bench import Bench, now_s
 from simulators.light_sheet import LightPath, SheetImage
 from simulators.sensor import FULL_SCALE, Edges, ExposingCamera, Exposure, accepted_region, read_out
+from simulators.signals import History
 
 _SENSOR_SHAPE = (2048, 2048)
 _FASTEST_LINE_S = 9.74436e-6
@@ -44,6 +45,7 @@ class SimulatedCamera(ExposingCamera):
         self._path = path
         self._replay = replay
         self._image: SheetImage | None = None  # None while it is triggered with no sheet
+        self._outputs: Mapping[str, History] = {}
         self._replayed: dict[tuple[int, float], NDArray[np.uint16]] = {}  # by place and power
 
     def configure(self, request: CameraRequest) -> CameraSetup:
@@ -69,6 +71,7 @@ class SimulatedCamera(ExposingCamera):
         first_s = min(edges.within_period_s, default=0.0)
         self._noise = self._bench.new_noise()
         self._replayed = {}
+        self._outputs = playback.outputs
         self._image = None
         waveforms = playback.waveforms
         if waveforms.analog_v or any(waveforms.digital[g].any() for g in self._path.gate_lines):
@@ -102,7 +105,7 @@ class SimulatedCamera(ExposingCamera):
 
     def _render(self, time_s: float, light_mw: float) -> NDArray[np.uint16]:
         if self._image:
-            electrons = self._image.electrons(time_s, light_mw)
+            electrons = self._image.electrons(time_s, light_mw, self._outputs)
         else:
             electrons = np.zeros(self._setup.frame_shape, np.float32)
         return read_out(electrons, self._setup.binning, self._noise)

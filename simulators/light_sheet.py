@@ -1,5 +1,6 @@
 """The TranSIM light path: from the voltages that are played to the light on one sensor."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from scipy import special
 from drivers.camera import CameraSetup
 from drivers.daq import Waveforms
 from simulators.bench import Bench
+from simulators.signals import History
 from simulators.specimen import Cells
 
 _ELECTRONS_PER_MW_MS = 60.0  # in one unbinned pixel, at the centre of a cell of brightness 1
@@ -76,6 +78,7 @@ class SheetImage:
         edge_s: float,
     ) -> None:
         self._cells = bench.under_objective.cells
+        self._animal = bench.animal if bench.under_objective is bench.specimen else None
         self._shape = camera.frame_shape
         self._shows_activity = waveforms.digital[path.gate_lines[0]].any()
         rows, columns = camera.frame_shape
@@ -98,6 +101,7 @@ class SheetImage:
         row_gain = row_ms * _ELECTRONS_PER_MW_MS * camera.binning**2
         width = columns // len(path.plane_ranks)
         pixel_um = path.pixel_um * camera.binning
+        self._pixel_um = np.array([np.median(np.diff(row_y_um)) or pixel_um, pixel_um])
         column_x_um = (np.arange(width) - (width - 1) / 2) * pixel_um
         focus_um = bench.focus_um
         if path.piezo:
@@ -117,22 +121,38 @@ class SheetImage:
             for (z_um, y_um, x_um), rank in planes
         ]
 
-    def electrons(self, time_s: float, light_mw: float) -> NDArray[np.float32]:
-        """The mean of each pixel (y, x), with the planes side by side."""
+    def electrons(
+        self, time_s: float, light_mw: float, outputs: Mapping[str, History] | None = None
+    ) -> NDArray[np.float32]:
+        """The mean of each pixel (y, x), with the planes side by side.
+
+        On a rig with `outputs`, the animal is awake: it answers its stimulus, and swims.
+        """
+        outputs = outputs or {}
+        animal = self._animal if outputs else None
+        shift_px = animal.shift_um(outputs, time_s) / self._pixel_um if animal else np.zeros(2)
         image = np.zeros(self._shape, np.float32)
         for place, plane in enumerate(self._planes):
             if len(plane.cells) == 0:
                 continue
+            brightness = resting = self._cells.resting[plane.cells]
             if self._shows_activity:
                 brightness = self._cells.brightness(time_s, plane.cells)
-            else:
-                brightness = self._cells.resting[plane.cells]
+                if animal:
+                    brightness += resting * animal.evoked_dff(outputs, time_s, plane.cells)
             glow = np.ascontiguousarray(plane.along_y * brightness.astype(np.float32))
             _, width = plane.along_x.shape
             columns = slice(place * width, (place + 1) * width)
             # OpenCV multiplies on this thread; BLAS would keep every core spinning.
-            image[:, columns] = cv2.gemm(glow, plane.along_x, alpha=light_mw, src3=None, beta=0)  # type: ignore[call-overload]
+            lit = cv2.gemm(glow, plane.along_x, alpha=light_mw, src3=None, beta=0)  # type: ignore[call-overload]
+            image[:, columns] = _shifted(lit, shift_px) if shift_px.any() else lit
         return image
+
+
+def _shifted(image: NDArray[np.float32], shift_px: Floats) -> NDArray[np.float32]:
+    matrix = np.column_stack([np.eye(2), shift_px[::-1]])
+    moved = cv2.warpAffine(image, matrix, image.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(moved, np.float32)
 
 
 def _lit_ms(open_ms: Floats, off_line_um: Floats) -> Floats:

@@ -24,6 +24,11 @@ class History:
     def timed(cls, safe_level: float, changes: Changes, rate_hz: float) -> "History":
         return cls(safe_level, (changes.samples / rate_hz, changes.levels))
 
+    @property
+    def onsets_s(self) -> NDArray[np.float64]:
+        times_s, levels = self.changes
+        return times_s[levels != self.safe_level]
+
     def add(self, time_s: float, level: float) -> None:
         times_s, levels = self.changes
         self.changes = (np.append(times_s, time_s), np.append(levels, level))

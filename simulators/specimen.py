@@ -65,8 +65,13 @@ class Cells:
     def brightness(self, time_s: float, chosen: NDArray[np.intp]) -> Floats:
         """resting × (1 + gain Σ (exp(−age / decay) − exp(−age / rise))), over each one's spikes."""
         age_s = (time_s - self.spikes_s[chosen]) % _ACTIVITY_LOOP_S
-        calcium = np.exp(-age_s / _CALCIUM_DECAY_S) - np.exp(-age_s / _CALCIUM_RISE_S)
+        calcium = calcium_after(age_s)
         return self.resting[chosen] * (1 + self.spike_gain[chosen] * calcium.sum(axis=1))
+
+
+def calcium_after(age_s: Floats) -> Floats:
+    """What is left of one spike."""
+    return np.exp(-age_s / _CALCIUM_DECAY_S) - np.exp(-age_s / _CALCIUM_RISE_S)
 
 
 class Specimen(Hashable, Protocol):

@@ -15,6 +15,7 @@ from simulators.accessories import (
     SimulatedTrigger,
     SimulatedWheel,
 )
+from simulators.animal import TAIL
 from simulators.bench import Bench
 from simulators.daq import SimulatedDaq
 from simulators.laser import SimulatedLaser
@@ -52,12 +53,14 @@ class Simulator(ABC):
     def _wiring(self) -> Wiring:
         outputs = {name: output.wired for name, output in self.rig.outputs.items()}
         inputs = {name: each.wired for name, each in self.rig.inputs.items()}
-        cables = {
+        sensors = {
             name: cable_from(output, outputs[output])
             for name, output in self.truth.cables.items()
             if output in outputs
         }
-        return Wiring(outputs, inputs, cables)
+        if self.bench.animal:
+            sensors.setdefault(TAIL, self.bench.animal.tail_v)
+        return Wiring(outputs, inputs, sensors)
 
     def line_of(self, laser: LaserDevice) -> int:
         """The bench's laser line that its light is on."""
