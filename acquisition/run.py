@@ -1,6 +1,7 @@
 """One run of a microscope: its states, its threads and its single way of ending."""
 
 import logging
+import math
 import sys
 import threading
 import time
@@ -98,11 +99,11 @@ class Run:
         if self._writer:
             self._flow.markers.append(Marker(frame, time.perf_counter(), str(text)))
 
-    def set_output(self, name: str, level: float) -> bool:
+    def set_output(self, name: str, level: float, duration_s: float | None = math.inf) -> bool:
         """Set an output on demand, and record that. Returns False unless a point is being taken."""
         if self._signals is None:
             raise SettingsError(f"the rig has no output '{name}'; it has no [outputs]")
-        return self._signals.set_output(name, level)
+        return self._signals.set_output(name, level, duration_s)
 
     def wait(self, timeout_s: float) -> Outcome | None:
         """The outcome, once the light is off and the file is closed."""

@@ -54,6 +54,7 @@ class _Playing:
     stopped_s: float = math.inf
     noted: dict[str, int] = field(default_factory=dict)  # how many changes of each timed output
     levels: dict[str, float] = field(default_factory=dict)  # of those that have changed
+    lapses_s: dict[str, float] = field(default_factory=dict)  # by the computer's clock
 
 
 class Signals:
@@ -105,6 +106,7 @@ class Signals:
                 playing.zero_s = time.perf_counter() - played / self._rate_hz
             self._note_changes(playing, played)
             self._take_inputs(playing)
+            self._let_lapse(playing)
 
     @property
     def is_pending(self) -> bool:
@@ -113,18 +115,22 @@ class Signals:
         due = min(last + _AFTERMATH_S * self._rate_hz, self._point_samples)
         return self._playing is not None and bool(self._playing.played < due)
 
-    def set_output(self, typed: str, level: float) -> bool:
-        """Returns False, and sets nothing, unless a point is being taken."""
+    def set_output(self, typed: str, level: float, duration_s: float | None) -> bool:
+        """For that long, or else for its `longest_s`. It is False unless a point is being taken."""
         name = name_of_output(typed, self._outputs)
         if self.plan.outputs[name].is_timed:
             raise SettingsError(f"the output '{name}' is timed by this run's stimuli")
         self._outputs[name].check_level(name, level)
+        if duration_s is None:
+            duration_s = self._outputs[name].longest_s
+        if not duration_s > 0:
+            raise SettingsError(f"duration_s must be above 0, and not {duration_s:g}")
         with self._setting:
             playing = self._playing
             if playing is None or playing.stopped_s < math.inf:
                 return False
-            self._card.set_output(name, level)
-            self._note(playing, name, [self._sample_now(playing)], [level])
+            self._set(playing, name, level)
+            playing.lapses_s[name] = time.perf_counter() + duration_s
         return True
 
     def stopping(self) -> None:
@@ -143,9 +149,21 @@ class Signals:
         for name, level in playing.levels.copy().items():
             safe_level = self.plan.outputs[name].safe_level
             if level != safe_level:
-                self._card.set_output(name, safe_level)  # it may have been set as the clock stopped
+                if not self.plan.outputs[name].is_timed:  # it may have been set after the stop
+                    self._card.set_output(name, safe_level)
                 self._note(playing, name, [last], [safe_level])
         self._take_inputs(playing)
+
+    def _set(self, playing: _Playing, name: str, level: float) -> None:
+        if level != playing.levels.get(name, self.plan.outputs[name].safe_level):
+            self._card.set_output(name, level)
+            self._note(playing, name, [self._sample_now(playing)], [level])
+
+    def _let_lapse(self, playing: _Playing) -> None:
+        with self._setting:
+            for name, lapse_s in playing.lapses_s.items():
+                if time.perf_counter() >= lapse_s:
+                    self._set(playing, name, self.plan.outputs[name].safe_level)
 
     def _sample_now(self, playing: _Playing) -> int:
         elapsed_s = min(time.perf_counter(), playing.stopped_s) - playing.zero_s

@@ -23,6 +23,7 @@ class Output(Checked):
     min_v: float | None = Field(None, ge=-10)
     max_v: float | None = Field(None, le=10)
     safe_v: float = 0.0
+    longest_s: float = Field(2.0, gt=0)  # for which a script's level holds, in case it hangs
 
     @property
     def is_analog(self) -> bool:

@@ -74,7 +74,7 @@ class Running:
         """Save an event in the recording, with its time and the frame that is being taken."""
         self._run.mark(text)
 
-    def set_output(self, name: str, level: float) -> bool:
+    def set_output(self, name: str, level: float, duration_s: float | None = None) -> bool:
         """Set one of the rig's outputs at once, and save the change in the recording.
 
         Every output goes back to its safe level when the point ends, however that happens.
@@ -82,11 +82,13 @@ class Running:
         Args:
             name: An output that this run's `stimuli` do not use.
             level: 0 or 1 for a digital output, and volts for an analog one.
+            duration_s: For how long. By default the level holds for the output's `longest_s` in
+                the rig file, so that a script that hangs leaves it safe. Each call renews it.
 
         Returns:
             Whether it was set. It is not, unless frames are being taken.
         """
-        return self._run.set_output(name, level)
+        return self._run.set_output(name, level, duration_s)
 
     def stop(self) -> None:
         """Ask the run to end, and return at once. It is safe from any thread."""
