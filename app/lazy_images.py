@@ -15,7 +15,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from acquisition.errors import FileError
 from acquisition.files.axes import AXES
+from acquisition.files.inputs import Input
 from acquisition.files.memory import check_memory
+from acquisition.files.provenance import GivenStimuli
 from acquisition.files.series import Series, Window
 from acquisition.validation import AnyPath, as_path
 from app.opening import open_series
@@ -134,6 +136,16 @@ class LazyImages:
     @property
     def warnings(self) -> tuple[str, ...]:
         return self._series.provenance.warnings
+
+    @property
+    def stimuli(self) -> dict[str, GivenStimuli]:
+        """By name, each with its `onsets_s` and `durations_s`, on the clock of `times_s`."""
+        return {given.name: given for given in self._series.provenance.stimuli}
+
+    @property
+    def inputs(self) -> dict[str, Input]:
+        """By name, each with its `volts` and their `times_s`, which are read when asked for."""
+        return dict(self.series.inputs)
 
     def decays(self, time: int = 0, z: int = 0, colour: int = 0) -> NDArray[Any]:
         """The counts (y, x, bin, element) of a lifetime scan. The bins span one laser period."""

@@ -23,6 +23,7 @@ _NOTABLE_LOSS = 0.03
 _LEAST_SHOWN_RAD = 0.05
 _MOST_LISTED = 20
 _KEY_WIDTH = 24
+_ONE_A_LINE = {"stimuli": "stimulus", "inputs": "input"}
 _FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
@@ -161,11 +162,20 @@ def describe_file(summary: Mapping[str, Any]) -> str:
     for key, value in summary.items():
         if key == "warnings":
             lines += [f"{'warning:':<{_KEY_WIDTH}}{sentence}" for sentence in value]
+        elif key in _ONE_A_LINE and isinstance(value, list):
+            lines += _describe_each(_ONE_A_LINE[key], value)
         elif key == "provenance":
             lines += _describe_provenance(value, already_said=summary)
         elif value not in (None, "", {}):
             lines.append(f"{key + ': ':<{_KEY_WIDTH}}{_readable(value)}")
     return "\n".join(lines)
+
+
+def _describe_each(noun: str, items: list[Any]) -> list[str]:
+    lines = [f"{noun + ':':<{_KEY_WIDTH}}{_readable(item)}" for item in items[:_MOST_LISTED]]
+    if len(items) > _MOST_LISTED:
+        lines.append(f"{'':<{_KEY_WIDTH}}and {len(items) - _MOST_LISTED} more")
+    return lines
 
 
 def _describe_provenance(stored: Mapping[str, Any], already_said: Mapping[str, Any]) -> list[str]:

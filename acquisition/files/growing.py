@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,7 +38,14 @@ class GrowingRecording:
         def read(time_point: int, z: int) -> NDArray[Any]:
             return self._ask(lambda series: series.read(time_point, z))
 
-        return replace(now, read=read, read_window=None)
+        def read_input(name: str, first: int, stop: int) -> NDArray[Any]:
+            return self._ask(lambda series: series.inputs[name].read_stored(first, stop))
+
+        inputs = {
+            name: replace(each, read_stored=partial(read_input, name))
+            for name, each in now.inputs.items()
+        }
+        return replace(now, read=read, read_window=None, inputs=inputs)
 
     def close(self) -> None:
         self._open_file.close()

@@ -38,6 +38,41 @@ class Event(Stored):
     text: str
 
 
+class GivenStimuli(Stored):
+    """The stimuli that one output gave at one level. Each tuple has a value for each of them."""
+
+    output: str
+    volts: float | None  # None for a digital output
+    onsets_s: tuple[float, ...]  # on the clock of the frames
+    durations_s: tuple[float, ...]  # from the start of its first pulse to the end of its last
+    triggers: tuple[int, ...]  # of the frame in which it began
+    pulses: tuple[int, ...]
+
+    @property
+    def name(self) -> str:
+        """Of the condition that they are."""
+        return self.output if self.volts is None else f"{self.output} {self.volts:g} V"
+
+    @property
+    def spans_s(self) -> NDArray[np.float64]:
+        """As (stimulus, [onset, end])."""
+        return np.column_stack([self.onsets_s, np.add(self.onsets_s, self.durations_s)])
+
+    def summary(self) -> dict[str, JsonValue]:
+        """What `info` says. It is as short for 100,000 as for one."""
+        return {
+            "name": self.name,
+            "output": self.output,
+            "volts": self.volts,
+            "count": len(self.onsets_s),
+            "pulses": sum(self.pulses),
+            "first_s": self.onsets_s[0],
+            "last_s": self.onsets_s[-1],
+            "shortest_s": min(self.durations_s),
+            "longest_s": max(self.durations_s),
+        }
+
+
 class StaggeredPlanes(Stored):
     """Planes that are imaged at once, each on its own grid. Z counts them, slice after slice."""
 
@@ -105,6 +140,7 @@ class Provenance:
     started: str | None = None  # in ISO 8601
     comment: str = ""
     markers: tuple[Event, ...] = ()
+    stimuli: tuple[GivenStimuli, ...] = ()
 
     # Where the images lie.
     positions: int = 1  # in the file, each of which is a series of its own

@@ -14,6 +14,7 @@ from acquisition.files.caveats import blank_warning, ending_warning, frame_warni
 from acquisition.files.header import GeometryOf, Header, read_header
 from acquisition.files.locking import is_being_written
 from acquisition.files.series import Series, SeriesAt
+from acquisition.files.stored_signals import RecordedSignals
 from acquisition.plan import Plan
 
 
@@ -37,6 +38,7 @@ def open_recording(file: h5py.File, path: Path, geometry_of: GeometryOf) -> Seri
     extras = _extras(frames.series, header)
     planned_slices = len({segment.z_slice for segment in plan.segments})
     lateness = plan.lateness(_segment_starts_s(frames, plan))
+    signals = RecordedSignals(file, path, plan, _end_s(frames, plan))
 
     def series_at(position: int) -> Series:
         check_position(path, position, positions)
@@ -47,6 +49,7 @@ def open_recording(file: h5py.File, path: Path, geometry_of: GeometryOf) -> Seri
             started=header.started,
             comment=plan.comment,
             markers=header.markers,
+            stimuli=signals.stimuli_at(position),
             positions=positions,
             objective=plan.objective,
             optics=plan.optics,
@@ -55,8 +58,9 @@ def open_recording(file: h5py.File, path: Path, geometry_of: GeometryOf) -> Seri
             calibration=plan.calibration,
         )
         sentences = _warnings(series, frames, header, planned_slices)
-        warnings = of_file(path.name, [*sentences, lateness, *series.provenance.warnings])
-        return replace(series, extras=extras).with_facts(warnings=warnings)
+        sentences += [lateness, *plan.signals.warnings, *series.provenance.warnings]
+        series = replace(series, extras=extras, inputs=signals.inputs_at(position))
+        return series.with_facts(warnings=of_file(path.name, sentences))
 
     return series_at
 
@@ -94,6 +98,13 @@ def _segment_starts_s(frames: StoredFrames, plan: Plan) -> dict[int, float]:
     frames_before = facts.triggers[earliest] - np.array(plan.first_frames)[segments]
     starts_s = times_s[earliest] - frames_before * plan.frame_period_s
     return dict(zip(segments.tolist(), starts_s.tolist(), strict=True))
+
+
+def _end_s(frames: StoredFrames, plan: Plan) -> float:
+    """When the last stored frame ended."""
+    times_s = frames.series.provenance.times_s
+    assert times_s is not None
+    return float(np.nanmax(times_s[-1:], initial=0)) + plan.frame_period_s
 
 
 def _extras(flat: Series, header: Header) -> dict[str, JsonValue]:

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 
 from acquisition.errors import FileError
 from acquisition.files.decays import Decays
+from acquisition.files.inputs import Input
 from acquisition.files.provenance import Provenance
 
 if TYPE_CHECKING:
@@ -69,6 +70,7 @@ class Series:
     read_half: Read | None = None  # from every other time bin, if those are equal parts of a dwell
     decays: Decays | None = None  # where the time bins are those of a delay histogram
     read_datasets: Callable[[], "ExtraDatasets"] | None = None  # that a result has beside images
+    inputs: Mapping[str, Input] = field(default_factory=dict)  # sampled beside the frames
     pixel_size_um: tuple[float, float] | None = None  # (y, x)
     channel_names: tuple[str, ...] | None = None
     provenance: Provenance = field(default_factory=Provenance)
@@ -138,6 +140,10 @@ class Series:
             read_window=within(self.read_window),
             read_half=within(self.read_half),
             decays=self.decays and self.decays.guarded(guard),
+            inputs={
+                name: replace(each, read_stored=within(each.read_stored))
+                for name, each in self.inputs.items()
+            },
         )
 
     def with_facts(self, **changes: Any) -> Self:
@@ -237,6 +243,8 @@ class Series:
             "started": facts.started,
             "comment": facts.comment,
             "markers": [marker.model_dump() for marker in facts.markers],
+            "stimuli": [given.summary() for given in facts.stimuli],
+            "inputs": [{"name": name, **each.summary()} for name, each in self.inputs.items()],
             **self.extras,
         }
 

@@ -14,7 +14,7 @@ from acquisition.accounting import Status
 from acquisition.errors import FileError
 from acquisition.files.caveats import ending_warning, frame_warnings, of_file
 from acquisition.files.header import software
-from acquisition.files.provenance import Colour, Provenance, Step
+from acquisition.files.provenance import Colour, GivenStimuli, Provenance, Step
 from acquisition.files.series import Series, Shape
 from acquisition.optics import KnownOptics
 
@@ -36,7 +36,7 @@ def provenance_json(series: Series) -> str:
     """All but the tables. What the latest job found is there under its own keys too."""
     provenance = series.provenance
     facts = _adapter().dump_python(provenance, mode="json", exclude=_ARRAYS)
-    for seldom_known in ("stated_rgb", "dark_counts"):
+    for seldom_known in ("stated_rgb", "dark_counts", "stimuli"):
         if not facts[seldom_known]:
             del facts[seldom_known]
     outer = {name: facts.pop(name) for name in _OUTER}
@@ -78,6 +78,8 @@ def with_stored_provenance(series: Series, text: str, tables: Tables) -> Series:
         provenance = _with_tables(provenance, tables, series.shape)
     else:
         provenance = _recovered(series, stored)
+        stimuli = tuple(map(GivenStimuli.model_validate, facts.get("stimuli", ())))
+        provenance = replace(provenance, stimuli=stimuli)
         # The format's own fields say which channel has which colour now, but some are our choice.
         stated = [tuple(rgb) for rgb in facts.get("stated_rgb", ()) if rgb]
         rgbs = [rgb if rgb in stated else None for rgb in series.provenance.stated_rgb]
