@@ -625,9 +625,9 @@ def traces(
         ratio_offset: Give what the ratio's channel reads in the dark. Otherwise it is measured or
             estimated.
         events: Average trials around these times in seconds, such as 10; 20.5; 31, or around those
-            in a text or CSV file. Otherwise the recording's markers are used, or the starts of its
-            trials.
-        marker: Average only around the markers or events that have this text.
+            in a text or CSV file. Otherwise the recording's stimuli and markers are used, or the
+            starts of its trials.
+        marker: Average only around the stimuli, markers or events that have this text.
         before_s: A trial starts so many seconds before its event. It is in s.
         after_s: A trial ends so many seconds after its event. A neuron responds if it is brighter
             in this time than before the event. It is in s.

@@ -7,6 +7,7 @@ from acquisition.files.series import Series
 from app.viewing.matching import clock_s
 
 _LONGEST_REAL_TIME_STEP_S = 1.0
+_ROUNDING_S = 1e-8  # a stimulus that begins with a frame belongs to it
 
 
 def time_at(clock: NDArray[np.float64], start: int, elapsed_s: float) -> int:
@@ -26,7 +27,7 @@ def suits_real_time(clock: NDArray[np.float64] | None) -> bool:
 
 
 def markers_by_time(series: Series) -> dict[int, str]:
-    """The texts of the markers that were set during each time point, or before the next."""
+    """The texts of the markers and stimuli that came in each time point, or before the next."""
     clock = clock_s(series)
     if clock is None or len(clock) < 2:
         return {}
@@ -36,4 +37,9 @@ def markers_by_time(series: Series) -> dict[int, str]:
         if clock[0] - step_s <= marker.time_s <= clock[-1] + step_s:  # a part has fewer
             time = max(int(np.searchsorted(clock, marker.time_s, side="right")) - 1, 0)
             texts.setdefault(time, []).append(marker.text)
+    for given in series.provenance.stimuli:
+        onsets_s, name = np.add(given.onsets_s, _ROUNDING_S), given.name
+        onsets_s = onsets_s[(clock[0] <= onsets_s) & (onsets_s < clock[-1] + step_s)]
+        for time in np.unique(np.searchsorted(clock, onsets_s, side="right") - 1).tolist():
+            texts.setdefault(time, []).append(name)
     return {time: "; ".join(each) for time, each in texts.items()}

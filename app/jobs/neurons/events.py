@@ -1,4 +1,4 @@
-"""The events around which trials are averaged: typed, in a file, marked, or the trials' starts."""
+"""The events around which trials are averaged: given, recorded, or the trials' starts."""
 
 import codecs
 import csv
@@ -52,6 +52,7 @@ def events_of(options: TraceOptions, facts: Provenance, timeline: Timeline) -> E
         counts = Counter(text for text, _ in named)
         if options.marker is None:
             named = [(text, time_s) for text, time_s in named if counts[text] > 1]
+        named = _with_stimuli(named, facts)
     events: Events = {}
     for text, time_s in named:
         events.setdefault(text.strip() or "marker", []).append(time_s)
@@ -64,6 +65,15 @@ def events_of(options: TraceOptions, facts: Provenance, timeline: Timeline) -> E
     if not events and len(timeline.stretches) > 1:
         return {_STARTS: [timeline.times_s[stretch.start] for stretch in timeline.stretches]}
     return events
+
+
+def _with_stimuli(marked: list[tuple[str, float]], facts: Provenance) -> list[tuple[str, float]]:
+    """A marker that is named like a stimulus is a condition of its own, since it is less exact."""
+    onsets_s = {given.name: given.onsets_s for given in facts.stimuli}
+    named = [(name, onset_s) for name, own_s in onsets_s.items() for onset_s in own_s]
+    for text, time_s in marked:
+        named.append((f"{text.strip()} (marker)" if text.strip() in onsets_s else text, time_s))
+    return named
 
 
 def marked_s(marker: Event, facts: Provenance, times_s: NDArray[np.float64]) -> float:

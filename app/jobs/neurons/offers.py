@@ -40,7 +40,7 @@ def traces_offer(series: "Series | None", values: Values) -> Offer:
         idle.add("ratio_offset")
     if values.get("cells"):
         idle |= {"diameter_px", "min_snr"}
-    if not (series.provenance.markers or values.get("events")):
+    if not (series.provenance.markers or series.provenance.stimuli or values.get("events")):
         idle.add("marker")
     return Offer(idle=idle, rare=_RARE, supplied=known(supplied), shape=shape, hints=_HINTS)
 

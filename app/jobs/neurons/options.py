@@ -110,13 +110,13 @@ class TraceOptions(Checked):
         None,
         title="Events",
         description="Average trials around these times in seconds, such as 10; 20.5; 31, or "
-        "around those in a text or CSV file. Otherwise the recording's markers are used, or the "
-        "starts of its trials.",
+        "around those in a text or CSV file. Otherwise the recording's stimuli and markers are "
+        "used, or the starts of its trials.",
     )
     marker: str | None = Field(
         None,
         title="Marker",
-        description="Average only around the markers or events that have this text.",
+        description="Average only around the stimuli, markers or events that have this text.",
     )
     before_s: float = Field(
         1.0,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from acquisition.errors import FileError, SettingsError
 from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.neurons.table import Source
-from acquisition.files.series import DENOISED, Series, for_each_plane
+from acquisition.files.series import DENOISED, Series
 from app.jobs.limits import check_fits, check_not_elements
 from app.jobs.neurons.channel import liveliness_by_channel
 from app.jobs.neurons.events import Events, events_of
@@ -18,6 +18,7 @@ from app.jobs.neurons.offset import Offset
 from app.jobs.neurons.options import TraceOptions
 from app.jobs.neurons.responses import Conditions, conditions_of
 from app.jobs.neurons.resting import resting_frames
+from app.jobs.neurons.retiming import retimed
 from app.jobs.neurons.reuse import check_same_grid
 from app.jobs.neurons.source import fingerprint
 from app.jobs.neurons.survey import least_bytes_per_px
@@ -57,7 +58,7 @@ def prepare(request: Request[TraceOptions], series: Series, progress: Progress) 
     if options.rate_hz:
         # The rate is that of the file's time points, before any were left out or summed.
         numbers = np.array(request.part.first_times(series.shape.t))
-        series = series.with_facts(times_s=for_each_plane(numbers / options.rate_hz, series.shape))
+        series = retimed(series, numbers / options.rate_hz)
     times_s = series.provenance.start_times_s
     stretches = [range(series.shape.t)] if times_s is None else stretches_of(times_s)
     timeline = Timeline(stretches, times_s)

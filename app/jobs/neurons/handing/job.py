@@ -15,7 +15,7 @@ _STORED_BYTES = 4
 _LACKING = {
     "spikes": "no spikes: run `traces` on its movie again",
     "ratio": "no ratio: `traces` gives one when it is told a second channel",
-    "trials": "no trials: `traces` makes them of the markers in a recording",
+    "trials": "no trials: `traces` makes them of the stimuli or markers in a recording",
 }
 _TITLES = {"nwb": "NWB", "rois": "ROIs", "dff": "ΔF/F", "trials": "Trial averages"}
 
