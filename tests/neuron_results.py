@@ -67,7 +67,7 @@ def known_trials(traces):
     )
 
 
-def write_known(path: Path, frames=200, *, timed=True, count=5, **facts) -> Path:
+def write_known(path: Path, frames=200, *, timed=True, count=5, inputs=(), **facts) -> Path:
     """With the first `count` neurons. Further keywords are fields of its provenance."""
     shape = Shape(frames, PLANES, 1, HEIGHT, WIDTH)
     told = {
@@ -87,6 +87,7 @@ def write_known(path: Path, frames=200, *, timed=True, count=5, **facts) -> Path
         shape=shape,
         dtype=np.dtype(np.float32),
         read=lambda time, z: np.zeros((1, HEIGHT, WIDTH)),
+        inputs=dict(inputs),
         pixel_size_um=(0.5, 0.25),
         provenance=Provenance(**told | facts),
     )

@@ -15,6 +15,7 @@ from acquisition.errors import FileError
 from acquisition.files import hdf5
 from acquisition.files.locking import try_lock
 from acquisition.files.series import NOT_INTENSITIES, Series, Shape
+from acquisition.files.stored_signals import read_inputs
 
 FORMAT = "Photonloom traces"
 VERSION = 2  # results without this attribute are of version 1
@@ -95,6 +96,7 @@ def as_movie(file: h5py.Group, path: Path) -> Series:
         shape=Shape(frames, planes, len(TRACE_CHANNELS), height, width),
         dtype=np.dtype(np.float32),
         read=read,
+        inputs=read_inputs(file, path, result.opened),
         channel_names=TRACE_CHANNELS,
         extras={"neurons": accepted, "rejected_neurons": neurons - accepted},
     )

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from acquisition.files import hdf5
 from acquisition.files.header import storable
 from acquisition.files.neurons.access import TRACE_CHANNELS, VERSION, VERSION_KEY
+from acquisition.files.neurons.inputs import store_inputs
 from acquisition.files.neurons.table import COLUMNS, Neurons, Origin, Source, Traces, Trials
 from acquisition.files.results import RESULT_GROUP, new_hdf5_result
 from acquisition.files.series import Series
@@ -64,6 +65,7 @@ def write_neurons(
         file = transaction.file
         file.attrs["provenance"] = file[RESULT_GROUP].attrs["provenance"]
         _store_facts(file, shown, facts)
+        store_inputs(transaction, shown.inputs)
         for name in Traces._fields:
             if name != "ratio" or with_ratio:
                 create_rows(file, name, shown.shape.t)

@@ -1,7 +1,7 @@
 """What `traces` settles before it reads a movie through, so that bad input is refused at once."""
 
 import glob
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +62,7 @@ def prepare(request: Request[TraceOptions], series: Series, progress: Progress) 
     times_s = series.provenance.start_times_s
     stretches = [range(series.shape.t)] if times_s is None else stretches_of(times_s)
     timeline = Timeline(stretches, times_s)
+    series = _with_inputs_of_frames(series, timeline.period_s)
 
     events = events_of(options, series.provenance, timeline)
     conditions = conditions_of(events, timeline, options.before_s, options.after_s)
@@ -116,6 +117,16 @@ def source_of(
         baseline_frames=(resting.start, resting.stop) if resting else None,
         fingerprint=fingerprint(series, prepared.channel),
     )
+
+
+def _with_inputs_of_frames(series: Series, period_s: float) -> Series:
+    """From the start of its first frame to the end of its last, since it may be a part."""
+    times_s = series.provenance.times_s
+    if times_s is None or not series.inputs:
+        return series
+    first_s, last_s = float(np.nanmin(times_s)), float(np.nanmax(times_s)) + period_s
+    inputs = {name: each.between(first_s, last_s) for name, each in series.inputs.items()}
+    return replace(series, inputs=inputs)
 
 
 def _check_measured(series: Series) -> None:

@@ -65,7 +65,8 @@ def traces(request: Request[TraceOptions]) -> Report:
         held.enter_context(cells)
         survey.binned.close()
         traces_bytes = _BYTES_PER_VALUE * len(cells.planes) * timeline.frames
-        request.expect(traces_bytes + _BYTES_PER_PX * movie.mean.size + movie_bytes)
+        inputs_bytes = np.float32().nbytes * sum(each.samples for each in series.inputs.values())
+        request.expect(traces_bytes + inputs_bytes + _BYTES_PER_PX * movie.mean.size + movie_bytes)
         activity = held.enter_context(Activity(cells, movie, timeline, source, result.parent))
         activity.measure(range(len(cells.planes)), progress.part(0.85, 0.92))
         if given is None:
