@@ -12,6 +12,7 @@ from app.jobs.request import Report, Request
 
 _CSV_BYTES = 9  # of one value
 _STORED_BYTES = 4
+_TIME_BYTES = 8
 _LACKING = {
     "spikes": "no spikes: run `traces` on its movie again",
     "ratio": "no ratio: `traces` gives one when it is told a second channel",
@@ -68,6 +69,13 @@ def _content(request: Request[HandingOptions]) -> str:
     return content
 
 
+def _inputs_bytes(result: NeuronResult) -> int:
+    """Inputs that have gaps share a time for each sample."""
+    inputs = result.series.inputs.values()
+    timed = max((each.samples for each in inputs if len(each.starts_s) > 1), default=0)
+    return _STORED_BYTES * sum(each.samples for each in inputs) + _TIME_BYTES * timed
+
+
 def _as_nwb(request: Request[HandingOptions], result: NeuronResult, report: Report) -> Report:
     # pynwb takes a second to import.
     from app.jobs.neurons.handing.nwb import write_nwb
@@ -83,7 +91,7 @@ def _as_nwb(request: Request[HandingOptions], result: NeuronResult, report: Repo
         report = replace(report, warnings=of_file(result.path.name, [sentence]))
     shown = request.with_step(result.series, report)
     values = len(result.kinds) * len(result.neurons.accepted_rows) * result.frames
-    request.expect(_STORED_BYTES * values)
+    request.expect(_STORED_BYTES * values + _inputs_bytes(result))
     with request.saving([]) as (partial,):
         write_nwb(result, shown, options, partial, request.progress)
     return report

@@ -16,6 +16,7 @@ from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.neurons.table import Origin
 from acquisition.files.series import Series
 from app.jobs.neurons.handing.nwb_session import UNKNOWN, new_session
+from app.jobs.neurons.handing.nwb_signals import InputSeries, add_stimuli
 from app.jobs.neurons.handing.nwb_times import Clock, add_intervals
 from app.jobs.neurons.handing.options import HandingOptions
 from reconstruction.progress import Progress
@@ -74,6 +75,8 @@ def write_nwb(
     nwb = new_session(shown, options)
     clock = Clock(result, options.rate_hz)
     add_intervals(nwb, result, clock)
+    add_stimuli(nwb, result.series.provenance, clock)
+    inputs = InputSeries(nwb, result.series.inputs)
     module = nwb.create_processing_module("ophys", "The accepted neurons, and their activity.")
     unfilled = _add_neurons(module, result, _imaging_planes(nwb, shown, options, clock), clock)
     _add_images_and_motion(module, result, clock)
@@ -83,6 +86,7 @@ def write_nwb(
     with closing(hdf5.Transaction(path)) as transaction:
         writer = NWBHDF5IO(file=transaction.file, mode="w")
         writer.write(nwb)
+        inputs.fill(transaction, progress.part(0.05, 0.1))
         for number, (kind, tables) in enumerate(unfilled.items()):
             of_kind = progress.part(0.1, 1).nth(number, len(unfilled))
             for first in range(0, result.frames, _CHUNK_FRAMES):

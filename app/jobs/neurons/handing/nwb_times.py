@@ -85,7 +85,7 @@ def _add_trials(nwb: NWBFile, result: NeuronResult, clock: Clock) -> None:
     if trials is None or not len(trials.onset_s):
         return
     nwb.add_trial_column("onset_time", "When the event came, in seconds.")
-    nwb.add_trial_column("condition", "The text of its marker.")
+    nwb.add_trial_column("condition", "The name of its stimulus, or the text of its marker.")
     for onset_s in np.unique(trials.onset_s).tolist():
         texts = [trials.conditions[each] for each in trials.condition[trials.onset_s == onset_s]]
         nwb.add_trial(
