@@ -10,16 +10,17 @@ import nidaqmx
 import numpy as np
 from nidaqmx import constants, stream_readers, stream_writers
 from nidaqmx.error_codes import DAQmxErrors
-from nidaqmx.errors import DaqError, DaqNotFoundError, DaqNotSupportedError, DaqWarning, Error
+from nidaqmx.errors import DaqError, DaqWarning
 from nidaqmx.system import Device, System
 from nidaqmx.system.watchdog import WatchdogTask
 from nidaqmx.types import DOExpirationState
 from numpy.typing import NDArray
 from pydantic import Field
 
-from drivers.connections import Connections, Options, reporting
+from drivers.connections import Connections, Options
 from drivers.daq import WatchdogTrial, Waveforms
 from drivers.errors import DeviceError
+from drivers.ni_errors import LOCKED_BY_WATCHDOG, ignoring, reporting_ni
 from drivers.waiting import wait_for
 
 _RANGE_V = 10.0
@@ -29,11 +30,6 @@ _LONGEST_WATCHDOG_S = 30.0
 _TRIAL_TIMEOUT_S = 0.2
 _TRIAL_WAIT_S = 0.7
 _NEEDS_WHOLE_PORT = DAQmxErrors.WATCHDOG_EXPIRATION_STATE_NOT_EQUAL_FOR_LINES_IN_PORT
-# An expired watchdog locks the lines. X Series cards then ignore writes; others may refuse them.
-_LOCKED_BY_WATCHDOG = (
-    DAQmxErrors.WRITE_FAILED_BECAUSE_WATCHDOG_EXPIRED,
-    DAQmxErrors.CONFIG_FAILED_BECAUSE_WATCHDOG_EXPIRED,
-)
 
 
 class NiDaq:
@@ -62,7 +58,7 @@ class NiDaq:
         self._loaded: list[nidaqmx.Task] = []  # the last one owns the clock
         self._watchdog: WatchdogTask | None = None  # only while it runs
         self._has_watchdog = True
-        with _reporting(self._device):
+        with reporting_ni(self._device):
             card = Device(self._device)
             model = card.product_type
             try:
@@ -79,7 +75,7 @@ class NiDaq:
             )
 
     def accepted_rate_hz(self, requested_hz: float) -> float:
-        with _reporting(self._device), nidaqmx.Task() as task:
+        with reporting_ni(self._device), nidaqmx.Task() as task:
             task.ao_channels.add_ao_voltage_chan(f"{self._device}/ao0")
             task.timing.cfg_samp_clk_timing(requested_hz)
             return task.timing.samp_clk_rate
@@ -91,7 +87,7 @@ class NiDaq:
                 raise DeviceError(
                     f"{self._device}: a sample of {channel} is outside ±{_RANGE_V:g} V"
                 )
-        with _reporting(self._device), ExitStack() as closing:
+        with reporting_ni(self._device), ExitStack() as closing:
             digital = closing.enter_context(self._line_task())
             tasks = [digital]
             if waveforms.analog_v:
@@ -108,7 +104,7 @@ class NiDaq:
 
     def start(self) -> None:
         tasks = self._require_loaded()
-        with _reporting(self._device):
+        with reporting_ni(self._device):
             if self._has_watchdog and self._has_gates:
                 self._start_watchdog(self._guarded, self._watchdog_s)
             for task in tasks:
@@ -116,9 +112,9 @@ class NiDaq:
 
     def samples_played(self) -> int:
         tasks = self._require_loaded()
-        with _reporting(self._device):
+        with reporting_ni(self._device):
             if watchdog := self._watchdog:
-                with _ignoring(DAQmxErrors.CANT_RESET_EXPIRED_WATCHDOG):
+                with ignoring(DAQmxErrors.CANT_RESET_EXPIRED_WATCHDOG):
                     watchdog.reset_timer()
                 if watchdog.expired:
                     raise DeviceError(
@@ -132,7 +128,7 @@ class NiDaq:
     def stop(self) -> None:
         loaded = self._loaded
         self._loaded = []
-        with _reporting(self._device):
+        with reporting_ni(self._device):
             try:
                 with self._tasks, warnings.catch_warnings(action="ignore", category=DaqWarning):
                     if loaded:
@@ -145,7 +141,7 @@ class NiDaq:
             return None
         if self._loaded:
             raise DeviceError(f"{self._device}: its watchdog cannot be tried during a run")
-        with _reporting(self._device), ExitStack() as last:
+        with reporting_ni(self._device), ExitStack() as last:
             last.callback(self._darken)
             task = last.enter_context(self._line_task())
             high_before = self._raise_lines(task, lines)
@@ -231,7 +227,7 @@ class NiDaq:
                 self._lower_lines()
 
     def _lower_unless_locked(self) -> None:
-        with _ignoring(*_LOCKED_BY_WATCHDOG):  # the watchdog then holds the gates low itself
+        with ignoring(*LOCKED_BY_WATCHDOG):  # the watchdog then holds the gates low itself
             self._lower_lines()
 
     def _lower_lines(self) -> None:
@@ -274,14 +270,14 @@ class NiLevel:
         self._channel = channel
 
     def volts(self) -> float:
-        with _reporting(self._device), nidaqmx.Task() as task:
+        with reporting_ni(self._device), nidaqmx.Task() as task:
             name = f"{self._device}/_{self._channel}_vs_aognd"
             task.ai_channels.add_ai_voltage_chan(name, min_val=-_RANGE_V, max_val=_RANGE_V)
             volts = stream_readers.AnalogSingleChannelReader(task.in_stream).read_one_sample()
         return min(max(volts, -_RANGE_V), _RANGE_V)
 
     def set_volts(self, volts: float) -> None:
-        with _reporting(self._device), nidaqmx.Task() as task:
+        with reporting_ni(self._device), nidaqmx.Task() as task:
             task.ao_channels.add_ao_voltage_chan(f"{self._device}/{self._channel}")
             writer = stream_writers.AnalogMultiChannelWriter(task.out_stream, auto_start=True)
             writer.write_many_sample(np.full((1, 1), volts, np.float64))
@@ -300,7 +296,7 @@ class NiTrigger:
     def __init__(self, options: Options, connections: Connections) -> None:
         self._device = device = options.device
         self.description = f"{options.terminal} of {device}"
-        with _reporting(device), ExitStack() as task:
+        with reporting_ni(device), ExitStack() as task:
             self._task = task.enter_context(nidaqmx.Task())
             channel = self._task.ci_channels.add_ci_count_edges_chan(f"{device}/{options.counter}")
             channel.ci_count_edges_term = f"/{device}/{options.terminal}"
@@ -315,11 +311,11 @@ class NiTrigger:
         return self._edges() != self._edges_before
 
     def close(self) -> None:
-        with _reporting(self._device):
+        with reporting_ni(self._device):
             self._closing.close()
 
     def _edges(self) -> int:
-        with _reporting(self._device):
+        with reporting_ni(self._device):
             return stream_readers.CounterReader(self._task.in_stream).read_one_sample_uint32()
 
 
@@ -348,23 +344,3 @@ def _bit(line: str) -> int:
     if not match or int(match[1]) >= _PORT_LINES:
         raise DeviceError(f"only port0/line0 to port0/line31 can play waveforms, not '{line}'")
     return int(match[1])
-
-
-@contextmanager
-def _ignoring(*codes: int) -> Iterator[None]:
-    try:
-        yield
-    except DaqError as error:
-        if error.error_code not in codes:
-            raise
-
-
-@contextmanager
-def _reporting(device: str) -> Iterator[None]:
-    with reporting(device, Error):
-        try:
-            yield
-        except (DaqNotFoundError, DaqNotSupportedError):
-            raise DeviceError(
-                f"{device} needs the NI-DAQmx driver, which is not installed"
-            ) from None
