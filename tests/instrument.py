@@ -6,7 +6,7 @@ import nidaqmx.utils
 import serial
 
 from app.rigs.files import load_rig, rig_text
-from simulators.standins.daqmx import DaqmxStandIn
+from simulators.standins.daqmx_signals import DaqmxSignalsStandIn
 from simulators.standins.lasers import ObisStandIn, SapphireStandIn
 from simulators.standins.pi_controller import PiStandIn
 from simulators.standins.serial_port import StandInPort
@@ -31,7 +31,7 @@ def plug_in(monkeypatch, folder, template, edits=(), simulation="", faults=None,
     file = load_rig(str(path))
     simulator = file.kind.simulator.load()(file, faults or {})
     bench = simulator.bench
-    parts = SimpleNamespace(rig=str(path), file=file, bench=bench, card=DaqmxStandIn(bench))
+    parts = SimpleNamespace(rig=str(path), file=file, bench=bench, card=DaqmxSignalsStandIn(bench))
     parts.ports = {
         "COM3": SapphireStandIn(bench),
         "COM4": ObisStandIn(bench),

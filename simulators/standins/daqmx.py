@@ -27,7 +27,7 @@ _COUNTER = "ctr"
 
 
 @dataclass(eq=False)
-class _Task:
+class Task:
     channels: list[str] = field(default_factory=list)
     rate_hz: float | None = None
     clock: str = ""
@@ -60,7 +60,7 @@ class DaqmxStandIn:
     def __init__(self, bench: Bench, device: str = "Dev1") -> None:
         self._bench = bench
         self._device = device
-        self.tasks: list[_Task] = []
+        self.tasks: list[Task] = []
         self.error_code: int | None = None
         self.edges: Counter[str] = Counter()  # by terminal
         self.has_watchdog = True
@@ -102,14 +102,14 @@ class DaqmxStandIn:
     def get_system_info_attribute_uint32(self, attribute: int) -> int:
         return {0x1272: 24, 0x1923: 5, 0x2F22: 1}[attribute]  # major, minor and update version
 
-    def create_task(self, name: str) -> tuple[_Task, bool]:
-        self.tasks.append(_Task())
+    def create_task(self, name: str) -> tuple[Task, bool]:
+        self.tasks.append(Task())
         return self.tasks[-1], True
 
-    def get_task_attribute_string(self, task: _Task, attribute: int) -> str:
+    def get_task_attribute_string(self, task: Task, attribute: int) -> str:
         return "_unnamedTask"
 
-    def create_ao_voltage_chan(self, task: _Task, names: str, *_: object) -> None:
+    def create_ao_voltage_chan(self, task: Task, names: str, *_: object) -> None:
         for name in names.split(","):
             device, _slash, channel = name.partition("/")
             self._check_device(device)
@@ -119,19 +119,19 @@ class DaqmxStandIn:
 
     create_do_chan = create_ai_voltage_chan = create_ci_count_edges_chan = create_ao_voltage_chan
 
-    def set_chan_attribute_string(self, task: _Task, name: str, attribute: int, to: str) -> None:
+    def set_chan_attribute_string(self, task: Task, name: str, attribute: int, to: str) -> None:
         if not re.fullmatch(rf"/{self._device}/PFI(1[0-5]|\d)", to):
             raise DaqError("Source terminal to be routed could not be found.", -89120)
         task.clock = to
 
-    def read_counter_scalar_u32(self, task: _Task, timeout_s: float) -> int:
+    def read_counter_scalar_u32(self, task: Task, timeout_s: float) -> int:
         return self.edges[task.clock]
 
     def internal_get_last_created_chan(self) -> None:
         """The package then names the channel itself."""
 
     def cfg_samp_clk_timing(
-        self, task: _Task, rate_hz: float, clock: str, edge: int, mode: int, samples: int
+        self, task: Task, rate_hz: float, clock: str, edge: int, mode: int, samples: int
     ) -> None:
         fastest_hz = _FASTEST_DIGITAL_HZ
         if task.kind == _ANALOG:
@@ -144,27 +144,27 @@ class DaqmxStandIn:
         task.clock = clock
         task.total = samples if mode == AcquisitionType.FINITE.value else None
 
-    def get_timing_attribute_double(self, task: _Task, attribute: int) -> float | None:
+    def get_timing_attribute_double(self, task: Task, attribute: int) -> float | None:
         return task.rate_hz
 
-    def set_buffer_attribute_uint32(self, task: _Task, attribute: int, samples: int) -> None:
+    def set_buffer_attribute_uint32(self, task: Task, attribute: int, samples: int) -> None:
         task.buffer = samples
 
-    def get_write_attribute_uint32(self, task: _Task, attribute: int) -> int:
+    def get_write_attribute_uint32(self, task: Task, attribute: int) -> int:
         return len(task.channels) if task.kind == _ANALOG else 1
 
-    def get_read_attribute_uint32(self, task: _Task, attribute: int) -> int:
+    def get_read_attribute_uint32(self, task: Task, attribute: int) -> int:
         return len(task.channels)
 
-    def read_analog_scalar_f64(self, task: _Task, timeout_s: float) -> float:
+    def read_analog_scalar_f64(self, task: Task, timeout_s: float) -> float:
         return self.volts(task.channels[0].split("_")[1])
 
-    def read_digital_scalar_u32(self, task: _Task, timeout_s: float) -> int:
+    def read_digital_scalar_u32(self, task: Task, timeout_s: float) -> int:
         return sum(1 << _bit(line) for line in task.channels if self.line(line))
 
     def write_analog_f64(
         self,
-        task: _Task,
+        task: Task,
         samples: int,
         start: bool,
         timeout_s: float,
@@ -182,7 +182,7 @@ class DaqmxStandIn:
 
     def write_digital_u32(
         self,
-        task: _Task,
+        task: Task,
         samples: int,
         start: bool,
         timeout_s: float,
@@ -202,7 +202,7 @@ class DaqmxStandIn:
             self._lines.update(zip(task.channels, levels[:, -1], strict=True))
         return samples
 
-    def start_task(self, task: _Task) -> None:
+    def start_task(self, task: Task) -> None:
         if task.timeout_s < math.inf:
             self._start_watchdog(task)
         elif task.data is None and task.kind != _COUNTER:
@@ -215,20 +215,20 @@ class DaqmxStandIn:
             self._playback.started_s = now_s()
         task.running = True
 
-    def is_task_done(self, task: _Task) -> bool:
+    def is_task_done(self, task: Task) -> bool:
         if self.error_code:
             raise DaqError("The generation has stopped.", self.error_code)
         return self.get_write_attribute_uint64(task, 0) == task.total
 
-    def get_write_attribute_uint64(self, task: _Task, attribute: int) -> int:
+    def get_write_attribute_uint64(self, task: Task, attribute: int) -> int:
         return self._playback.samples_played() if self._playback else 0
 
-    def stop_task(self, task: _Task) -> None:
+    def stop_task(self, task: Task) -> None:
         if task.running and task.total and self.get_write_attribute_uint64(task, 0) < task.total:
             warnings.warn(DaqWarning("Finite generation was stopped early.", 200010), stacklevel=1)
         self._halt(task)
 
-    def clear_task(self, task: _Task) -> None:
+    def clear_task(self, task: Task) -> None:
         if task not in self.tasks:
             raise DaqError("Task specified is invalid or does not exist.", -200088)
         self._halt(task)
@@ -236,16 +236,16 @@ class DaqmxStandIn:
 
     def create_watchdog_timer_task_ex(
         self, device: str, name: str, timeout_s: float
-    ) -> tuple[_Task, bool]:
+    ) -> tuple[Task, bool]:
         self._check_device(device)
         if not self.has_watchdog:
             raise DaqError("Watchdog timer is not supported by this device.", -200662)
         if any(task.timeout_s < math.inf for task in self.tasks):
             raise DaqError("The specified resource is reserved.", -50103)
-        self.tasks.append(_Task(timeout_s=timeout_s))
+        self.tasks.append(Task(timeout_s=timeout_s))
         return self.tasks[-1], True
 
-    def cfg_watchdog_do_expir_states(self, task: _Task, names: str, states: NDArray[Any]) -> None:
+    def cfg_watchdog_do_expir_states(self, task: Task, names: str, states: NDArray[Any]) -> None:
         for name, state in zip(unflatten_channel_string(names), states, strict=True):
             channel = name.partition("/")[2]
             lines = (
@@ -253,7 +253,7 @@ class DaqmxStandIn:
             )
             task.safe_levels.update(dict.fromkeys(lines, bool(state == Level.HIGH.value)))
 
-    def control_watchdog_task(self, task: _Task, action: int) -> None:
+    def control_watchdog_task(self, task: Task, action: int) -> None:
         self._check_watchdog_runs(task)
         if action == WDTTaskAction.CLEAR_EXPIRATION.value:
             if self._expired():
@@ -264,24 +264,24 @@ class DaqmxStandIn:
         else:
             self._expires_s = now_s() + task.timeout_s
 
-    def get_watchdog_attribute_bool(self, task: _Task, lines: str, attribute: int) -> bool:
+    def get_watchdog_attribute_bool(self, task: Task, lines: str, attribute: int) -> bool:
         if not task.running:
             raise DaqError("The property can be read only while the task runs.", -200983)
         return self._expired()
 
-    def _start_watchdog(self, task: _Task) -> None:
+    def _start_watchdog(self, task: Task) -> None:
         self._check_watchdog_states(task)
         if not self._expired():  # an expiration lasts until it is cleared, whoever caused it
             self._safe_levels = task.safe_levels
             self._expires_s = now_s() + task.timeout_s
 
-    def _check_watchdog_states(self, task: _Task) -> None:
+    def _check_watchdog_states(self, task: Task) -> None:
         if not task.safe_levels:
             raise DaqError("No expiration state was specified for the watchdog.", -209813)
         if self.guards_only_whole_ports and len(task.safe_levels) < _PORT_LINES:
             raise DaqError("All lines of a port need the same expiration state.", -200665)
 
-    def _check_watchdog_runs(self, task: _Task) -> None:
+    def _check_watchdog_runs(self, task: Task) -> None:
         self._check_watchdog_states(task)
         if not task.running:
             raise DaqError("The operation needs a task that is reserved.", -200664)
@@ -296,12 +296,12 @@ class DaqmxStandIn:
             return samples[(played - 1) % len(samples)]
         return resting.get(name, 0)
 
-    def _timed(self, kind: str) -> _Task | None:
+    def _timed(self, kind: str) -> Task | None:
         return next(
             (t for t in self.tasks if t.kind == kind and t.rate_hz and t.data is not None), None
         )
 
-    def _write(self, task: _Task, data: NDArray[Any]) -> None:
+    def _write(self, task: Task, data: NDArray[Any]) -> None:
         if self._timed(task.kind) not in (None, task):
             raise DaqError("The specified resource is reserved.", -50103)
         if task.buffer not in (None, data.shape[1]):
@@ -328,7 +328,7 @@ class DaqmxStandIn:
         self._playback = Playback(waveforms, repeats)
         self._bench.playbacks.append(self._playback)
 
-    def _halt(self, task: _Task) -> None:
+    def _halt(self, task: Task) -> None:
         if task.timeout_s < math.inf and not self._expired():
             self._expires_s = math.inf
         if task.owns_clock and task.data is not None and self._playback:
