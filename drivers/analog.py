@@ -29,7 +29,10 @@ def open_level(name: str, connections: Connections) -> AnalogLevel:
     device, _, channel = name.partition("/")
     if device.lower() != FPGA_LINK:
         from drivers.ni_daq import NiLevel
+        from drivers.ni_resources import resources_of
 
+        owner = f"the AOM or piezo on {name}"
+        resources_of(connections).claim_analog(device, channel, owner, is_timed=False)
         return NiLevel(device, channel)
     if FPGA_LINK not in connections.links:
         raise DeviceError(f"the output {name} needs the real FPGA scanner, which is not open")

@@ -3,8 +3,9 @@
 import re
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import nidaqmx
 import numpy as np
@@ -17,13 +18,16 @@ from nidaqmx.types import DOExpirationState
 from numpy.typing import NDArray
 from pydantic import Field
 
-from drivers.connections import Connections, Options
+from drivers.connections import Connections, Options, closed_on_failure
 from drivers.daq import WatchdogTrial, Waveforms
 from drivers.errors import DeviceError
-from drivers.ni_errors import LOCKED_BY_WATCHDOG, ignoring, reporting_ni
+from drivers.ni_errors import LOCKED_BY_WATCHDOG, RESERVED, ignoring, reporting_ni
+from drivers.ni_inputs import NiInputs
+from drivers.ni_outputs import NiOutputs, WaveformClock
+from drivers.ni_resources import RANGE_V, resources_of
+from drivers.signals import Changes
 from drivers.waiting import wait_for
 
-_RANGE_V = 10.0
 _PORT_LINES = 32
 _OWN_CLOCK = ""  # X Series cards have a timing engine for digital output, as they do for analog
 _LONGEST_WATCHDOG_S = 30.0
@@ -35,9 +39,9 @@ _NEEDS_WHOLE_PORT = DAQmxErrors.WATCHDOG_EXPIRATION_STATE_NOT_EQUAL_FOR_LINES_IN
 class NiDaq:
     """A card that repeats waveforms from its buffer, with no Python in the loop.
 
-    While they play, the card's watchdog drops the laser gate unless `samples_played` keeps
-    being called, so the light goes off even if this process freezes or is killed.
-    A card with no watchdog works too, without that protection.
+    While they play, the card's watchdog drops the laser gate and the digital outputs unless
+    `samples_played` keeps being called, so the light goes off even if this process freezes or
+    is killed. A card with no watchdog works too, without that protection.
     """
 
     class Options(Options):
@@ -51,23 +55,31 @@ class NiDaq:
         self._watchdog_s = options.watchdog_s
         self._lines = connections.digital_lines
         self._has_gates = connections.gates > 0
-        # With no gates the watchdog runs only at connection and in a trial, but it needs lines.
+        # With no gates the watchdog still needs lines, at connection and in a trial.
         self._guarded = self._lines[: connections.gates] or self._lines
         self._bits = {line: _bit(line) for line in self._lines}
         self._tasks = ExitStack()
         self._loaded: list[nidaqmx.Task] = []  # the last one owns the clock
         self._watchdog: WatchdogTask | None = None  # only while it runs
         self._has_watchdog = True
-        with reporting_ni(self._device):
+        self._guarded_outputs: list[str] = []
+        self._clock: WaveformClock | None = None  # of the loaded waveforms
+        self._outputs = NiOutputs(self._device)
+        self._inputs = NiInputs(self._device, connections.inputs)
+        resources = resources_of(connections)
+        with closed_on_failure(self._outputs.close), reporting_ni(self._device):
             card = Device(self._device)
             model = card.product_type
-            try:
+            with ExitStack() as last:
+                last.callback(self._darken)
+                last.callback(self._outputs.connect, connections.outputs, resources)
                 self._lower_unless_locked()
                 protection = self._find_watchdog()
-            finally:
-                self._darken()
+            self._inputs.connect(resources)
             if not self._has_gates:
                 protection = "no laser gate to guard"
+            if self._outputs.lines:
+                protection += f", {self._guard_outputs()}"
             version = ".".join(map(str, System.local().driver_version))
             self.description = (
                 f"{model} as {self._device}, serial number {card.serial_num:08X}, "
@@ -83,10 +95,12 @@ class NiDaq:
     def load(self, waveforms: Waveforms, repeats: int | None) -> None:
         # The library checks only the shape of what it is given.
         for channel, volts in waveforms.analog_v.items():
-            if not np.all(abs(volts) <= _RANGE_V):
+            if not np.all(abs(volts) <= RANGE_V):
                 raise DeviceError(
-                    f"{self._device}: a sample of {channel} is outside ±{_RANGE_V:g} V"
+                    f"{self._device}: a sample of {channel} is outside ±{RANGE_V:g} V"
                 )
+        if waveforms.analog_v:
+            self._outputs.check_analog_is_free()
         with reporting_ni(self._device), ExitStack() as closing:
             digital = closing.enter_context(self._line_task())
             tasks = [digital]
@@ -94,19 +108,44 @@ class NiDaq:
                 analog = closing.enter_context(nidaqmx.Task())
                 tasks.append(analog)
                 self._load_analog(analog, waveforms, repeats)
-                clock = f"/{self._device}/ao/SampleClock"
+                engine = f"/{self._device}/ao"
+                clock = f"{engine}/SampleClock"
             else:
+                engine = f"/{self._device}/do"
                 clock = _OWN_CLOCK
             _set_timing(digital, waveforms, repeats, clock)
             _write_port(digital, self._port_samples(waveforms))
             self._loaded = tasks
             self._tasks = closing.pop_all()
+        total = None if repeats is None else repeats * waveforms.samples
+        self._clock = WaveformClock(engine, waveforms.sample_rate_hz, total)
+
+    def accepted_input_rate_hz(self, requested_hz: float) -> float:
+        with reporting_ni(self._device):
+            return self._inputs.accepted_rate_hz(requested_hz)
+
+    def load_signals(self, changes: Mapping[str, Changes], input_rate_hz: float) -> None:
+        self._require_loaded()
+        assert self._clock
+        with reporting_ni(self._device):
+            self._inputs.load(input_rate_hz, f"{self._clock.engine}/StartTrigger")
+        self._outputs.load(changes, self._clock)
+
+    def read_inputs(self) -> NDArray[np.float32]:
+        with reporting_ni(self._device):
+            return self._inputs.read()
+
+    def set_output(self, name: str, level: float) -> None:
+        self._outputs.set(name, level)
 
     def start(self) -> None:
         tasks = self._require_loaded()
         with reporting_ni(self._device):
-            if self._has_watchdog and self._has_gates:
-                self._start_watchdog(self._guarded, self._watchdog_s)
+            self._inputs.start()
+            gates = self._guarded if self._has_gates else ()
+            guarded = [*gates, *self._guarded_outputs]
+            if self._has_watchdog and guarded:
+                self._start_watchdog(guarded, self._watchdog_s)
             for task in tasks:
                 task.start()
 
@@ -117,24 +156,25 @@ class NiDaq:
                 with ignoring(DAQmxErrors.CANT_RESET_EXPIRED_WATCHDOG):
                     watchdog.reset_timer()
                 if watchdog.expired:
+                    deed = "closed the laser gate" if self._has_gates else "lowered the outputs"
                     raise DeviceError(
-                        f"{self._device}: its watchdog closed the laser gate, because Photonloom "
+                        f"{self._device}: its watchdog {deed}, because Photonloom "
                         f"was unresponsive for {self._watchdog_s:g} s"
                     )
             for task in tasks:
                 task.is_task_done()  # raises what went wrong since the last call
+            self._outputs.raise_errors()
             return tasks[-1].out_stream.total_samp_per_chan_generated
 
     def stop(self) -> None:
         loaded = self._loaded
         self._loaded = []
-        with reporting_ni(self._device):
-            try:
-                with self._tasks, warnings.catch_warnings(action="ignore", category=DaqWarning):
-                    if loaded:
-                        loaded[-1].stop()  # it warns that a finite task was stopped early
-            finally:
-                self._darken()
+        with reporting_ni(self._device), ExitStack() as last:
+            last.callback(self._inputs.stop)  # so they also see the outputs go to their safe levels
+            last.callback(self._darken)
+            with self._tasks, warnings.catch_warnings(action="ignore", category=DaqWarning):
+                if loaded:
+                    loaded[-1].stop()  # it warns that a finite task was stopped early
 
     def try_watchdog(self, lines: Sequence[str]) -> WatchdogTrial | None:
         if not self._has_watchdog:
@@ -166,7 +206,10 @@ class NiDaq:
         return NiLevel(self._device, channel).volts()
 
     def close(self) -> None:
-        self.stop()
+        try:
+            self.stop()
+        finally:
+            self._outputs.close()
 
     def _load_analog(self, task: nidaqmx.Task, waveforms: Waveforms, repeats: int | None) -> None:
         for channel in waveforms.analog_v:
@@ -196,9 +239,22 @@ class NiDaq:
             return f"watchdog of {self._watchdog_s:g} s on the whole of port0"
         return f"watchdog of {self._watchdog_s:g} s"
 
+    def _guard_outputs(self) -> str:
+        """Find out whether the watchdog takes the outputs' lines, by starting it once on them."""
+        if self._has_watchdog:
+            # A whole port is never guarded for them, since its other terminals may be inputs.
+            with ignoring(_NEEDS_WHOLE_PORT):
+                self._start_watchdog(self._outputs.lines, _LONGEST_WATCHDOG_S)
+                self._end_watchdog()
+                self._guarded_outputs = self._outputs.lines
+                return f"digital outputs dropped after {self._watchdog_s:g} s of silence"
+        return "digital outputs can stay high if Photonloom freezes or is killed"
+
     def _start_watchdog(self, lines: Sequence[str], timeout_s: float) -> WatchdogTask:
         # No line may be named twice, and the port names them all.
-        names = ["port0"] if "port0" in lines else dict.fromkeys(lines)
+        if "port0" in lines:
+            lines = [line for line in lines if not line.startswith("port0/")]
+        names = dict.fromkeys(lines)
         states = [DOExpirationState(self._names([name]), constants.Level.LOW) for name in names]
         with ExitStack() as on_failure:
             watchdog = on_failure.enter_context(WatchdogTask(self._device, timeout=timeout_s))
@@ -217,14 +273,20 @@ class NiDaq:
                     watchdog.clear_expiration()
 
     def _darken(self) -> None:
-        """The gate never waits for the watchdog, and is written again once that has let go."""
-        try:
-            self._lower_unless_locked()
-        finally:
-            try:
-                self._end_watchdog()
-            finally:
-                self._lower_lines()
+        """The gate never waits for the watchdog, and is written again once that has let go.
+
+        The outputs follow it both times, so no counter has a terminal when the watchdog lets go.
+        """
+        steps = (
+            self._lower_unless_locked,
+            partial(self._outputs.make_safe, unless_locked=True),
+            self._end_watchdog,
+            self._lower_lines,
+            self._outputs.make_safe,
+        )
+        with ExitStack() as whatever_fails:
+            for step in reversed(steps):
+                whatever_fails.callback(step)
 
     def _lower_unless_locked(self) -> None:
         with ignoring(*LOCKED_BY_WATCHDOG):  # the watchdog then holds the gates low itself
@@ -268,19 +330,31 @@ class NiLevel:
     def __init__(self, device: str, channel: str) -> None:
         self._device = device
         self._channel = channel
+        self._known_v: float | None = None
 
     def volts(self) -> float:
-        with reporting_ni(self._device), nidaqmx.Task() as task:
+        """While a run's inputs have the converter, it is the voltage last set or measured."""
+        with reporting_ni(self._device), ignoring(RESERVED):
+            self._known_v = self._measured_v()
+        if self._known_v is None:
+            raise DeviceError(
+                f"{self._device}: {self._channel} cannot be read back while its inputs are sampled"
+            )
+        return self._known_v
+
+    def _measured_v(self) -> float:
+        with nidaqmx.Task() as task:
             name = f"{self._device}/_{self._channel}_vs_aognd"
-            task.ai_channels.add_ai_voltage_chan(name, min_val=-_RANGE_V, max_val=_RANGE_V)
+            task.ai_channels.add_ai_voltage_chan(name, min_val=-RANGE_V, max_val=RANGE_V)
             volts = stream_readers.AnalogSingleChannelReader(task.in_stream).read_one_sample()
-        return min(max(volts, -_RANGE_V), _RANGE_V)
+        return min(max(volts, -RANGE_V), RANGE_V)
 
     def set_volts(self, volts: float) -> None:
         with reporting_ni(self._device), nidaqmx.Task() as task:
             task.ao_channels.add_ao_voltage_chan(f"{self._device}/{self._channel}")
             writer = stream_writers.AnalogMultiChannelWriter(task.out_stream, auto_start=True)
             writer.write_many_sample(np.full((1, 1), volts, np.float64))
+        self._known_v = volts
 
 
 class NiTrigger:
@@ -293,7 +367,14 @@ class NiTrigger:
         counter: str = "ctr0"
         terminal: str = "PFI8"
 
+    @staticmethod
+    def reserve(options: Options, connections: Connections) -> None:
+        """Called before any device opens, so that no output ever drives the trigger's cable."""
+        for resource in (options.counter, options.terminal):
+            resources_of(connections).claim(options.device, resource, "the [trigger]")
+
     def __init__(self, options: Options, connections: Connections) -> None:
+        self.reserve(options, connections)
         self._device = device = options.device
         self.description = f"{options.terminal} of {device}"
         with reporting_ni(device), ExitStack() as task:

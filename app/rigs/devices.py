@@ -109,6 +109,8 @@ class Assembly:
         simulated = partial(self._simulator.make, role, device)
         if device.is_simulated:
             return simulated
+        if reserve := getattr(driver, "reserve", None):
+            reserve(options, self._connections)
         real = partial(driver, options, self._connections)
         if self._rig.simulated and role in _SEEN_BY_DETECTORS:
             return lambda: WithSimulatedTwin(real(), simulated())
