@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from drivers.laser import Laser
     from drivers.plain_camera import FrameStamp, PlainCamera, PlainCameraRequest, PlainCameraSetup
     from drivers.scanner import PhotonScanner, Raster
+    from drivers.signals import Changes, InputWiring, OutputWiring, SignalCard
     from photonloom._ism_functions import calibrate_detector, ism_psfs
     from photonloom.jobs import (
         align,
@@ -121,6 +122,10 @@ _HOMES = {
     "region_trace": "reconstruction.measuring.traces:region_trace",
     "revert_calibration": "app.rigs.editing:revert_calibration",
     "s2ism": "reconstruction.ism.s2ism:s2ism",
+    "Changes": "drivers.signals:Changes",
+    "InputWiring": "drivers.signals:InputWiring",
+    "OutputWiring": "drivers.signals:OutputWiring",
+    "SignalCard": "drivers.signals:SignalCard",
 }
 # It imports pytest, which only those who write drivers have. So `import *` leaves it out.
 _CONTRACTS = "drivers.contracts"
