@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from app.instrument.self_test.dark_run import DarkRun, Step
     from app.rigs.devices import OpenDevices
     from app.rigs.simulated import Simulator
+    from app.tuning import Tune
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,7 @@ class Kind:
     rig_from: Lazy[Callable[[Path, Path], str]] | None = None
     # Given the rig's file, says in a clause why a saved calibration cannot be that rig's.
     calibration_misfit: Lazy[Callable[[Any], str | None]] | None = None
+    tuning: Lazy["Tune"] | None = None  # finds the best timing of its galvos
 
     @property
     def piecewise_analyses(self) -> list[str]:
@@ -55,6 +57,13 @@ class Kind:
     def misfit_in(self, rig_file: Any) -> str | None:
         """A rig with such a calibration still opens and records."""
         return self.calibration_misfit.load()(rig_file) if self.calibration_misfit else None
+
+    def load_tuning(self) -> "Tune":
+        if self.tuning is None:
+            raise SettingsError(
+                f"a rig with microscope = '{self.name}' has no rescan galvos to tune"
+            )
+        return self.tuning.load()
 
     def preview_into(self, onlooker: Onlooker) -> MakePreview:
         """For a run that is to pass its frames to `onlooker`."""

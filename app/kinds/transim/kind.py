@@ -20,4 +20,5 @@ TRANSIM = Kind(
     analyses=(VOLUME,),
     result_job="reconstruct",
     panel=Lazy("app.gui.kinds.transim.panel:TransimPanel"),
+    tuning=Lazy("app.kinds.transim.tuning:tune"),
 )
