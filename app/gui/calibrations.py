@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from PySide6.QtCore import QObject, Signal
+
 from acquisition.errors import AcquisitionError
 from acquisition.rig import Rig
 from app.errors import describe
@@ -9,13 +11,17 @@ from app.gui.session import Session
 from app.gui.widgets import MessageLabel
 from app.live import messages
 from app.rigs.editing import earlier_in_file, earlier_unsaved, is_editable, save_in_rig
-from app.rigs.previous import NAMES
+from app.rigs.files import calibrated
+from app.rigs.previous import TUNING_KEY, name_of
 
 
-class Calibrations:
+class Calibrations(QObject):
     """Those made since the rig's file was read."""
 
+    retuned = Signal(object)  # the Rig as it is with its galvos' new tuning
+
     def __init__(self, session: Session, message: MessageLabel) -> None:
+        super().__init__()
         self._session = session
         self._message = message
         self._made: list[dict[str, Any]] = []
@@ -33,12 +39,16 @@ class Calibrations:
         self._as_read = as_read
         for values in self._made:
             self._session.send(messages.Calibrate(values))
+        if any(TUNING_KEY in values for values in self._made):
+            self._tell_tuning()
 
     def use(self, what: str, values: dict[str, Any]) -> None:
         """From now on. They are kept in the rig's file, if it has one."""
         rig = self._name
         self._made.append(values)
         self._session.send(messages.Calibrate(values))
+        if TUNING_KEY in values:
+            self._tell_tuning()
         try:
             if is_editable(rig):
                 save_in_rig(rig, values)
@@ -54,7 +64,7 @@ class Calibrations:
             )
 
     def revert(self) -> None:
-        """Bring back the response or pose that was replaced last."""
+        """Bring back the response, pose or tuning that was replaced last."""
         if self._as_read is None:
             return
         try:
@@ -65,5 +75,12 @@ class Calibrations:
         except (AcquisitionError, OSError) as error:
             self._message.say(describe(error), warn=True)
             return
-        (key,) = values
-        self.use(f"earlier {NAMES[key]}", values)
+        self.use(f"earlier {name_of(values)}", values)
+
+    def _tell_tuning(self) -> None:
+        if rig := self._as_read:
+            for values in self._made:
+                # The files of an alignment have no bearing on it, and may be gone.
+                if not values.keys() & rig.calibration_files.keys():
+                    rig = calibrated(rig, values)
+            self.retuned.emit(rig)

@@ -209,7 +209,7 @@ def _with_objective(values: dict[str, Any], origin: str) -> dict[str, Any]:
 
 
 def _overlaid(base: Any, over: Any, origin: str) -> Any:
-    if isinstance(base, list) and isinstance(over, dict):  # cameras, addressed by name
+    if isinstance(base, list | tuple) and isinstance(over, dict):  # cameras, addressed by name
         names = [
             plain_key(str(item.get("name"))) if isinstance(item, dict) else "" for item in base
         ]
