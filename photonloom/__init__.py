@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from app.jobs.request import Report, Request
     from app.lazy_images import LazyImages, open_file
     from app.live.record import open_rig, record
+    from app.live.tune import tune_galvos
     from app.region_lifetimes import region_lifetime
     from app.rigs.editing import revert_calibration
     from app.rigs.settings_files import load_settings
@@ -126,6 +127,7 @@ _HOMES = {
     "InputWiring": "drivers.signals:InputWiring",
     "OutputWiring": "drivers.signals:OutputWiring",
     "SignalCard": "drivers.signals:SignalCard",
+    "tune_galvos": "app.live.tune:tune_galvos",
 }
 # It imports pytest, which only those who write drivers have. So `import *` leaves it out.
 _CONTRACTS = "drivers.contracts"

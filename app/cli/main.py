@@ -16,6 +16,7 @@ from acquisition.errors import AcquisitionError
 from app.cli.help import FILE_HELP, RecordCommand, command, laid_out
 from app.cli.jobs import Axes, Overwrite, batch, command_for
 from app.cli.terminal import cancellable_steps, parse_faults, parse_pairs
+from app.cli.tune import tune_galvos
 from app.cli.window import has_display, open_window
 from app.errors import Cancelled, describe
 from app.jobs.catalogue import JOBS
@@ -309,17 +310,23 @@ def curate(
     print(describe_curation(found))
 
 
+command(cli, "photonloom tune-galvos rig.toml -o curves.png --set laser_mw=5", name="tune-galvos")(
+    tune_galvos
+)
+
+
 @command(cli, "photonloom revert-calibration rig.toml", name="revert-calibration")
 def revert_calibration(
     rig: Annotated[str, Argument(metavar="RIG", help="Name the rig file.")],
     which: Annotated[
         str | None,
         Option(
-            metavar="response|pose", help="Bring back this one, and not the one that changed last."
+            metavar="response|pose|tuning",
+            help="Bring back this one, and not the one that changed last.",
         ),
     ] = None,
 ) -> None:
-    """Give a rig the response or pose that it had before."""
+    """Give a rig the response, pose or tuning of its galvos that it had before."""
     from app.rigs import editing
 
     name = editing.revert_calibration(rig, which)
