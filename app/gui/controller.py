@@ -39,10 +39,16 @@ class Mode(Enum):
     LIVE = auto()
     SNAP = auto()
     RECORDING = auto()
+    TUNING = auto()
 
     @property
     def is_running(self) -> bool:
-        return self in (Mode.LIVE, Mode.SNAP, Mode.RECORDING)
+        return self in (Mode.LIVE, Mode.SNAP, Mode.RECORDING, Mode.TUNING)
+
+    @property
+    def locks_settings(self) -> bool:
+        """Whether the rig and its settings must stay as they are until it has ended."""
+        return self in (Mode.RECORDING, Mode.TUNING)
 
 
 class Controller(QObject):
@@ -129,6 +135,11 @@ class Controller(QObject):
         self._start(Mode.RECORDING, messages.Start(settings, path, frames, keep_in))
         return path
 
+    def tune(self) -> None:
+        """Sweep the galvos with the settings of the live view, which then stays off."""
+        if self._setup.commit():
+            self._start(Mode.TUNING, messages.Tune(for_live_view(self._setup.asked())))
+
     def _pending_result(self, recording: Path) -> PendingResult | None:
         out = self._setup.recording.result_path(recording)
         if out is None or self._file is None:
@@ -147,7 +158,7 @@ class Controller(QObject):
         self.rig_changed.emit(None)
 
     def _choose_rig(self, rig: str) -> None:
-        if self.mode is Mode.RECORDING:  # it began while the list or its dialog was open
+        if self.mode.locks_settings:  # it began while the list or its dialog was open
             self._controls.show_rig(self._controls.shown_rig)
             return
         # Only the demo goes on by itself: a change of rig must not light a real laser.
@@ -178,7 +189,7 @@ class Controller(QObject):
         self._live_settings = settings | _NO_MOVES
         self._start(Mode.LIVE, messages.Start(settings))
 
-    def _start(self, mode: Mode, command: messages.Start) -> None:
+    def _start(self, mode: Mode, command: messages.Start | messages.Tune) -> None:
         self._message.say("")
         self._set_mode(mode)
         self.session.send(command)
@@ -229,9 +240,9 @@ class Controller(QObject):
             start.setEnabled(mode in (Mode.IDLE, Mode.LIVE))
         controls.mark.setEnabled(mode is Mode.RECORDING)
         for widget in (controls.rig, self.findings.exercise):
-            widget.setEnabled(mode is not Mode.RECORDING)
-        controls.check.setEnabled(mode is not Mode.RECORDING and bool(controls.shown_rig))
-        self._setup.set_enabled(mode is not Mode.RECORDING)
+            widget.setEnabled(not mode.locks_settings)
+        controls.check.setEnabled(not mode.locks_settings and bool(controls.shown_rig))
+        self._setup.set_enabled(not mode.locks_settings)
         self.session.set_busy(mode.is_running)
         self.mode_changed.emit(mode)
 
@@ -330,6 +341,7 @@ class Controller(QObject):
             doing = f"Recording {path.name}"
         if progress.state is not State.RUNNING:
             doing = progress.state.capitalize()
+        doing = self._running.command.title or doing
         planned = f" of {progress.planned_frames}" if progress.planned_frames else ""
         self.status.setText(f"{doing}: {progress.frames}{planned} frames. {progress.warning}")
         if path or not self._running.command.frames:
@@ -341,6 +353,8 @@ class Controller(QObject):
         self._show_progress(ended.progress)
         was_snap = self._running is not None and self._running.command.frames is not None
         self._running = None
+        if self.mode is Mode.TUNING:  # which reports its own failures
+            return
         status = ended.outcome.status
         if ended.path:
             warn = status is Status.FAILED or bool(ended.outcome.reason)
@@ -363,7 +377,8 @@ class Controller(QObject):
             mode = Mode.NO_RIG
         elif running is None:
             mode = Mode.IDLE
-            if self.status.text() == "Stopping…" and self._running is None:
+            has_ended = self.mode is Mode.TUNING or self.status.text() == "Stopping…"
+            if has_ended and self._running is None:
                 self.status.setText("Ready")
         elif running.path:
             mode = Mode.RECORDING

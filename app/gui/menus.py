@@ -117,9 +117,9 @@ class Menus(QObject):
         for action, button in self._twins.items():
             action.setEnabled(button.isEnabled())
         for action in (self._open_rig, self.recent_rigs.menuAction()):
-            action.setEnabled(mode is not Mode.RECORDING)
+            action.setEnabled(not mode.locks_settings)
         for action in self._of_settings:
-            action.setEnabled(mode not in (Mode.NO_RIG, Mode.RECORDING))
+            action.setEnabled(mode is not Mode.NO_RIG and not mode.locks_settings)
 
     def _list_recent_files(self) -> None:
         window = self._window

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QDialog, QMainWindow, QMessageBox, QTabWidget
 
 from acquisition.accounting import Status
 from acquisition.files.hdf5 import file_on_disk
+from acquisition.rig import Rig
 from app.formats import is_zarr
 from app.gui.browser.panel import Browser
 from app.gui.continuity import Continuity
@@ -27,7 +28,8 @@ from app.gui.status_bars import add_status_bars
 from app.gui.viewer.inspector import Inspector
 from app.gui.widgets import MessageLabel, column, scrolling
 from app.jobs.process import JobEnded, Order
-from app.live.calibration import GuidedCalibration
+from app.live.calibration import GuidedCalibration, GuidedTuning
+from app.live.messages import Tuned
 from app.rigs.files import RigFile
 
 _LEAST_SIZE = QSize(1024, 540)
@@ -129,6 +131,8 @@ class MainWindow(QMainWindow):
         self.live.job_defaults_changed.connect(self._fill_in_jobs)
         self.live.revert_asked.connect(self.controller.calibrations.revert)
         self.live.guided.connect(self._guide)
+        self.controller.session.received.connect(self._show_tuning)
+        self.controller.calibrations.retuned.connect(self._show_retuned)
         self.review.jobs.ended.connect(self._job_ended)
         self.review.settings_wanted.connect(self.setup.saved.load_from)
         self.review.jobs.result_wanted.connect(lambda: self.show_review())
@@ -276,10 +280,21 @@ class MainWindow(QMainWindow):
         elif self.docks.is_in_view("Jobs"):
             self.docks["Settings"].raise_()
 
-    def _guide(self, calibration: GuidedCalibration) -> None:
-        if path := self.controller.record(calibration.name, calibration.settings):
+    def _guide(self, calibration: GuidedCalibration | GuidedTuning) -> None:
+        if isinstance(calibration, GuidedTuning):
+            self.controller.tune()
+        elif path := self.controller.record(calibration.name, calibration.settings):
             order = Order(calibration.job, [path], path.with_suffix(".json"), {})
             self._guided.append(_Guided(calibration.name, order))
+
+    def _show_tuning(self, message: object) -> None:
+        if isinstance(message, Tuned) and self.live.panel:
+            self.show_live()
+            self.live.panel.show_chart(message.tuning)
+
+    def _show_retuned(self, rig: Rig) -> None:
+        if self.live.panel:
+            self.live.panel.show_rig(rig)
 
     def _recorded(self, path: Path, status: Status) -> None:
         guided = next((each for each in self._guided[::-1] if each.order.files == [path]), None)

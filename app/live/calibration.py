@@ -1,4 +1,4 @@
-"""Calibrations that take a recording and then a job."""
+"""The calibrations that a panel may ask the window to make."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,3 +11,8 @@ class GuidedCalibration:
     name: str  # the key of the rig file that then names the result
     job: str
     settings: Mapping[str, object]  # where they differ from those of the live view
+
+
+@dataclass(frozen=True)
+class GuidedTuning:
+    """Run the kind's tuning of its galvos, and give what it finds to the rig."""

@@ -15,16 +15,28 @@ from acquisition.preview import Onlooker
 from acquisition.progress import Light, State
 from acquisition.run import Run
 from app.endings.signals import StopRequest, stop_requests
-from app.errors import describe
+from app.errors import Cancelled, describe
 from app.instrument.check import check
 from app.live import messages
 from app.live.mail import LiveMail
-from app.live.messages import Calibrate, Check, Darken, Mark, Numbered, OpenRig, Start, Stop, Try
+from app.live.messages import (
+    Calibrate,
+    Check,
+    Darken,
+    Mark,
+    Numbered,
+    OpenRig,
+    Start,
+    Stop,
+    Try,
+    Tune,
+)
 from app.log import log
 from app.processes.child import Child
 from app.processes.link import Backlog, PipeEnd, Sender, receive_until_closed
 from app.rigs.devices import darken, open_microscope
 from app.rigs.files import RigFile, calibrated, load_rig
+from app.tuning import REACH_US
 from drivers.errors import DeviceError
 
 _REPORT_PERIOD_S = 0.05
@@ -150,7 +162,7 @@ class _Server:
         try:
             self._do(command)
         except Exception as error:
-            if not isinstance(error, AcquisitionError):
+            if not isinstance(error, AcquisitionError | Cancelled):
                 log.exception("%s failed", type(command).__name__)
             self._tell(messages.Refused(command, describe(error)))
 
@@ -180,6 +192,12 @@ class _Server:
         elif isinstance(command, Start):
             settings = microscope.rig.settings_with(command.settings)
             self._start(Experiment(microscope, settings, command.frames), command)
+        elif isinstance(command, Tune):
+            assert self._file
+            tune = self._file.kind.load_tuning()
+            settings = microscope.rig.settings_with(command.settings)
+            play = partial(self._play_sweep, command)
+            self._tell(messages.Tuned(tune(microscope, settings, play, REACH_US)))
 
     def _start(self, experiment: Experiment, command: Start) -> None:
         assert self._file
@@ -193,6 +211,22 @@ class _Server:
         run.start()
         self._announce(experiment)
         self._tell(messages.Started(self._number, run.plan, command))
+
+    def _play_sweep(self, command: Tune, run: Run, sweep: int, sweeps: int) -> None:
+        """No other command is obeyed meanwhile, but Stop ends it like any run."""
+        title = f"Tuning, sweep {sweep + 1} of {sweeps}"
+        start = Start(command.settings, frames=run.plan.frames, title=title)
+        self._current = _Current(run, start)  # first, so a Stop either finds it or is found here
+        try:
+            if not self._is_stopped():
+                run.start()
+                self._tell(messages.Started(self._number, run.plan, start))
+            while not self._is_stopped() and run.wait(_REPORT_PERIOD_S) is None:
+                self._tell(run.progress())
+        finally:
+            self._end_run()
+        if self._is_stopped():
+            raise Cancelled("the galvos were not tuned, and nothing was saved")
 
     def _announce(self, experiment: Experiment) -> None:
         self._tell(messages.Planned(experiment.plan, experiment.first_sequencer.chart))

@@ -11,6 +11,7 @@ from acquisition.progress import Light, Progress
 from app.instrument.check import Finding
 from app.processes.link import same_kind
 from app.rigs.files import RigFile
+from app.tuning import GalvoTuning
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,14 @@ class Start:
     path: Path | None = None
     frames: int | None = None
     keep_in: Path | None = None  # a folder for its live pictures, if a result is to be saved
+    title: str = ""  # of a run that is part of a tuning
+
+
+@dataclass(frozen=True)
+class Tune:
+    """Sweep the galvos with these settings, in several runs. The rig itself is not changed."""
+
+    settings: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ class Stop:
     """End the run, at once. With none under way, it still tells every laser to go dark."""
 
 
-Command = OpenRig | Darken | Check | Try | Start | Calibrate | Mark | Stop
+Command = OpenRig | Darken | Check | Try | Start | Tune | Calibrate | Mark | Stop
 
 
 @dataclass(frozen=True)
@@ -91,8 +100,8 @@ def command_supersedes(new: Numbered, old: Numbered) -> bool:
     is_passing = isinstance(waiting, Try) or (isinstance(waiting, Start) and not waiting.path)
     match new.command:
         case Stop():
-            return isinstance(waiting, Start | Stop)
-        case Start():
+            return isinstance(waiting, Start | Tune | Stop)
+        case Start() | Tune():
             return is_passing
         case Try():
             return isinstance(waiting, Try)
@@ -157,6 +166,13 @@ class Ended:
 
 
 @dataclass(frozen=True)
+class Tuned:
+    """A tuning has ended by itself, with its values or with a problem."""
+
+    tuning: GalvoTuning
+
+
+@dataclass(frozen=True)
 class Refused:
     """A command could not be carried out."""
 
@@ -183,6 +199,7 @@ Event = (
     | Started
     | Progress
     | Ended
+    | Tuned
     | Refused
     | HostState
     | Finding

@@ -12,7 +12,9 @@ from app.gui.live.panel import Panel, Surroundings
 from app.kind import Kind
 from app.kinds.transim.analysis import VolumePicture
 from app.kinds.transim.calibrations import bead_scan
+from app.live.calibration import GuidedTuning
 from app.live.reports import Report
+from app.tuning import GalvoTuning
 
 
 class TransimPanel(Panel):
@@ -33,9 +35,14 @@ class TransimPanel(Panel):
         self.tools.step.refused.connect(self.setup.refused)
         self.tools.align.clicked.connect(self._align)
         self.tools.save.clicked.connect(self._save_tuning)
+        self.tools.tune.clicked.connect(lambda: self.guided.emit(GuidedTuning()))
+        self.tools.revert.clicked.connect(self.revert_asked)
 
     def show_rig(self, rig: Rig) -> None:
         assert isinstance(rig, TransimRig)
+        if self._rig:  # it is still open, and its galvos have been tuned
+            self.setup.rig = rig
+            self.sweeps.show_retuned(rig)
         self._rig = rig
 
     def clear(self) -> None:
@@ -44,8 +51,8 @@ class TransimPanel(Panel):
         self.tools.sharpness.clear()
 
     def set_activity(self, *, is_live: bool, can_record: bool) -> None:
-        self.tools.align.setEnabled(can_record)
-        self.tools.save.setEnabled(can_record)
+        for button in (self.tools.align, self.tools.save, self.tools.tune, self.tools.revert):
+            button.setEnabled(can_record)
 
     def options(self, analysis: str) -> Mapping[str, object]:
         return {
@@ -61,6 +68,16 @@ class TransimPanel(Panel):
     def show_chart(self, chart: object) -> None:
         if isinstance(chart, WaveformChart):
             self.view.waveforms.show_chart(chart)
+        elif isinstance(chart, GalvoTuning):
+            self._use_tuning(chart)
+
+    def _use_tuning(self, tuning: GalvoTuning) -> None:
+        self.view.tuning.show_tuning(tuning)
+        self.view.setCurrentWidget(self.view.tuning)
+        if tuning.problem:
+            self.message.say(tuning.describe(), warn=True)
+        else:
+            self.calibrated.emit("galvos' new tuning", tuning.rig_values)
 
     def _save_tuning(self) -> None:
         self.calibrated.emit("tuning", {"settings": self.sweeps.values()})

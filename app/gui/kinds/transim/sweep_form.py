@@ -41,6 +41,17 @@ class SweepForm(ExtraSettings):
         first_rescan = min(1, self.galvo.count() - 1)
         self.galvo.setCurrentIndex(first_rescan)
 
+    def show_retuned(self, rig: TransimRig) -> None:
+        """What was typed for a rescan galvo goes, or its phase would add to the new lag."""
+        for camera in rig.cameras:
+            galvo = camera.rescan_galvo
+            self._own[galvo.channel] = galvo.model_dump(include=set(self.form.editors))
+            self._tuned.pop(galvo.channel, None)
+            if starting := rig.settings.sweeps.get(galvo.channel):
+                self._tuned[galvo.channel] = starting.model_dump()
+        self._show_chosen()
+        self.edited.emit("sweeps")
+
     def values(self) -> dict[str, Any]:
         return {"sweeps": dict(self._tuned)}
 

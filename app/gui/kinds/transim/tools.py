@@ -22,6 +22,12 @@ class TransimTools(QWidget):
         self.destripe = self._option_box("destripe")
         self.sharpness = plain_label(wrap=True)
         self.sharpness.setToolTip("The contrast of fine detail. Tune for the most.")
+        self.tune = button(
+            "Tune the galvos",
+            "Finds the lag and amplitude of each rescan galvo, and saves them in the rig. "
+            "It needs a steady, thick sample, such as a dye or beads in a gel.",
+        )
+        self.revert = button("Revert", "Brings back the values from before the last tuning.")
         self.save = button("Save the tuning to the rig", "As its starting settings.")
         self.step = with_tip(NumberEditor(_STEP_RULES, value=2), "The piezo's step.")
         self.align = button(
@@ -33,6 +39,7 @@ class TransimTools(QWidget):
                 heading("Reconstruction"),
                 row(self.network, self.destripe),
                 heading("Tuning"),
+                row(self.tune, self.revert),
                 sweeps,
                 steady(self.sharpness, lines=1),
                 self.save,

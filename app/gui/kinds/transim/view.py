@@ -1,4 +1,4 @@
-"""The live TranSIM view: the planes and their volume, or the waveforms."""
+"""The live TranSIM view: the planes and their volume, the waveforms, or the tuning's curves."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QTabWidget
 
+from app.gui.kinds.transim.tuning_view import TuningView
 from app.gui.kinds.transim.waveform_view import WaveformView
 from app.gui.live.panel import Surroundings
 from app.gui.viewer.viewer import Viewer
@@ -21,7 +22,7 @@ _USUAL_PANELS = 7  # six planes, and their projection
 
 
 class TransimView(QTabWidget):
-    """The two pages of the live view."""
+    """The pages of the live view."""
 
     def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(documentMode=True, tabPosition=QTabWidget.TabPosition.South)
@@ -36,6 +37,8 @@ class TransimView(QTabWidget):
         self.waveforms = WaveformView()
         self.addTab(self.viewer, "Images")
         self.addTab(self.waveforms, "Waveforms")
+        self.tuning = TuningView()
+        self.addTab(self.tuning, "Tuning")
 
     def show_picture(self, picture: VolumePicture, report: Report) -> None:
         origin = self._surroundings.origin(report.run)
@@ -72,3 +75,4 @@ class TransimView(QTabWidget):
         self._planes.clear()
         self._volumes.clear()
         self.waveforms.show_chart(None)
+        self.tuning.show_tuning(None)
