@@ -20,6 +20,7 @@ from tests.watched_laser import WatchedLaser
 
 SMALL = {"rows": 256, "binning": 4, "rate_hz": 200}
 NARROW = {"columns = 1200": "columns = 384"}
+BEADS = f"beads_um = {[[z, y, 0] for z in (0, 20) for y in range(-80, 100, 5)]}"  # quick to draw
 VALUES = {"cameras": {"camera2": {"rescan_galvo": {"lag_us": 201.5, "amplitude": 0.98}}}}
 
 
@@ -51,7 +52,7 @@ def test_the_command_saves_the_true_lag_which_holds_at_another_rate(
     rig = edited_rig("sim-transim", NARROW | {"[settings]": by_hand}, "mirror_lag_us = 365")
     before = load_rig(rig).rig
     changes = [f"--set={name}={value}" for name, value in SMALL.items()]
-    words = ["tune-galvos", rig, "-o", str(tmp_path / "curves.png"), *changes]
+    words = ["tune-galvos", rig, "-o", str(tmp_path / "curves.png"), "--reach-us=250", *changes]
     monkeypatch.setattr(sys, "argv", ["photonloom", *words])
     with pytest.raises(SystemExit, match="0"):
         main.main()
@@ -83,7 +84,7 @@ def test_the_command_saves_the_true_lag_which_holds_at_another_rate(
 def test_curves_with_no_best_value_save_nothing(
     edited_rig, laser, tmp_path, replacements, truth, reason
 ):
-    rig = edited_rig("sim-transim", NARROW | replacements, truth)
+    rig = edited_rig("sim-transim", NARROW | replacements, f"{BEADS}\n{truth}")
     text = Path(rig).read_bytes()
     with pytest.raises(AcquisitionError, match=f"{reason}.*Nothing was saved"):
         photonloom.tune_galvos(rig, tmp_path / "c.png", settings=SMALL, reach_us=100)

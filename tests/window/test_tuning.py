@@ -9,7 +9,9 @@ pytestmark = pytest.mark.usefixtures("pytorch_on_demand")
 def test_one_button_tunes_the_galvos_unless_it_is_stopped_or_sees_nothing(
     laser, open_window, edited_rig, until, click, shoot
 ):
-    rig = edited_rig("sim-transim", {"columns = 1200": "columns = 384"}, "mirror_lag_us = 62")
+    beads_um = [[z, y, 0] for z in (0, 20) for y in range(-80, 100, 5)]  # quicker than tissue
+    truth = f"mirror_lag_us = 62\nbeads_um = {beads_um}"
+    rig = edited_rig("sim-transim", {"columns = 1200": "columns = 384"}, truth)
     window = open_window(rig)
     panel, controller = window.live.panel, window.controller
     by_hand = {"ao1": {"amplitude": 0.95, "phase_deg": 3.0, "shift_um": 0.0}}
