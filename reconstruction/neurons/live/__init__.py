@@ -1,0 +1,1 @@
+"""The activity of known cells, a volume at a time and as it arrives."""
