@@ -144,6 +144,8 @@ class Rig(Checked):
             idle.add("wait_for_trigger")
         if not any(output.counter for output in self.outputs.values()):
             idle.add("stimuli")
+        if not self.outputs:
+            idle.add("rules")
         return idle
 
     @property

@@ -3,12 +3,26 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from acquisition.accessories import Positions
 from acquisition.quantities import split_numbers
+from acquisition.signals.rules import Rules
 from acquisition.signals.stimuli import Stimuli
-from acquisition.validation import Checked, Keyword, Several, listed
+from acquisition.signals.typed import TypedTable, as_tables
+from acquisition.validation import Checked, Keyword, NameOrPath, Several, listed
+
+
+class LiveSpot(TypedTable):
+    """A round cell at a place that a user chose, in the pixels of its own plane."""
+
+    plane: int = Field(0, ge=0)
+    y_px: float = Field(ge=0)
+    x_px: float = Field(ge=0)
+    diameter_px: float = Field(10.0, ge=2, le=100)
+
+
+Spots = Annotated[tuple[LiveSpot, ...], BeforeValidator(as_tables)]
 
 
 class ExperimentSettings(Checked):
@@ -63,6 +77,31 @@ class ExperimentSettings(Checked):
         description="Give trains of pulses, each with its output, start_s, duration_s, every_s, "
         "count and, if analog, volts.",
     )
+    live_cells: Annotated[str, NameOrPath] = Field(
+        "",
+        title="Live cells",
+        description="Read out these cells from every frame: a result of traces, or 'find'.",
+    )
+    find_cells_s: float = Field(
+        20.0,
+        ge=5,
+        le=120,
+        title="Find them in",
+        description="With 'find', the cells that fire in this first stretch are taken.",
+    )
+    live_spots: Spots = Field(
+        (),
+        max_length=1000,
+        title="Live spots",
+        description="Read out round spots too, each with its plane, y_px, x_px and diameter_px.",
+    )
+    rules: Rules = Field(
+        (),
+        max_length=100,
+        title="Rules",
+        description="Pulse an output when cells or an input pass a level. Each rule has cells or "
+        "input, above or below, output, duration_s, rest_s and, if analog, volts.",
+    )
     comment: str = Field(
         "", max_length=10_000, title="Comment", description="This text is saved with the data."
     )
@@ -91,7 +130,9 @@ class Settings(Positions, ExperimentSettings):
         "Notes": ("comment",),
     }
     # They suit only the sample of the moment, so the window does not remember them.
-    transient: ClassVar[frozenset[str]] = frozenset({*Positions.model_fields, "comment", "stimuli"})
+    transient: ClassVar[frozenset[str]] = frozenset(
+        {*Positions.model_fields, "comment", "stimuli", "rules", "live_cells", "live_spots"}
+    )
 
     laser_mw: float = Field(
         0.0,

@@ -10,16 +10,19 @@ from typing import NamedTuple, Protocol, cast
 import numpy as np
 
 from acquisition.errors import AcquisitionError, SettingsError
-from acquisition.files.signals import Rows, input_rows, output_rows, start_row
+from acquisition.files.signals import Rows, action_row, input_rows, output_rows, start_row
 from acquisition.plan import Plan, PlannedOutput, SignalPlan
 from acquisition.rig import Rig
 from acquisition.settings import Settings
+from acquisition.signals.loop import Cause, Loop
 from acquisition.signals.tables import name_of_output
 from acquisition.signals.timing import timetable_of
 from drivers.daq import WaveformOutput
 from drivers.signals import SignalCard
 
 _AFTERMATH_S = 0.1  # for which the inputs go on after the last change
+
+BY_HAND = Cause("by hand")
 
 Keep = Callable[[Rows], None]
 
@@ -51,6 +54,7 @@ class _Playing:
     keep: Keep
     zero_s: float  # when its first sample was played, by the computer's clock
     played: int = 0  # samples
+    input_samples: int = 0
     stopped_s: float = math.inf
     noted: dict[str, int] = field(default_factory=dict)  # how many changes of each timed output
     levels: dict[str, float] = field(default_factory=dict)  # of those that have changed
@@ -72,6 +76,7 @@ class Signals:
             settings.stimuli, rig.outputs, clock.rate_hz, point_s
         )
         timed = {name_of_output(stimulus.output, rig.outputs) for stimulus in settings.stimuli}
+        self.loop = Loop(settings.rules, rig, timed, self.set_output)
         asked_hz = next((each.rate_hz for each in rig.inputs.values()), None)
         self.plan = SignalPlan(
             outputs={
@@ -115,7 +120,7 @@ class Signals:
         due = min(last + _AFTERMATH_S * self._rate_hz, self._point_samples)
         return self._playing is not None and bool(self._playing.played < due)
 
-    def set_output(self, typed: str, level: float, duration_s: float | None) -> bool:
+    def set_output(self, typed: str, level: float, duration_s: float | None, cause: Cause) -> bool:
         """For that long, or else for its `longest_s`. It is False unless a point is being taken."""
         name = name_of_output(typed, self._outputs)
         if self.plan.outputs[name].is_timed:
@@ -129,7 +134,10 @@ class Signals:
             playing = self._playing
             if playing is None or playing.stopped_s < math.inf:
                 return False
-            self._set(playing, name, level)
+            if self._set(playing, name, level):
+                delay_s = time.perf_counter() - cause.known_s
+                time_s = playing.start.time_s + self._sample_now(playing) / self._rate_hz
+                playing.keep(action_row(time_s, name, level, cause.text, cause.value, delay_s))
             playing.lapses_s[name] = time.perf_counter() + duration_s
         return True
 
@@ -154,10 +162,13 @@ class Signals:
                 self._note(playing, name, [last], [safe_level])
         self._take_inputs(playing)
 
-    def _set(self, playing: _Playing, name: str, level: float) -> None:
-        if level != playing.levels.get(name, self.plan.outputs[name].safe_level):
-            self._card.set_output(name, level)
-            self._note(playing, name, [self._sample_now(playing)], [level])
+    def _set(self, playing: _Playing, name: str, level: float) -> bool:
+        """Returns whether that changed it."""
+        if level == playing.levels.get(name, self.plan.outputs[name].safe_level):
+            return False
+        self._card.set_output(name, level)
+        self._note(playing, name, [self._sample_now(playing)], [level])
+        return True
 
     def _let_lapse(self, playing: _Playing) -> None:
         with self._setting:
@@ -189,7 +200,11 @@ class Signals:
         if not self.plan.inputs:
             return
         volts = self._card.read_inputs()
+        samples = playing.input_samples + np.arange(volts.shape[1])
+        taken_s = playing.zero_s + samples / self.plan.input_rate_hz
+        playing.input_samples += volts.shape[1]
         for name, own in zip(self.plan.inputs, volts, strict=True):
+            self.loop.take_input(name, own, taken_s)
             playing.keep(input_rows(name, own))
         self._input_samples += volts.shape[1]
 
@@ -198,8 +213,9 @@ def signals_of(clock: Clock | None, rig: Rig, settings: Settings, point: Plan) -
     """None on a rig that has neither outputs nor inputs."""
     if clock and (rig.outputs or rig.inputs):
         return Signals(clock, rig, settings, point)
-    if settings.stimuli:
-        raise SettingsError("stimuli are set, but this rig has no [outputs]")
+    for name in ("stimuli", "rules"):
+        if getattr(settings, name):
+            raise SettingsError(f"{name} are set, but this rig has no [outputs]")
     return None
 
 

@@ -1,18 +1,16 @@
 """The setting `stimuli`: trains of pulses, each on one of the rig's outputs."""
 
-import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from acquisition.quantities import number_text
-from acquisition.validation import Checked
+from acquisition.signals.typed import TypedTable, as_tables
 
 MOST_PULSES = 100_000  # of one output in one point
 _LONGEST_S = 1e6
 
 
-class Stimulus(Checked):
+class Stimulus(TypedTable):
     """One train of pulses. Its times count from the start of each point."""
 
     output: str = Field(title="Output", description="This output of the rig gives the pulses.")
@@ -44,35 +42,5 @@ class Stimulus(Checked):
             raise ValueError("duration_s must be shorter than every_s")
         return self
 
-    def __str__(self) -> str:
-        """As it is typed."""
-        given = {key: value for key, value in self if value is not None}
-        return " ".join(
-            f"{key}={number_text(value) if isinstance(value, float) else value}"
-            for key, value in given.items()
-        )
 
-
-def _tables(value: Any) -> Any:
-    """From one table, or from text such as `output=puff start_s=2 duration_s=0.5; output=...`."""
-    if isinstance(value, dict | BaseModel):
-        return [value]
-    if isinstance(value, str):
-        return [_table(train) for train in value.split(";") if train.strip()]
-    return value
-
-
-def _table(text: str) -> dict[str, str]:
-    before, *parts = re.split(r"([A-Za-z_]+)\s*=", text)
-    if before.strip():
-        raise ValueError(
-            "give pairs such as 'output=puff start_s=2 duration_s=0.5', "
-            f"and not '{before.strip():.40}'"
-        )
-    keys = [key.lower() for key in parts[::2]]
-    if len(set(keys)) < len(keys):
-        raise ValueError("a key is given twice: put ; between two trains")
-    return {key: value.strip(" \t\n,") for key, value in zip(keys, parts[1::2], strict=True)}
-
-
-Stimuli = Annotated[tuple[Stimulus, ...], BeforeValidator(_tables)]
+Stimuli = Annotated[tuple[Stimulus, ...], BeforeValidator(as_tables)]

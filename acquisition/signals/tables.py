@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -32,6 +32,15 @@ class Output(Checked):
     @property
     def wired(self) -> OutputWiring:
         return OutputWiring(self.terminal, self.is_analog, self.safe_v, self.counter)
+
+    def pulse_level(self, name: str, volts: float | None) -> float:
+        """Of a pulse that states those volts, or none."""
+        if self.is_analog != (volts is not None):
+            kind = "analog, so it needs" if self.is_analog else "digital, so it takes no"
+            raise SettingsError(f"the output '{name}' is {kind} volts")
+        level = 1.0 if volts is None else volts
+        self.check_level(name, level)
+        return level
 
     def check_level(self, name: str, level: float) -> None:
         if self.min_v is None or self.max_v is None:
@@ -70,11 +79,19 @@ class Input(Checked):
 
 def name_of_output(typed: str, outputs: Mapping[str, Output]) -> str:
     """As the rig spells it."""
-    for name in outputs:
+    return _name_among(typed, outputs, "output")
+
+
+def name_of_input(typed: str, inputs: Mapping[str, Input]) -> str:
+    return _name_among(typed, inputs, "input")
+
+
+def _name_among(typed: str, names: Collection[str], kind: str) -> str:
+    for name in names:
         if name.casefold() == typed.strip().casefold():
             return name
-    hint = suggestion(typed, outputs) if outputs else "it has no [outputs]"
-    raise SettingsError(f"the rig has no output '{typed}'; {hint}")
+    hint = suggestion(typed, names) if names else f"it has no [{kind}s]"
+    raise SettingsError(f"the rig has no {kind} '{typed}'; {hint}")
 
 
 def check_tables(

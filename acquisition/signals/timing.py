@@ -46,11 +46,7 @@ def _train(
 ) -> Changes:
     if not output.counter:
         raise SettingsError(f"the output '{name}' has no counter, so it cannot be timed")
-    if output.is_analog != (stimulus.volts is not None):
-        kind = "analog, so it needs" if output.is_analog else "digital, so it takes no"
-        raise SettingsError(f"the output '{name}' is {kind} volts")
-    level = 1.0 if stimulus.volts is None else stimulus.volts
-    output.check_level(name, level)
+    level = output.pulse_level(name, stimulus.volts)
     onsets_s = _onsets_s(stimulus, point_s)
     # Each edge is rounded by itself, so that a long train does not drift.
     edges = np.rint(np.column_stack([onsets_s, onsets_s + stimulus.duration_s]) * rate_hz)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from acquisition.quantities import number_text, unit_of
 from acquisition.rig import Rig
 from acquisition.settings import Settings
-from acquisition.signals.stimuli import Stimulus
+from acquisition.signals.typed import TypedTable
 from app.cli.help import Sections
 from app.kind import KINDS
 
@@ -63,6 +63,6 @@ def _as_typed(value: object) -> str:
     if isinstance(value, float):
         return number_text(value)
     if isinstance(value, tuple):
-        separator = "; " if value and isinstance(value[0], Stimulus) else ","
+        separator = "; " if value and isinstance(value[0], TypedTable) else ","
         return separator.join(map(_as_typed, value))
     return str(value)
