@@ -30,7 +30,7 @@ class Experiment:
         point_count = settings.points * len(positions)
         _check(microscope, settings, frames, point_count)
         self._microscope = microscope
-        self._settings = settings
+        self.settings = settings
         self._frames = frames
         if frames is None and point_count > 1:
             self._frames = 1
@@ -81,7 +81,7 @@ class Experiment:
         if not self._has_moved:
             return
         home: dict[str, float | None] = {}
-        if self._settings.z_slices > 1:
+        if self.settings.z_slices > 1:
             home["focus_um"] = self._home.focus_um
         if self._wheel_steps and None in self._own_slots:
             home["filter_slot"] = self._home.filter_slot
@@ -100,21 +100,21 @@ class Experiment:
     def _prepare(self, point: Point) -> Sequencer:
         self._microscope.accessories.check(point.targets)
         focus_um = point.targets.laid_over(self._home).focus_um
-        settings = self._settings.at_point(focus_um or 0.0, point.index.colour)
+        settings = self.settings.at_point(focus_um or 0.0, point.index.colour)
         return self._microscope.prepare(settings, self._frames)
 
     def _plan_all(self, plans: list[Plan]) -> Plan:
         """The plan of all the points, from that of one point in each colour."""
         segments = tuple(self._segment(point, plans[point.index.colour]) for point in self.points)
         colours = []
-        for number, name in enumerate(self._settings.colours):
+        for number, name in enumerate(self.settings.colours):
             place = self.points.point(Index(colour=number)).targets.laid_over(self._home)
             plan = plans[number]
             colour = Illumination(
                 name=name, optics=plan.optics, laser_mw=plan.laser_mw, filter_slot=place.filter_slot
             )
             colours.append(colour)
-        archived = self._settings.archived() | self._home.given()
+        archived = self.settings.archived() | self._home.given()
         if self._wheel_steps and None not in self._own_slots:
             archived["filter_slot"] = self._own_slots[0]
         whole: dict[str, object] = {

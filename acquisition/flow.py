@@ -37,6 +37,7 @@ class Flow:
         self.dark_levels: dict[str, DarkLevel] = {}  # by camera, until they are written
         self.started_s = 0.0  # from which the recording's times count
         self.drain_until_s = math.inf  # after which a source that lags behind is no longer read
+        self.arrival = threading.Event()  # set for each block
         self.sources_done = threading.Event()
 
     def read(self, source: Source, first_block: int, start_s: float) -> None:
@@ -84,6 +85,7 @@ class Flow:
                 f"the disk did not keep up with {rate_mb_s:.0f} MB/s: "
                 f"the buffer of {stream} overflowed"
             ) from None
+        self.arrival.set()
 
     def write(self, writer: RecordingWriter) -> None:
         while True:

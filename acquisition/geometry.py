@@ -2,8 +2,11 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
 
 from acquisition.validation import Stored
 
@@ -51,6 +54,15 @@ class Geometry(Stored):
     def whole_frame_bytes(self) -> int:
         """The memory that one frame takes as a script gets it."""
         return self.blocks_per_frame * sum(stream.block_bytes for stream in self.streams)
+
+    @property
+    def cell_streams(self) -> tuple[Stream, ...]:
+        """The cameras from which cells can be read out live. There may be none."""
+        return ()
+
+    def split(self, frames: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
+        """The planes (y, x) in one frame from each of those."""
+        return list(frames.values())
 
     @abstractmethod
     def describe(self) -> str:

@@ -99,9 +99,16 @@ class Ring:
 
     def copy(self, stamp: Stamp) -> NDArray[np.uint16] | None:
         """That block, or None if the producer has come round to its slot."""
-        block = self._slot(stamp.position).copy()
+        block = self.look(stamp).copy()
+        return block if self.holds(stamp) else None
+
+    def look(self, stamp: Stamp) -> NDArray[np.uint16]:
+        """That block itself. What was read of it is good only if the ring still `holds` it."""
+        return self._slot(stamp.position)
+
+    def holds(self, stamp: Stamp) -> bool:
         with self._lock:
-            return block if stamp.position in self._stamps else None
+            return stamp.position in self._stamps
 
     def _slot(self, position: int) -> NDArray[np.uint16]:
         return self._slots[position % len(self._slots)]

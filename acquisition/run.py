@@ -19,7 +19,9 @@ from acquisition.flow import Flow
 from acquisition.preview import MakePreview
 from acquisition.progress import Progress, State
 from acquisition.ring import rings_for
-from acquisition.signals.playing import PointStart
+from acquisition.signals.loop import Cause
+from acquisition.signals.playing import BY_HAND, PointStart
+from acquisition.watching import Effects, Watch, Watcher
 from drivers.errors import DeviceError
 
 _POLL_S = 0.01
@@ -40,7 +42,11 @@ class Run:
     """
 
     def __init__(
-        self, experiment: Experiment, path: Path | None = None, preview: MakePreview | None = None
+        self,
+        experiment: Experiment,
+        path: Path | None = None,
+        preview: MakePreview | None = None,
+        watcher: Watcher | None = None,
     ) -> None:
         self.plan = plan = experiment.plan
         if path is not None:
@@ -54,6 +60,8 @@ class Run:
         self._make_preview = preview
         self._ledger = Ledger(plan.geometry.streams, plan.blocks)
         self._flow = Flow(plan, self._ledger, rings_for(plan, keep_all=path is not None))
+        self._watcher = watcher
+        self._watch = Watch(watcher, plan, self._flow.rings) if watcher else None
         self._writer = None if path is None else RecordingWriter(path, plan)
         self._state = State.READY
         self._lasers = experiment.lasers
@@ -63,6 +71,8 @@ class Run:
         self._outcome: Outcome | None = None
         self._end_requested = threading.Event()
         self._readers: list[threading.Thread] = []
+        self._watching: list[threading.Thread] = []
+        self._sources_ended = threading.Event()
         self._consumers: list[threading.Thread] = []
         self._ended = threading.Event()
 
@@ -99,11 +109,13 @@ class Run:
         if self._writer:
             self._flow.markers.append(Marker(frame, time.perf_counter(), str(text)))
 
-    def set_output(self, name: str, level: float, duration_s: float | None = math.inf) -> bool:
+    def set_output(
+        self, name: str, level: float, duration_s: float | None = math.inf, cause: Cause = BY_HAND
+    ) -> bool:
         """Set an output on demand, and record that. Returns False unless a point is being taken."""
         if self._signals is None:
             raise SettingsError(f"the rig has no output '{name}'; it has no [outputs]")
-        return self._signals.set_output(name, level, duration_s)
+        return self._signals.set_output(name, level, duration_s, cause)
 
     def wait(self, timeout_s: float) -> Outcome | None:
         """The outcome, once the light is off and the file is closed."""
@@ -153,6 +165,8 @@ class Run:
         if self._make_preview:
             show = partial(self._flow.show, self._make_preview)
             self._consumers.append(self._spawn("preview", show))
+        if self._watch:
+            self._watching.append(self._spawn("live cells", partial(self._follow, self._watch)))
         # The run before may have left lasers ready. Waiting for a trigger is done in the dark.
         self._lasers.switch_off(but=() if self._experiment.trigger else self._experiment.lit_lasers)
         if not self._experiment.trigger:
@@ -185,8 +199,20 @@ class Run:
     def _measure_dark(self, *, after_run: bool) -> None:
         """Only if the light is ours: in a run that lights nothing, a lamp may be on."""
         dark_frames = self._sequencer.dark_frames
-        if dark_frames and self._writer and self._sequencer.plan.segments[0].light:
-            self._flow.dark_levels = dark_frames.measure(self._must_end, after_run=after_run)
+        is_wanted = self._writer or (self._watcher and not after_run)
+        if dark_frames and is_wanted and self._sequencer.plan.segments[0].light:
+            self._flow.dark_levels = levels = dark_frames.measure(
+                self._must_end, after_run=after_run
+            )
+            if self._watcher:
+                self._watcher.take_dark(levels)
+
+    def _follow(self, watch: Watch) -> None:
+        react = self._signals.loop.take_cells if self._signals else lambda dff, arrived_s: None
+        flow = self._flow
+        watch.follow(
+            flow.arrival, self._sources_ended, lambda: flow.started_s, Effects(self._keep, react)
+        )
 
     def _play_point(self, index: int, first_block: int) -> bool:
         """Returns whether it was played to its end."""
@@ -207,7 +233,7 @@ class Run:
         frames = sequencer.plan.frames or sys.maxsize  # until Stop
         self._frames_of_point = range(first_frame, first_frame + frames)
         if self._signals:
-            self._signals.begin(PointStart(index, first_frame, self._starts_s[index]), self._keep)
+            self._signals.begin(PointStart(index, first_frame, self._starts_s[index]), self._tell)
         for source in sequencer.sources:
             read = partial(self._flow.read, source, first_block, self._starts_s[index])
             self._readers.append(self._spawn(source.streams[0], read))
@@ -221,6 +247,11 @@ class Run:
             if clocked == blocks and not (self._signals and self._signals.is_pending):
                 return True
         return False
+
+    def _tell(self, rows: Rows) -> None:
+        self._keep(rows)
+        if self._watcher:
+            self._watcher.hear(rows)
 
     def _keep(self, rows: Rows) -> None:
         if self._writer:
@@ -286,6 +317,9 @@ class Run:
         self._end_requested.set()
         self._end_point(self._stop_clock, self._darken)
         self._attempt(self._experiment.move_back)
+        self._sources_ended.set()
+        self._flow.arrival.set()
+        self._join(self._watching)  # before the writer ends, which is to have its last rows
         self._flow.sources_done.set()
         self._join(self._consumers)
         if writer := self._writer:
@@ -309,6 +343,7 @@ class Run:
         warnings = (
             *self.plan.geometry.warnings,
             *self.plan.signals.warnings,
+            *(self._watch.warnings if self._watch else ()),
             self.plan.lateness(self._starts_s),
         )
         return Outcome(status, reason, account, tuple(filter(None, warnings)))

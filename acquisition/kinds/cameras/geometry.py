@@ -73,6 +73,10 @@ class CamerasGeometry(Geometry):
             return ()
         return ("The cameras ran freely and are not synchronised. Each frame has its own time.",)
 
+    @property
+    def cell_streams(self) -> tuple[Stream, ...]:
+        return self.streams[:1]
+
     def describe(self) -> str:
         frames = dict.fromkeys(camera.describe() for camera in self.cameras)
         if self.triggered:

@@ -53,6 +53,10 @@ class PlaneGeometry(Geometry):
         )
 
     @property
+    def cell_streams(self) -> tuple[Stream, ...]:
+        return self.streams
+
+    @property
     def volume_shape(self) -> tuple[int, int, int]:
         per_camera = len(self.cameras[0].planes)
         rows, columns = self.frame_shape
