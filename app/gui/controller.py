@@ -185,7 +185,7 @@ class Controller(QObject):
             self._start(Mode.SNAP, messages.Start(settings, frames=1))
 
     def _restart_live(self) -> None:
-        settings = for_live_view(self._setup.asked())
+        settings = self._setup.asked_of_live()
         self._live_settings = settings | _NO_MOVES
         self._start(Mode.LIVE, messages.Start(settings))
 
@@ -201,14 +201,14 @@ class Controller(QObject):
             self._try_settings()
         elif self.mode is Mode.SNAP:
             self._has_untried_change = True  # trying it now would cut the frame short
-        elif self.mode is Mode.LIVE and for_live_view(self._setup.asked()) != self._live_settings:
+        elif self.mode is Mode.LIVE and self._setup.asked_of_live() != self._live_settings:
             self._restart_live()
         if problem := self._setup.problem():  # another field is still red
             self._refuse(problem)
 
     def _try_settings(self) -> None:
         self._has_untried_change = False
-        self.session.send(messages.Try(self._setup.asked()))
+        self.session.send(messages.Try(self._setup.asked_without_stimuli()))
 
     def _refuse(self, reason: str) -> None:
         self._refusal = reason
@@ -261,6 +261,8 @@ class Controller(QObject):
             case messages.Started():
                 self._running = message
                 self.health.begin()
+                if warnings := message.plan.signals.warnings:
+                    self._message.say(" ".join(warnings), warn=True)
             case Finding():
                 self.findings.add(message)
                 if message.part == REPORT:  # Esc may have closed the dialog
@@ -358,6 +360,7 @@ class Controller(QObject):
         status = ended.outcome.status
         if ended.path:
             warn = status is Status.FAILED or bool(ended.outcome.reason)
+            warn = warn or bool(ended.outcome.warnings)
             self._message.say(describe_recording(ended.path, ended.outcome), warn=warn)
             self.recorded.emit(ended.path, status)
         elif was_snap and status not in (Status.COMPLETE, Status.STOPPED):

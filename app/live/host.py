@@ -154,7 +154,8 @@ class _Server:
         self._attempt(command)
         if under_way and live_goes_on and not (self._current or self._is_stopped()):
             # Its moves were made already, and a hand may have moved things since.
-            self._attempt(Start(under_way.settings | Positions().model_dump()))
+            # Its stimuli would start anew, and the refused change may have been to end them.
+            self._attempt(Start(under_way.settings | Positions().model_dump() | {"stimuli": ()}))
         if live_goes_on and not self._current:
             self._attempt(Stop())
 

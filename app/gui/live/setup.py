@@ -22,6 +22,7 @@ from app.gui.live.grouped_form import GroupedForm
 from app.gui.live.moves import MOVABLE, Moves
 from app.gui.live.recording_form import RecordingForm
 from app.gui.live.saved_settings import SavedSettings
+from app.gui.live.stimuli_editor import NO_STIMULI, StimuliEditor
 from app.gui.number_editor import NumberEditor
 from app.gui.settings_form import Editor
 from app.gui.widgets import (
@@ -33,7 +34,7 @@ from app.gui.widgets import (
     scrolling,
     steady,
 )
-from app.rigs.settings_files import without_idle_zero
+from app.rigs.settings_files import for_live_view, without_idle_zero
 from app.wording import describe_plan, describe_powers, duration_text
 
 
@@ -66,6 +67,7 @@ class Setup(QObject):
         self._powers = ColourPowers(self.experiment)
         self._no_extra = ExtraSettings()
         self._extra = self._no_extra
+        self.stimuli = StimuliEditor()
         self.recording = RecordingForm()
         self.accepted = plain_label(wrap=True)
         self.estimate = plain_label(wrap=True)
@@ -75,11 +77,12 @@ class Setup(QObject):
             column(steady(self.accepted, lines=4), row(self.saved.save, self.saved.load)),
         )
         self.experiment_page = _page(
-            column(self.recording, self.experiment, None), column(steady(self.estimate, lines=2))
+            column(self.recording, self.experiment, self.stimuli, None),
+            column(steady(self.estimate, lines=2)),
         )
-        for form in (self.settings, self.experiment):
+        for form in (self.settings, self.experiment, self.stimuli):
             form.edited.connect(self._take_edit)
-        for source in (self.settings, self.experiment, self.recording.frames):
+        for source in (self.settings, self.experiment, self.stimuli, self.recording.frames):
             source.refused.connect(self.refused)
         self.changed.connect(self._show_estimate)
         self.changed.connect(self._show_power_in_force)
@@ -120,7 +123,7 @@ class Setup(QObject):
         values |= self._starting_positions(rig, positions, kept, has_focus)
 
         fields = type(rig.settings).model_fields
-        wanted = values.keys() - rig.idle_settings - set(self._extra.names)
+        wanted = values.keys() - rig.idle_settings - {*self._extra.names, *self.stimuli.names}
         if not has_focus:
             wanted -= {"z_slices", "z_step_um"}
         self._load_forms({name: fields[name] for name in fields if name in wanted}, values)
@@ -137,6 +140,8 @@ class Setup(QObject):
                 of_settings[name] = field
         self.settings.load_for(self.rig, of_settings, values)
         self.experiment.load_for(self.rig, of_experiment, values)
+        self.stimuli.show_rig(self.rig)
+        self.stimuli.show_values(values)
         self._powers.begin_anew()
         if isinstance(power := self.settings.editors.get("laser_mw"), NumberEditor):
             power.stepped_instead.connect(self._step_powers)
@@ -148,6 +153,7 @@ class Setup(QObject):
     def values(self) -> dict[str, Any]:
         """The settings as they are shown."""
         values = self.settings.values() | self.experiment.values() | self._extra.values()
+        values |= self.stimuli.values()
         if "colour_mw" in values:
             with suppress(SettingsError):  # left as text, which the microscope then refuses
                 values["colour_mw"] = self._powers.values_mw()
@@ -157,6 +163,14 @@ class Setup(QObject):
         """For the microscope. Only typed positions move, and only a typed 0 darkens colours."""
         values = self.values() | self.moves.as_settings()
         return values if self._power_was_typed else without_idle_zero(values)
+
+    def asked_of_live(self) -> dict[str, Any]:
+        """Live restarts at each change, so it gives the stimuli only if it is told to."""
+        return for_live_view(self.asked()) | self.stimuli.live_values()
+
+    def asked_without_stimuli(self) -> dict[str, Any]:
+        """For checking the rest, since their editor checks them."""
+        return {**self.asked(), **NO_STIMULI}
 
     def commit(self) -> bool:
         """Take what is still being typed. Returns whether all can be used, or else says why."""
@@ -168,11 +182,12 @@ class Setup(QObject):
 
     def problem(self) -> str:
         """Why some of what is typed cannot be used, or nothing."""
-        problems = [editor.problem for editor in self._numbers()] + [self._powers.problem()]
+        problems = [editor.problem for editor in self._numbers()]
+        problems += [self._powers.problem(), self.stimuli.problem]
         return " ".join(filter(None, problems))
 
     def show_values(self, values: Mapping[str, Any]) -> None:
-        for form in (self.settings, self.experiment, self._extra):
+        for form in (self.settings, self.experiment, self.stimuli, self._extra):
             form.show_values(values)
         if values.keys() & {"laser_mw", "colours", "colour_mw"}:
             self._powers.begin_anew()
@@ -203,12 +218,15 @@ class Setup(QObject):
         differing = {name: value for name, value in running.items() if value != asked.get(name)}
         self.settings.show_values(differing, keep_typing=True)
         self._extra.show_values(differing)
+        if "stimuli" in differing:  # it goes on without any
+            self.stimuli.in_live.setChecked(False)
 
     def mark_refused(self, reason: str) -> None:
         """The setting that the reason begins with, or else the one last changed."""
         first_word = re.match(r"(?:settings: )?(\w+)", reason)
         named = first_word[1] if first_word else ""
-        self._mark({named if named in self._editors() else self._last_edited})
+        is_setting = named in self._editors() or named in self.stimuli.names
+        self._mark({named if is_setting else self._last_edited})
 
     def _starting_positions(
         self, rig: Rig, found: Positions, kept: Mapping[str, Any], has_focus: bool
@@ -309,11 +327,11 @@ class Setup(QObject):
             page.setEnabled(enabled)
 
     def checked(self) -> Settings | None:
-        """As the next run would get them, unless there is no rig or it would refuse them."""
+        """As the next run would get them, less the stimuli. None if it would refuse them."""
         if self.rig is None:
             return None
         try:
-            return self.rig.settings_with(self.asked())
+            return self.rig.settings_with(self.asked_without_stimuli())
         except AcquisitionError:
             return None
 
@@ -328,13 +346,14 @@ class Setup(QObject):
         if not (self.rig and plan):
             return
         try:
-            settings = self.rig.settings_with(self.asked())
+            settings = self.rig.settings_with(self.asked_without_stimuli())
         except AcquisitionError as error:
             self.estimate.setText(str(error))
             return
         frames = self.recording.frame_count()
         if frames is None and settings.points > 1:
             frames = 1
+        self.stimuli.set_point_duration((frames or math.inf) * plan.frame_period_s)
         if frames:
             total = frames * settings.points
             duration = duration_text(settings.duration_s(frames, plan.frame_period_s))
