@@ -26,11 +26,17 @@ def save_settings(settings: Mapping[str, Any], path: Path) -> None:
         is_unset_position = value is None and name in Positions.model_fields
         if name not in OF_THE_DAY and not is_unset_position:
             kept[name] = UNSET if value is None else value
+    if kept.get("stimuli"):
+        kept["stimuli"] = [_without_unset(train) for train in kept["stimuli"]]
     if is_rig_file(path):
         raise FileError(f"{path} is a rig file, which saving would destroy: choose another name")
     with atomic_write(path) as partial:
         text = tomlkit.dumps({"format_version": _FORMAT_VERSION, "settings": kept})
         partial.write_text(text, encoding="utf-8")
+
+
+def _without_unset(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if value is not None}
 
 
 def changed(loaded: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -43,7 +43,17 @@ class SavedSettings:
         self._setup.change(
             {name: value for name, value in settings.items() if name not in left_out}
         )
-        self._message.say(f"Loaded the settings of {path}. The stage and focus stay as they are.")
+        said = f"Loaded the settings of {path}. The stage and focus stay as they are."
+        if settings["stimuli"]:
+            said += f" {self._about_stimuli()}"
+        self._message.say(said, warn=bool(settings["stimuli"]))
+
+    def _about_stimuli(self) -> str:
+        """Their editor may be out of view."""
+        editor = self._setup.stimuli
+        if not editor.is_offered:
+            return "Its stimuli are left out, since this rig has no timed output."
+        return editor.problem or "Record will give its stimuli, which are under Experiment."
 
     def ask_load(self) -> None:
         kinds = "Settings and recordings (*.toml *.h5 *.hdf5)"
