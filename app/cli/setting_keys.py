@@ -8,6 +8,7 @@ from acquisition.settings import Settings
 from acquisition.signals.typed import TypedTable
 from app.cli.help import Sections
 from app.kind import KINDS
+from app.rigs.signal_wording import describe_input, describe_output
 
 
 def keys_of_kinds() -> Sections:
@@ -36,7 +37,26 @@ def keys_of_rig(rig: Rig) -> Sections:
             f"and seen at {colour.emission_nm:g} nm."
             for name, colour in rig.colours.items()
         }
+    if rig.outputs:
+        sections["Its outputs"] = {
+            name: describe_output(each) for name, each in rig.outputs.items()
+        }
+    if rig.inputs:
+        sections["Its inputs"] = {name: describe_input(each) for name, each in rig.inputs.items()}
+    if "stimuli" not in idle:
+        sections["Typing stimuli"] = _typing_stimuli(rig)
     return sections
+
+
+def _typing_stimuli(rig: Rig) -> dict[str, str]:
+    name, output = next((name, each) for name, each in rig.outputs.items() if each.counter)
+    example = f"output={name} start_s=2 duration_s=0.5 every_s=10 count=3"
+    if output.is_analog:
+        example += f" volts={output.safe_v:g}"
+    keys = {
+        _term(key, None): field.description or "" for key, field in Stimulus.model_fields.items()
+    }
+    return keys | {"For example": f'--set "stimuli={example}", with ; between two trains.'}
 
 
 def _meanings(settings: Settings, without: Collection[str] = ()) -> dict[str, str]:

@@ -17,6 +17,7 @@ from acquisition.files.disk import free_bytes, size_text
 from acquisition.files.journal import JournaledFile
 from acquisition.files.writer import COMMIT_PERIOD_S
 from acquisition.microscope import Microscope
+from acquisition.rig import Rig
 from acquisition.ring import aligned_blocks
 from acquisition.validation import AnyPath, as_path
 from app.errors import Cancelled, describe
@@ -25,6 +26,7 @@ from app.instrument.self_test.report import check_report_name, report_text, save
 from app.log import keeping_log, log
 from app.rigs.devices import Assembly
 from app.rigs.files import RigFile, load_rig, rig_text
+from app.rigs.signal_wording import describe_input, describe_output
 from drivers.focus import Focus
 
 REPORT = "report"  # the part of the finding that names it
@@ -156,6 +158,8 @@ def _try_rig(
         if not finding.good:
             failed.append(name)
         yield finding
+    if "daq" not in failed:
+        yield from _signals(file.rig)
     if not failed:
         checkpoint()
         finding = _finding("settings", try_settings)
@@ -176,6 +180,14 @@ def _try_rig(
             if step.simulated:
                 finding = replace(finding, text=f"simulated: {finding.text}")
             yield finding
+
+
+def _signals(rig: Rig) -> Iterator[Finding]:
+    """As the rig file has them. No output is tried, since an animal may be at its other end."""
+    for name, output in rig.outputs.items():
+        yield Finding(f"output {name}", True, describe_output(output))
+    for name, described in rig.inputs.items():
+        yield Finding(f"input {name}", True, describe_input(described))
 
 
 def _try_positions(microscope: Microscope) -> None:
