@@ -17,6 +17,7 @@ from app.gui.continuity import Continuity
 from app.gui.controller import Controller, Mode
 from app.gui.controls import ControlBar
 from app.gui.docks import Docks
+from app.gui.live.output_controls import OutputControls
 from app.gui.live.page import LivePage
 from app.gui.live.panel import Surroundings
 from app.gui.live.setup import Setup
@@ -73,6 +74,7 @@ class MainWindow(QMainWindow):
         self.inspector = Inspector(self.message)
         self.setup = Setup(self.message)
         self.controller = Controller(self.controls, self.setup, self.message, demo=live)
+        self.outputs = OutputControls(self.controller, self.message)
         if rig:
             self.controller.open(rig, faults)  # its process starts while the rest is being made
         self.live = LivePage(Surroundings(self.setup, self.inspector, self.message))
@@ -212,7 +214,7 @@ class MainWindow(QMainWindow):
             "Jobs": self.review.jobs,
             "Files": self.browser,
         }
-        right = {"Tools": scrolling(column(self.inspector, self.live.tools, None))}
+        right = {"Tools": scrolling(column(self.outputs, self.inspector, self.live.tools, None))}
         self.docks = Docks(self, left, right)
         add_status_bars(self, self.message, self.controller)
         if not self.restoreGeometry(self.memory.recall_bytes("geometry")):

@@ -31,6 +31,7 @@ from app.live.messages import (
     Try,
     Tune,
 )
+from app.live.outputs import HostedExperiment
 from app.log import log
 from app.processes.child import Child
 from app.processes.link import Backlog, PipeEnd, Sender, receive_until_closed
@@ -62,6 +63,8 @@ class _Current(NamedTuple):
 
     run: Run
     command: Start
+    number: int = 0
+    experiment: HostedExperiment | None = None  # a tuning's sweep has none
 
 
 class _Server:
@@ -97,7 +100,7 @@ class _Server:
             if ended:
                 self._end_run()
             if self._current:
-                self._tell(self._current.run.progress())
+                self._tell_progress(self._current)
             is_stale = time.monotonic() - self._state_told_s > _STATE_PERIOD_S
             # How a run ended is told before the state that follows it.
             is_ending = self._current is not None and self._under_way() is None
@@ -143,6 +146,9 @@ class _Server:
             if self._current:
                 self._current.run.mark(command.text)
             return
+        if isinstance(command, messages.SetOutput):
+            self._attempt(command)
+            return
         if under_way and under_way.path and not isinstance(command, Stop):
             self._tell(messages.Refused(command, "stop the recording first"))
             return
@@ -187,12 +193,14 @@ class _Server:
             raise AcquisitionError("no rig is open")
         elif isinstance(command, Calibrate):
             self._microscope = replace(microscope, rig=calibrated(microscope.rig, command.values))
+        elif isinstance(command, messages.SetOutput):
+            self._set_output(command)
         elif isinstance(command, Try):
             settings = microscope.rig.settings_with(command.settings)
             self._announce(Experiment(microscope, settings, None))
         elif isinstance(command, Start):
             settings = microscope.rig.settings_with(command.settings)
-            self._start(Experiment(microscope, settings, command.frames), command)
+            self._start(HostedExperiment(microscope, settings, command.frames), command)
         elif isinstance(command, Tune):
             assert self._file
             tune = self._file.kind.load_tuning()
@@ -200,13 +208,20 @@ class _Server:
             play = partial(self._play_sweep, command)
             self._tell(messages.Tuned(tune(microscope, settings, play, REACH_US)))
 
-    def _start(self, experiment: Experiment, command: Start) -> None:
+    def _set_output(self, command: messages.SetOutput) -> None:
+        current = self._current
+        is_under_way = current and current.number == command.run and current.run.active
+        if not (current and current.experiment and is_under_way):
+            raise AcquisitionError(f"'{command.name}' was not set, since its run had ended")
+        current.experiment.set_output(current.run, command.name, command.level)
+
+    def _start(self, experiment: HostedExperiment, command: Start) -> None:
         assert self._file
         post = partial(self._mail.post, self._number, keep_in=command.keep_in)
         onlooker = Onlooker(post, self._mail.wants_every_frame)
         run = Run(experiment, command.path, self._file.kind.preview_into(onlooker))
         # In this order, a Stop either finds the run or is found here.
-        self._current = _Current(run, command)
+        self._current = _Current(run, command, self._number, experiment)
         if self._is_stopped():
             run.stop()
         run.start()
@@ -232,6 +247,11 @@ class _Server:
     def _announce(self, experiment: Experiment) -> None:
         self._tell(messages.Planned(experiment.plan, experiment.first_sequencer.chart))
 
+    def _tell_progress(self, current: _Current) -> None:
+        self._tell(current.run.progress())
+        if current.experiment and current.run.plan.signals.outputs:
+            self._tell(messages.OutputLevels(self._number, current.experiment.levels(current.run)))
+
     def _tell_state(self) -> None:
         self._state_told_s = time.monotonic()
         microscope = self._microscope
@@ -246,7 +266,7 @@ class _Server:
     def _is_at_rest(self) -> bool:
         if self._current is None:
             return True
-        run, command = self._current
+        run, command, *_ = self._current
         return not command.path and run.progress().state is State.RUNNING
 
     def _open(self, command: OpenRig) -> None:
@@ -276,7 +296,7 @@ class _Server:
 
     def _end_run(self) -> None:
         if self._current:
-            run, command = self._current
+            run, command, *_ = self._current
             outcome = run.finish()
             self._current = None
             self._tell(messages.Ended(outcome, run.progress(), command.path))

@@ -79,11 +79,20 @@ class Mark:
 
 
 @dataclass(frozen=True)
+class SetOutput:
+    """Set an output until the point ends. It never reaches a later run than the one it names."""
+
+    run: int
+    name: str
+    level: float
+
+
+@dataclass(frozen=True)
 class Stop:
     """End the run, at once. With none under way, it still tells every laser to go dark."""
 
 
-Command = OpenRig | Darken | Check | Try | Start | Tune | Calibrate | Mark | Stop
+Command = OpenRig | Darken | Check | Try | Start | Tune | Calibrate | Mark | SetOutput | Stop
 
 
 @dataclass(frozen=True)
@@ -157,6 +166,14 @@ class Started:
 
 
 @dataclass(frozen=True)
+class OutputLevels:
+    """The outputs that are set on demand, after the command of that number. The rest are safe."""
+
+    number: int
+    levels: dict[str, float]
+
+
+@dataclass(frozen=True)
 class Ended:
     """A run is over, and its file is closed."""
 
@@ -198,10 +215,11 @@ Event = (
     | Planned
     | Started
     | Progress
+    | OutputLevels
     | Ended
     | Tuned
     | Refused
     | HostState
     | Finding
 )
-event_supersedes = same_kind(Progress, HostState, Planned, StopHeard)
+event_supersedes = same_kind(Progress, OutputLevels, HostState, Planned, StopHeard)
