@@ -21,7 +21,7 @@ OF_THE_DAY = {"stage_x_um", "stage_y_um", "comment"}
 
 
 def save_settings(settings: Mapping[str, Any], path: Path) -> None:
-    kept = {}
+    kept: dict[str, Any] = {}
     for name, value in settings.items():
         is_unset_position = value is None and name in Positions.model_fields
         if name not in OF_THE_DAY and not is_unset_position:
