@@ -153,10 +153,11 @@ def test_each_run_gives_only_what_was_asked_for(
     type_into(window, "outputs.led", "1,5")
     for key in (Qt.Key.Key_Up, Qt.Key.Key_PageUp, Qt.Key.Key_Space):
         qtbot.keyClick(led, key)
-    led.clearFocus()
+    assert led.text() == "1.5"
     host_has({"feedback": 1, "led": 1.5})
     assert feedback.focusPolicy() == editor.in_live.focusPolicy() == Qt.FocusPolicy.NoFocus
     shoot(window, "stimuli_live")
+    assert editor.visibleRegion().boundingRect().size() == editor.size()
 
     assert not starts_timed(lambda: setup.change({"rate_hz": 5000}))  # which is refused
     until(lambda: not editor.in_live.isChecked())

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QFocusEvent
+from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QAbstractSpinBox, QFormLayout, QPushButton, QWidget
 
 from acquisition.signals.tables import Output
@@ -70,6 +70,10 @@ class _Volts(NumberEditor):
 
     def stepBy(self, steps: int) -> None:
         """It takes no steps."""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() != Qt.Key.Key_Space:  # which would blank the level that is shown
+            super().keyPressEvent(event)
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
         self.replace_value(self.value())

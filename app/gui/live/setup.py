@@ -77,7 +77,7 @@ class Setup(QObject):
             column(steady(self.accepted, lines=4), row(self.saved.save, self.saved.load)),
         )
         self.experiment_page = _page(
-            column(self.recording, self.experiment, self.stimuli, None),
+            column(self.recording, self.stimuli, self.experiment, None),
             column(steady(self.estimate, lines=2)),
         )
         for form in (self.settings, self.experiment, self.stimuli):

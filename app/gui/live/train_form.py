@@ -21,6 +21,7 @@ _WHEN_EMPTY = {
     "volts": "needed",
 }
 _FIELDS_IN_A_LINE = 2
+_NARROWEST_PX = 40
 
 
 class TrainForm(QWidget):
@@ -110,7 +111,7 @@ def _output_list(names: list[str], chosen: str | None) -> ChoiceEditor:
         (chosen,) = names
     editor = ChoiceEditor(names if chosen in names else [chosen, *names])
     editor.show_value(chosen)
-    editor.setMinimumWidth(40)
+    editor.setMinimumWidth(_NARROWEST_PX)
     return with_tip(editor, str(Stimulus.model_fields["output"].description))
 
 
@@ -119,4 +120,6 @@ def _number_editor(name: str, value: float | None) -> NumberEditor:
     rules = NumberRules.of_field(name, str(field.title), field, _WHEN_EMPTY[name])
     if value is None and not field.is_required():
         value = field.default
-    return with_tip(NumberEditor(rules, value), f"{field.description} ({name})")
+    editor = NumberEditor(rules, value)
+    editor.setMinimumWidth(_NARROWEST_PX)
+    return with_tip(editor, f"{field.description} ({name})")
