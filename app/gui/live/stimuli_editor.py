@@ -56,7 +56,7 @@ class StimuliEditor(ExtraSettings):
         self.note.setStyleSheet(f"color: {WARNING_COLOUR}")
         self._forms = column()
         self.setLayout(
-            column(heading("Stimuli"), self._forms, self.note, row(self.add, self.in_live))
+            column(heading("Stimuli"), self._forms, row(self.add, self.in_live), self.note)
         )
         self.show_rig(None)
 
