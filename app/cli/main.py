@@ -231,10 +231,13 @@ def settings(rig: Rig) -> None:
 
     No device is opened.
     """
-    from app.cli.setting_keys import keys_of_rig
+    from app.cli.setting_keys import example_of_stimuli, keys_of_rig
     from app.rigs.files import load_rig
 
-    print(laid_out(keys_of_rig(load_rig(rig).rig)))
+    described = load_rig(rig).rig
+    print(laid_out(keys_of_rig(described)))
+    if example := example_of_stimuli(described):
+        print(f"\n{example}")
 
 
 @command(cli, "photonloom info cell.h5 --json")

@@ -44,19 +44,22 @@ def keys_of_rig(rig: Rig) -> Sections:
     if rig.inputs:
         sections["Its inputs"] = {name: describe_input(each) for name, each in rig.inputs.items()}
     if "stimuli" not in idle:
-        sections["Typing stimuli"] = _typing_stimuli(rig)
+        sections["A train of stimuli"] = {
+            _term(key, None): field.description or ""
+            for key, field in Stimulus.model_fields.items()
+        }
     return sections
 
 
-def _typing_stimuli(rig: Rig) -> dict[str, str]:
-    name, output = next((name, each) for name, each in rig.outputs.items() if each.counter)
-    example = f"output={name} start_s=2 duration_s=0.5 every_s=10 count=3"
-    if output.is_analog:
-        example += f" volts={output.safe_v:g}"
-    keys = {
-        _term(key, None): field.description or "" for key, field in Stimulus.model_fields.items()
-    }
-    return keys | {"For example": f'--set "stimuli={example}", with ; between two trains.'}
+def example_of_stimuli(rig: Rig) -> str:
+    """On one line, so that it can be copied. It is empty if no output is timed."""
+    name = next((name for name, output in rig.outputs.items() if output.counter), None)
+    if name is None:
+        return ""
+    train = f"output={name},start_s=2,duration_s=0.5,every_s=10,count=3"
+    if rig.outputs[name].is_analog:
+        train += f",volts={rig.outputs[name].safe_v:g}"
+    return f'Example, to which ; would add another train:\n  --set "stimuli={train}"'
 
 
 def _meanings(settings: Settings, without: Collection[str] = ()) -> dict[str, str]:

@@ -118,7 +118,9 @@ def test_a_settings_file_keeps_stimuli_and_the_memory_does_not(setup, rig, tmp_p
 def test_settings_and_check_name_the_outputs_and_inputs(rig, tmp_path, monkeypatch):
     listing = " ".join(call_command("settings", rig).stdout.split())
     assert "feedback digital on pfi1; on demand only" in listing and "tail analog on ai1" in listing
-    assert '--set "stimuli=output=stimulus start_s=2' in listing
+    typed = listing.partition('--set "stimuli=')[2].removesuffix('"')
+    (train,) = load_rig(rig).rig.settings_with({"stimuli": typed}).stimuli
+    assert (train.output, train.duration_s, train.count) == ("stimulus", 0.5, 3)
     assert "stimuli" not in call_command("settings", "sim-ism").stdout
     monkeypatch.setattr("app.instrument.check._DISK_TEST_S", 0.01)
     found = {finding.part: finding.text for finding in photonloom.check(rig, tmp_path)}
