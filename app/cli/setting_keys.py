@@ -5,6 +5,7 @@ from collections.abc import Collection
 from acquisition.quantities import number_text, unit_of
 from acquisition.rig import Rig
 from acquisition.settings import Settings
+from acquisition.signals.stimuli import Stimulus
 from acquisition.signals.typed import TypedTable
 from app.cli.help import Sections
 from app.kind import KINDS
