@@ -87,6 +87,7 @@ class Activity(QWidget):
             self._timeline.time.set_markers(markers)
         for plot in (self.traces, self.raster):
             plot.set_axis(axis, markers)
+        self.traces.shade_stimuli(result.series.provenance.stimuli)
         with QSignalBlocker(self.kind), QSignalBlocker(self.order):
             self.kind.clear()
             for kind, title in _KINDS.items():
@@ -108,6 +109,7 @@ class Activity(QWidget):
         self._reading.cancel()
         self.traces.show_traces([], "")
         self.traces.shade({})
+        self.traces.shade_stimuli(())
         self.raster.read_from(None)
         self.raster.show_neurons([])
 

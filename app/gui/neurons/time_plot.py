@@ -1,20 +1,25 @@
-"""What the trace plot and the raster share: a time axis, its cursor and its markers."""
+"""What the plots in time share: a time axis, its cursor, its markers and its stimuli."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyqtgraph as pg
+from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from acquisition.files.provenance import GivenStimuli
 from app.gui.neurons.outlines import ADDING
 from app.gui.widgets import WARNING_COLOUR
 from app.viewing.neurons.time_axis import Span, TimeAxis
+from app.viewing.signals import StimulusSpans
 
 _LEFT_AXIS_PX = 52  # the same in both, so that their times are in line
 _FEWEST_TIME_POINTS = 10  # in view
 _CURSOR_INK = "#ff7eb6"
 _LEAST_MARKER_ROOM_PX = 20
+_TINT_ALPHA = 70
 
 
 class _TimeView(pg.ViewBox):  # type: ignore[misc]
@@ -52,6 +57,7 @@ class TimePlot(pg.PlotWidget):  # type: ignore[misc]
         self.view = self.getViewBox()
         self.axis = TimeAxis(1, None)
         self.markers: Mapping[int, str] = {}  # by time point
+        self.stimuli = StimulusSpans.of(())
         self.notice = ""  # written across it
         self.names_markers = True
         self.now = pg.InfiniteLine(movable=True, pen=_CURSOR_INK, hoverPen=pg.mkPen("w", width=3))
@@ -84,6 +90,11 @@ class TimePlot(pg.PlotWidget):  # type: ignore[misc]
         self.now.setBounds(axis.whole)
         self.fit()
 
+    def shade_stimuli(self, stimuli: Sequence[GivenStimuli]) -> None:
+        """Each for as long as it lasted."""
+        self.stimuli = StimulusSpans.of(stimuli)
+        self.viewport().update()
+
     def set_notice(self, notice: str) -> None:
         self.notice = notice
         self.viewport().update()
@@ -112,6 +123,7 @@ class TimePlot(pg.PlotWidget):  # type: ignore[misc]
         box = self.view.sceneBoundingRect()
         painter.save()
         painter.setClipRect(box)
+        self.tint(painter, box, self.stimuli.spans_s, WARNING_COLOUR)
         self._draw_markers(painter, box)
         self.draw_notes(painter, box)
         painter.setPen(QColor("#d5d7da"))
@@ -122,14 +134,43 @@ class TimePlot(pg.PlotWidget):  # type: ignore[misc]
     def draw_notes(self, painter: QPainter, box: QRectF) -> None:
         """Whatever else is written over the plot."""
 
+    def tint(
+        self, painter: QPainter, box: QRectF, spans: NDArray[np.float64], ink: str
+    ) -> list[list[float]]:
+        """Shades spans (span, 2), in the order of their starts. Gives their edges on the screen."""
+        colour = QColor(ink)
+        colour.setAlpha(_TINT_ALPHA)
+        runs_px = self._on_screen(spans, box)
+        for left_px, right_px in runs_px:
+            painter.fillRect(QRectF(left_px, box.top(), right_px - left_px, box.height()), colour)
+        return runs_px
+
+    def _on_screen(self, spans: NDArray[np.float64], box: QRectF) -> list[list[float]]:
+        """Their left and right edges. Those that share a column of the screen are joined."""
+        first, last = self.span
+        seen = spans[(spans[:, 1] > first) & (spans[:, 0] < last)]
+        if not len(seen):
+            return []
+        lefts, rights = box.width() * np.clip((seen - first) / (last - first), 0, 1).T
+        lefts, rights = np.floor(lefts), np.maximum.accumulate(np.ceil(rights))
+        is_apart = lefts[1:] > rights[:-1]
+        runs = lefts[np.append(True, is_apart)], rights[np.append(is_apart, True)]
+        return (box.left() + np.column_stack(runs)).tolist()
+
     def _draw_markers(self, painter: QPainter, box: QRectF) -> None:
         first, last = self.span
-        seen = [time for time in sorted(self.markers) if first <= self.axis.starts[time] <= last]
-        is_crowded = len(seen) * _LEAST_MARKER_ROOM_PX > box.width()
+        marked = np.sort(np.fromiter(self.markers, int))
+        shares = (self.axis.starts[marked] - first) / (last - first)
+        is_seen = (shares >= 0) & (shares <= 1)
+        is_crowded = np.count_nonzero(is_seen) * _LEAST_MARKER_ROOM_PX > box.width()
+        seen = marked[is_seen]
+        if len(seen) > box.width():  # one stands for all in its column of the screen
+            _, firsts = np.unique(np.round(box.width() * shares[is_seen]), return_index=True)
+            seen = seen[firsts]
         bottom_px = box.top() + 5 if is_crowded or not self.names_markers else box.bottom()
         free_px, named = box.left(), ""
         free_below_px, below_px = box.left(), box.top() + painter.fontMetrics().height()
-        for time in seen:
+        for time in seen.tolist():
             x_px = self.x_px(self.axis.starts[time])
             style = Qt.PenStyle.DotLine if bottom_px == box.bottom() else Qt.PenStyle.SolidLine
             painter.setPen(QPen(QColor(WARNING_COLOUR), 1, style))

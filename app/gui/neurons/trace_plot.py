@@ -13,7 +13,6 @@ from PySide6.QtGui import QColor, QPainter
 from app.gui.neurons.time_plot import TimePlot, write
 
 _SHADE_INKS = ("#b4b8be", "#7fa8ff", "#f0e442")
-_SHADE_ALPHA = 70
 _HEADROOM = 0.2  # for the names of markers
 _LEAST_COLUMNS = 200
 SPIKES_INK = "#2fd6a6"
@@ -81,11 +80,7 @@ class TracePlot(TimePlot):
         metrics = painter.fontMetrics()
         names = []
         for (cause, spans), ink in zip(self.spoilt.items(), cycle(_SHADE_INKS), strict=False):
-            runs_px = self._on_screen(spans, box)
-            tint = QColor(ink)
-            tint.setAlpha(_SHADE_ALPHA)
-            for left_px, right_px in runs_px:
-                painter.fillRect(QRectF(left_px, box.top(), right_px - left_px, box.height()), tint)
+            runs_px = self.tint(painter, box, spans, ink)
             if runs_px:
                 names.append((max(runs_px, key=lambda run: run[1] - run[0])[0], cause, ink))
         if self._scale:
@@ -95,18 +90,6 @@ class TracePlot(TimePlot):
             free_px = min(left_px, free_px - metrics.horizontalAdvance(text) - 4)
             painter.setPen(QColor(ink))
             write(painter, QPointF(max(free_px, box.left()), box.bottom() - metrics.height()), text)
-
-    def _on_screen(self, spans: NDArray[np.float64], box: QRectF) -> list[list[float]]:
-        """Their left and right edges. Those that share a column of the screen are joined."""
-        first, last = self.span
-        seen = spans[(spans[:, 1] > first) & (spans[:, 0] < last)]
-        if not len(seen):
-            return []
-        lefts, rights = box.width() * np.clip((seen - first) / (last - first), 0, 1).T
-        lefts, rights = np.floor(lefts), np.ceil(rights)
-        is_apart = lefts[1:] > rights[:-1]
-        runs = lefts[np.append(True, is_apart)], rights[np.append(is_apart, True)]
-        return (box.left() + np.column_stack(runs)).tolist()
 
     def _stack(self) -> None:
         """The first is on top."""

@@ -19,6 +19,7 @@ from app.gui.review.input_form import FILE_KINDS
 from app.gui.review.job_panel import JobPanel
 from app.gui.review.reader import Opened, Reader
 from app.gui.review.report import ReportView, report_beside
+from app.gui.review.signal_strip import SignalStrip
 from app.gui.viewer.inspector import Inspector
 from app.gui.viewer.viewer import Viewer
 from app.gui.widgets import MessageLabel, button, column
@@ -48,6 +49,8 @@ class ReviewPage(QWidget):
         self._refusal = ""
         self.jobs = JobPanel(message)
         self.viewer = Viewer()
+        self.signals = SignalStrip(self.viewer.timeline)
+        self.viewer.put_above_sliders(self.signals)
         self.comparison = Comparison(self.viewer, self._options_of, inspector.exporter.when_idle)
         self.curating = Curating(self.viewer, message)
         self.open_button = button(
@@ -126,6 +129,7 @@ class ReviewPage(QWidget):
         self.jobs.shut_down()
         self.curating.shut_down()
         self.comparison.shut_down()
+        self.signals.show_series(None)
         self.viewer.clear()
         self._reader.close(self._file)
         self._reader.shut_down()
@@ -194,6 +198,7 @@ class ReviewPage(QWidget):
         choice = self.comparison.currentText()
         self._replace_file(file)
         self.viewer.move_to(file.source)
+        self.signals.show_series(file.series)
         self._offer_curation(file)
         self.comparison.choose(ALONE if choice == OTHER else choice)
         if file.source is None:
@@ -205,6 +210,7 @@ class ReviewPage(QWidget):
         self._replace_file(file, source_path)
         is_staggered = bool(file.source and file.source.aligned)
         self.viewer.open(file.source, Mode.PLANES if is_staggered else Mode.PLANE)
+        self.signals.show_series(file.series)
         self._offer_curation(file)
         is_result = file.series is None or bool(file.series.provenance.steps)
         report = report_beside(file.path) if is_result else None
@@ -223,6 +229,7 @@ class ReviewPage(QWidget):
     def _replace_file(self, file: Opened | None, source_path: Path | None = None) -> None:
         self._lifetimes_are_due = False
         self.comparison.offer_for(file, source_path)
+        self.signals.show_series(None)
         self._reader.close(self._file)
         self._file = file
         self._show_positions()

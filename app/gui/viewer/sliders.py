@@ -3,6 +3,7 @@
 import html
 from collections.abc import Mapping
 
+import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QGridLayout, QSlider, QStyle, QToolTip
@@ -60,10 +61,16 @@ class Slider(QSlider):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(WARNING_COLOUR))
-            for place in self.markers:
-                x = self._x_px(place)
+            for x in self._columns_px():
                 corners = ((x - _MARKER_PX, 0), (x + _MARKER_PX, 0), (x, 2 * _MARKER_PX))
                 painter.drawPolygon([QPointF(*corner) for corner in corners])
+
+    def _columns_px(self) -> list[float]:
+        """Those that have a marker. A run may have far more stimuli than the slider has columns."""
+        start_px, length_px = self._track_px()
+        places = np.fromiter(self.markers, int) - self.minimum()
+        shares = places / max(self.maximum() - self.minimum(), 1)
+        return (start_px + np.unique(np.round(length_px * shares))).tolist()
 
     def _track_px(self) -> tuple[float, int]:
         """Where the handle's middle starts, and how far it goes."""

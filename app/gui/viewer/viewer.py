@@ -64,10 +64,10 @@ class Viewer(QWidget):
         self._upper.setLayout(self._upper_row)
         self._tiers = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         self._tiers.addWidget(self._upper)
-        layout = column(self.bar, self._tiers, self.timeline)
-        layout.setSpacing(3)
-        layout.setStretch(1, 1)
-        self.setLayout(layout)
+        self._column = column(self.bar, self._tiers, self.timeline)
+        self._column.setSpacing(3)
+        self._column.setStretch(1, 1)
+        self.setLayout(self._column)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
         self.bar.changed.connect(self._refresh)
@@ -163,6 +163,9 @@ class Viewer(QWidget):
         self._upper_row.addWidget(right)
         self._tiers.addWidget(below)
         self._tiers.setSizes(_TIER_SHARES)
+
+    def put_above_sliders(self, strip: QWidget) -> None:
+        self._column.insertWidget(self._column.indexOf(self.timeline), strip)
 
     def fit(self) -> None:
         for pane in self.panes:
