@@ -77,6 +77,7 @@ def test_nwb_has_stimuli_as_intervals_and_inputs_as_series(recording, tmp_path, 
         stimuli = nwb.intervals["stimuli"].to_dataframe()
         assert stimuli.condition.tolist() == ["puff", "puff", "lumière 2.5 V", "puff"]
         assert stimuli.pulses.tolist() == [1, 2, 1, 1]
+        np.testing.assert_array_equal(stimuli.volts, [np.nan, np.nan, 2.5, np.nan])
         np.testing.assert_allclose(stimuli.start_time, [0.1, 0.5, 0.8, 1.7])
         np.testing.assert_allclose(stimuli.duration, [0.05, 0.15, 0.1, 0.05])
         np.testing.assert_allclose(stimuli.stop_time, stimuli.start_time + stimuli.duration)

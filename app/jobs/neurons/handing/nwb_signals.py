@@ -41,10 +41,12 @@ def add_stimuli(nwb: NWBFile, facts: Provenance, clock: Clock) -> None:
                 rows.append((onset_s, onset_s + duration_s, duration_s, *alike, pulses))
     if not rows:
         return
-    values = zip(*sorted(rows), strict=True)
+    table = dict(zip(_COLUMNS, zip(*sorted(rows), strict=True), strict=True))
+    if np.isnan(table["volts"]).all():
+        del table["volts"]
     columns = [
-        VectorData(name=name, description=description, data=list(column))
-        for (name, description), column in zip(_COLUMNS.items(), values, strict=True)
+        VectorData(name=name, description=_COLUMNS[name], data=list(values))
+        for name, values in table.items()
     ]
     description = "The stimuli that the rig's outputs gave."
     nwb.add_time_intervals(TimeIntervals(name="stimuli", description=description, columns=columns))
