@@ -158,6 +158,7 @@ class _Output(ABC):
             raise self._refusal("it has no counter, so it cannot be timed")
         if self.timed_tasks:
             raise self._refusal("its earlier changes have not been stopped")
+        self.write(self.wiring.safe_level)  # it may have been set since the last stop
         self._arm(changes, clock)
 
     def unload(self) -> None:

@@ -293,6 +293,8 @@ def test_a_timed_output_is_not_set_on_demand_until_the_stop(parts, open_daq):
     daq.stop()
     daq.set_output("pulses", 1)
     assert parts.card.pin_v("pfi12") == 5
+    daq.set_output("level", 2)
+    raise_all(daq, parts)  # which begins at the safe levels
 
 
 def test_a_line_is_set_from_another_thread_with_no_new_task(parts, open_daq):
