@@ -320,7 +320,7 @@ class DaqmxSignalsStandIn(DaqmxStandIn):
                 "No registered trigger lines could be found between the devices.", -89125
             )
         assert task.data is not None
-        levels: NDArray[np.float64] = np.append(self.pin_v(pin), task.data)
+        levels = np.append(self.pin_v(pin), task.data).astype(np.float64)
         counter = self._reserved.get(task.clock.rpartition("/")[2].removesuffix("internaloutput"))
         if isinstance(counter, _SignalTask):
             self._pins[pin].drive(
