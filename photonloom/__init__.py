@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from app.jobs.neurons.curate import curate
     from app.jobs.request import Report, Request
     from app.lazy_images import LazyImages, open_file
+    from app.live.neurons.activity import Activity
     from app.live.record import open_rig, record
     from app.live.tune import tune_galvos
     from app.region_lifetimes import region_lifetime
@@ -70,6 +71,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that a script that only records never waits for PyTorch.
 _HOMES = {
     "AcquisitionError": "acquisition.errors:AcquisitionError",
+    "Activity": "app.live.neurons.activity:Activity",
     "Camera": "drivers.camera:Camera",
     "CameraRequest": "drivers.camera:CameraRequest",
     "CameraSetup": "drivers.camera:CameraSetup",

@@ -31,6 +31,7 @@ from app.live.messages import (
     Try,
     Tune,
 )
+from app.live.neurons.starting import live_cells_of
 from app.live.outputs import HostedExperiment
 from app.log import log
 from app.processes.child import Child
@@ -219,7 +220,12 @@ class _Server:
         assert self._file
         post = partial(self._mail.post, self._number, keep_in=command.keep_in)
         onlooker = Onlooker(post, self._mail.wants_every_frame)
-        run = Run(experiment, command.path, self._file.kind.preview_into(onlooker))
+        run = Run(
+            experiment,
+            command.path,
+            self._file.kind.preview_into(onlooker),
+            live_cells_of(experiment),
+        )
         # In this order, a Stop either finds the run or is found here.
         self._current = _Current(run, command, self._number, experiment)
         if self._is_stopped():

@@ -17,10 +17,13 @@ from acquisition.files.disk import size_text
 from acquisition.preview import Frame, Onlooker
 from acquisition.progress import Progress
 from acquisition.run import Run
+from acquisition.signals.loop import Cause
 from acquisition.validation import AnyPath, as_path
 from app.endings.signals import ScriptGuard
 from app.errors import Cancelled
 from app.kind import Kind
+from app.live.neurons.activity import Activity, ActivityQueue
+from app.live.neurons.starting import live_cells_of
 from app.log import keeping_log, log
 from app.processes.link import Backlog
 from app.rigs.devices import open_microscope
@@ -30,7 +33,9 @@ from reconstruction.progress import OnProgress
 
 if TYPE_CHECKING:
     from app.live.result import ScriptResult
+    from reconstruction.neurons.live.averages import Responses
 
+_ACTIVITY_HELD_S = 10.0
 _POLL_S = 0.05
 _ENDING_PATIENCE_S = 3.0
 _FRAMES_HELD = 3  # the one that fills, the newest, and the one that the script has
@@ -66,7 +71,10 @@ class Running:
         show = _to_each(result.post if result else None, self._offer)
         onlooker = Onlooker(show, wants_whole_frames=True, wants_pieces=result is not None)
         preview = kind.preview_into(onlooker)
-        self._run = Run(experiment, path, preview if self._frames_fit else None)
+        held = max(round(_ACTIVITY_HELD_S / experiment.plan.frame_period_s), 1)
+        self._activity = ActivityQueue(held)
+        self._cells = live_cells_of(experiment, self._activity.put)
+        self._run = Run(experiment, path, preview if self._frames_fit else None, self._cells)
         # It is None at first. With Any, a script need not rule that out once the run has ended.
         self.outcome: Outcome | Any = None
 
@@ -74,7 +82,13 @@ class Running:
         """Save an event in the recording, with its time and the frame that is being taken."""
         self._run.mark(text)
 
-    def set_output(self, name: str, level: float, duration_s: float | None = None) -> bool:
+    def set_output(
+        self,
+        name: str,
+        level: float,
+        duration_s: float | None = None,
+        cause: Activity | str = "script",
+    ) -> bool:
         """Set one of the rig's outputs at once, and save the change in the recording.
 
         Every output goes back to its safe level when the point ends, however that happens.
@@ -84,11 +98,29 @@ class Running:
             level: 0 or 1 for a digital output, and volts for an analog one.
             duration_s: For how long. By default the level holds for the output's `longest_s` in
                 the rig file, so that a script that hangs leaves it safe. Each call renews it.
+            cause: Why, for the recording. Given an `Activity`, the delay from its frame is saved.
 
         Returns:
             Whether it was set. It is not, unless frames are being taken.
         """
-        return self._run.set_output(name, level, duration_s)
+        why = Cause(str(cause))
+        if isinstance(cause, Activity):
+            why = Cause(f"frame {cause.number}", known_s=cause.arrived_s)
+        return self._run.set_output(name, level, duration_s, why)
+
+    def activity(self) -> Iterator[Activity]:
+        """The live cells in every frame, in order, until the run ends.
+
+        It needs the setting `live_cells` or `live_spots`. A loop that falls over ten seconds
+        behind skips frames, and never holds up the recording.
+        """
+        if self._cells is None:
+            raise SettingsError("this run has no live cells: set live_cells or live_spots")
+        return self._until_the_end(self._activity)
+
+    def responses(self) -> "dict[str, Responses]":
+        """The live cells' trial averages so far, for each kind of stimulus by its name."""
+        return self._cells.responses() if self._cells else {}
 
     def stop(self) -> None:
         """Ask the run to end, and return at once. It is safe from any thread."""
@@ -113,10 +145,13 @@ class Running:
                 f"frames of {size_text(self._frame_bytes)} do not fit in the free memory: "
                 "take fewer pixels, or call `wait()` in place of the loop and read the file"
             )
-        while self._run.wait(0) is None or len(self._newest) > 0:
-            frame = self._newest.take(_POLL_S)
-            if frame is not None:
-                yield frame
+        yield from self._until_the_end(self._newest)
+
+    def _until_the_end(self, waiting: Backlog | ActivityQueue) -> Iterator[Any]:
+        while self._run.wait(0) is None or len(waiting) > 0:
+            item = waiting.take(_POLL_S)
+            if item is not None:
+                yield item
         self.outcome = self.finish()
         if self.outcome.status is Status.FAILED:
             raise AcquisitionError(self.outcome.reason)
@@ -306,7 +341,8 @@ def record(
             make_preview = file.kind.preview_into(Onlooker(show, lambda: preview_every_frame))
         try:
             with OpenRig()._connected(file, faults) as opened:
-                run = Run(opened._experiment(settings or {}, frames), as_path(out), make_preview)
+                experiment = opened._experiment(settings or {}, frames)
+                run = Run(experiment, as_path(out), make_preview, live_cells_of(experiment))
                 if saving:
                     saving.has_recording = True
                 outcome = _play(opened, run, _never_failing(on_progress), should_stop)
