@@ -309,7 +309,7 @@ class DaqmxSignalsStandIn(DaqmxStandIn):
 
     def _route(self, counter: _SignalTask) -> None:
         self._pins[counter.terminal].drive(
-            self._time_s(), lambda times_s: HIGH_V * (_toggles(counter, times_s) % 2)
+            self._time_s(), lambda times_s: np.where(_toggles(counter, times_s) % 2, HIGH_V, 0.0)
         )
 
     def _start_levels(self, task: _SignalTask) -> None:
@@ -320,7 +320,7 @@ class DaqmxSignalsStandIn(DaqmxStandIn):
                 "No registered trigger lines could be found between the devices.", -89125
             )
         assert task.data is not None
-        levels = np.append(self.pin_v(pin), task.data).astype(np.float64)
+        levels = np.append(self.pin_v(pin), task.data)
         counter = self._reserved.get(task.clock.rpartition("/")[2].removesuffix("internaloutput"))
         if isinstance(counter, _SignalTask):
             self._pins[pin].drive(
