@@ -208,7 +208,9 @@ class Rig(Checked):
     def _signals_fit_the_daq(self) -> Self:
         if (self.outputs or self.inputs) and not getattr(self, "daq", None):
             raise ValueError("[outputs] and [inputs] need a [daq]")
-        in_use = [*self.digital_lines, *self.analog_channels, *self._level_outputs]
+        own_card = f"{getattr(getattr(self, 'daq', None), 'device', 'Dev1')}/".lower()
+        levels = [output.removeprefix(own_card) for output in self._level_outputs]
+        in_use = [*self.digital_lines, *self.analog_channels, *levels]
         check_tables(self.outputs, self.inputs, in_use)
         for name, output in self.outputs.items():
             is_on_the_daq = output.is_analog and "/" not in output.terminal

@@ -43,7 +43,7 @@ class _Trials(Experiment):
 
     def sequencer(self, point: Point) -> Sequencer:
         trial = self._trials[point.index.time]
-        settings = self._settings.at_point(self.plan.segments[0].z_um, colour=0)
+        settings = self.settings.at_point(self.plan.segments[0].z_um, colour=0)
         return self._microscope.prepare(settings.model_copy(update={"sweeps": trial}), _FRAMES)
 
 
