@@ -588,8 +588,8 @@ def traces(
     ratio_offset: Float | None = None,
     events: str | None = None,
     marker: str | None = None,
-    before_s: Float = 1.0,
-    after_s: Float = 2.0,
+    before_s: Float | None = None,
+    after_s: Float | None = None,
     corrected: Bool = False,
     position: Int | None = None,
     channel: Int | None = None,
@@ -628,9 +628,11 @@ def traces(
             in a text or CSV file. Otherwise the recording's stimuli and markers are used, or the
             starts of its trials.
         marker: Average only around the stimuli, markers or events that have this text.
-        before_s: A trial starts so many seconds before its event. It is in s.
-        after_s: A trial ends so many seconds after its event. A neuron responds if it is brighter
-            in this time than before the event. It is in s.
+        before_s: A trial starts so many seconds before its event. By default it is 1, or a third of
+            the time between events if that is less. It is in s.
+        after_s: A trial ends so many seconds after its event. By default it is 2, or two thirds of
+            the time between events. A neuron responds if it is brighter in this time than before
+            the event. It is in s.
         corrected: Also write the movie with its motion undone, beside the result.
         position: Take only this stage position, counted from 0. Otherwise all are taken.
         channel: Take only this channel, counted from 0. On an ISM scan it is a colour.

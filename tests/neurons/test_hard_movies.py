@@ -122,3 +122,13 @@ def test_a_restless_neuropil_is_no_stray_light():
     scene = Scene(shape=(96, 160), frames=1500, cells=70, photons=30, trials=Trials(10))
     movie = CalciumMovie(scene).array()[200:400]
     assert not traces(movie, axes="TZYX", rate_hz=scene.rate_hz)["spoilt_frames"]
+
+
+@pytest.mark.parametrize("interval_frames", [8, 12, 20])
+def test_cells_respond_to_events_that_come_quickly(interval_frames):
+    events = np.arange(10, 290, interval_frames)
+    truth = firing(300)
+    truth[:3] = transients(np.isin(np.arange(300), events), 4)
+    result = traces(counts(photons(truth)), events=(events / 10).tolist(), offset=100)
+    responsive = of_cells(result, "trials/responsive")
+    assert responsive.ravel().tolist() == [True] * 3 + [False] * 3

@@ -118,20 +118,22 @@ class TraceOptions(Checked):
         title="Marker",
         description="Average only around the stimuli, markers or events that have this text.",
     )
-    before_s: float = Field(
-        1.0,
+    before_s: float | None = Field(
+        None,
         ge=0,
         le=3600,
         title="Before an event",
-        description="A trial starts so many seconds before its event.",
+        description="A trial starts so many seconds before its event. By default it is 1, "
+        "or a third of the time between events if that is less.",
     )
-    after_s: float = Field(
-        2.0,
+    after_s: float | None = Field(
+        None,
         gt=0,
         le=3600,
         title="After an event",
-        description="A trial ends so many seconds after its event. A neuron responds if it is "
-        "brighter in this time than before the event.",
+        description="A trial ends so many seconds after its event. By default it is 2, "
+        "or two thirds of the time between events. "
+        "A neuron responds if it is brighter in this time than before the event.",
     )
     corrected: bool = Field(
         False,

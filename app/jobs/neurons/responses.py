@@ -12,15 +12,27 @@ from reconstruction.neurons.trials import FALSE_DISCOVERY_RATE, TrialFrames, adj
 
 Conditions = Mapping[str, TrialFrames]
 
+_USUAL_BEFORE_S = 1.0
+
 
 def conditions_of(
-    events: Events, timeline: Timeline, before_s: float, after_s: float
+    events: Events, timeline: Timeline, before_s: float | None, after_s: float | None
 ) -> Conditions:
     """Those that have a trial within the movie."""
+    third_s = _third_of_a_trial_s(events, timeline)
+    before_s = third_s if before_s is None else before_s
+    after_s = after_s or 2 * third_s
     found = {
         text: TrialFrames(times_s, timeline, before_s, after_s) for text, times_s in events.items()
     }
     return {text: frames for text, frames in found.items() if len(frames.events_s)}
+
+
+def _third_of_a_trial_s(events: Events, timeline: Timeline) -> float:
+    """Trials that overlap would have the last response in their time before."""
+    intervals_s = [np.median(np.diff(np.sort(each))) for each in events.values() if len(each) > 1]
+    third_s = float(min([_USUAL_BEFORE_S, *np.divide(intervals_s, 3)]))
+    return max(third_s, min(timeline.period_s, _USUAL_BEFORE_S))
 
 
 def trials_of(
