@@ -45,8 +45,15 @@ def test_the_demo_saves_pictures_without_qt_and_info_needs_no_pytorch(tmp_path):
     modules, output = imported_by("demo", "--no-window", cwd=tmp_path)
     assert "PySide6" not in modules
     pictures = sorted(tmp_path.glob("photonloom-demo/*.png"))
-    assert [p.stem for p in pictures] == ["ism-detector-sum", "ism-s2ism", "transim-volume"]
+    assert [p.stem for p in pictures] == [
+        "ism-detector-sum",
+        "ism-s2ism",
+        "neurons_overview",
+        "transim-volume",
+    ]
     assert all(p.name in output and cv2.imread(str(p)).std() > 10 for p in pictures)
+    with h5py.File(tmp_path / "photonloom-demo/neurons.h5") as file:
+        assert 0.1 < file["trials/responsive"][:].mean() < 0.35
     for arguments in (["--help"], ["info", "photonloom-demo/ism.h5"]):
         assert not {"torch", "scipy", "PySide6"} & imported_by(*arguments, cwd=tmp_path)[0]
 
