@@ -16,6 +16,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QL
 
 from acquisition.accessories import Positions
 from acquisition.quantities import number_text, unit_of
+from acquisition.signals.typed import TypedTable
 from acquisition.validation import OneOf, is_list, listed, number_kind
 from app.gui.number_editor import NumberEditor, NumberRules
 from app.gui.tick_editor import TickEditor
@@ -99,7 +100,7 @@ class SettingsForm(QWidget):
         return Path in _parts(field.annotation) and not is_list(field)
 
     def values(self) -> dict[str, Any]:
-        """A list of decimals is left as text, for the model to read."""
+        """A list of decimals or of tables is left as text, for the model to read."""
         values: dict[str, Any] = {}
         for name, editor in self.editors.items():
             if isinstance(editor, NumberEditor | ChoiceEditor | TickEditor):
@@ -123,7 +124,7 @@ class SettingsForm(QWidget):
                 elif isinstance(editor, QCheckBox):
                     editor.setChecked(bool(value))
                 elif not (keep_typing and editor.isModified()):
-                    editor.setText(text_of(value))
+                    editor.setText(_as_typed(self._fields[name], value))
 
     def value_of_text(self, name: str, text: str) -> Any:
         field = self._fields[name]
@@ -131,6 +132,8 @@ class SettingsForm(QWidget):
             return None
         if self.is_path(name, field):
             return str(typed_path(text))
+        if _kind_of_tables(field):
+            return text
         if is_list(field) and number_kind(field.annotation) is not float:
             return listed(text)
         return text
@@ -207,6 +210,19 @@ def _is_number(field: FieldInfo) -> bool:
 def _is_table(field: FieldInfo) -> bool:
     classes = [get_origin(part) or part for part in _parts(field.annotation)]
     return any(isclass(each) and issubclass(each, Mapping | BaseModel) for each in classes)
+
+
+def _kind_of_tables(field: FieldInfo) -> type[TypedTable] | None:
+    """Their model, if the field is a list of tables that is typed on one line."""
+    models = (each for each in get_args(field.annotation) if isclass(each))
+    return next((model for model in models if issubclass(model, TypedTable)), None)
+
+
+def _as_typed(field: FieldInfo, value: Any) -> str:
+    model = _kind_of_tables(field)
+    if model and not isinstance(value, str):
+        return "; ".join(str(model.model_validate(table)) for table in value)
+    return text_of(value)
 
 
 def _choices(field: FieldInfo) -> list[Any]:

@@ -25,9 +25,7 @@ def save_settings(settings: Mapping[str, Any], path: Path) -> None:
     for name, value in settings.items():
         is_unset_position = value is None and name in Positions.model_fields
         if name not in OF_THE_DAY and not is_unset_position:
-            kept[name] = UNSET if value is None else value
-    if kept.get("stimuli"):
-        kept["stimuli"] = [_without_unset(train) for train in kept["stimuli"]]
+            kept[name] = _for_toml(value)
     if is_rig_file(path):
         raise FileError(f"{path} is a rig file, which saving would destroy: choose another name")
     with atomic_write(path) as partial:
@@ -35,8 +33,13 @@ def save_settings(settings: Mapping[str, Any], path: Path) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
-def _without_unset(table: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in table.items() if value is not None}
+def _for_toml(value: Any) -> Any:
+    """TOML has no null. In a list of tables, such as `stimuli`, what is not set is left out."""
+    if value is None:
+        return UNSET
+    if isinstance(value, list | tuple) and all(isinstance(item, dict) for item in value):
+        return [{key: each for key, each in table.items() if each is not None} for table in value]
+    return value
 
 
 def changed(loaded: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
