@@ -15,11 +15,14 @@ from app.gui.memory import Memory
 from app.gui.widgets import MessageLabel
 from app.live import messages
 from app.rigs.files import load_rig
+from app.rigs.settings_files import save_settings
 from tests.support import call_command
 
 pytestmark = pytest.mark.usefixtures("pytorch_on_demand")
 
 PULSES = {"output": "stimulus", "start_s": 0.05, "duration_s": 0.02, "every_s": 0.1, "count": 3}
+RULE = "input=tail above=9.5 output=LED volts=1.25 duration_s=0.1"
+RULES = f"{RULE}; cells=1,2 below=0 output=feedback duration_s=1"
 LED = '[outputs.led]\nterminal = "Dev2/ao0"\ncounter = "ctr2"\nmin_v = 0\nmax_v = 5\n'
 CHANGES = {
     "[inputs.tail]": f"{LED}\n[inputs.tail]",
@@ -115,6 +118,18 @@ def test_a_settings_file_keeps_stimuli_and_the_memory_does_not(setup, rig, tmp_p
     assert photonloom.load_settings(tmp_path / "again.h5")["stimuli"][1]["volts"] == 2
 
 
+def test_other_lists_of_tables_pass_through_the_form_and_a_file(setup, tmp_path):
+    rules = setup.rig.settings_with({"rules": RULES}).rules
+    setup.change({"rules": [rule.model_dump() for rule in rules]})
+    assert setup.checked().rules == rules
+    save_settings(setup.checked().model_dump(mode="json"), tmp_path / "rules.toml")
+    setup.reset()
+    assert setup.checked().rules == ()
+    setup.saved.load_from(tmp_path / "rules.toml")
+    assert setup.checked().rules == rules
+    assert not setup.asked_of_live()["rules"]
+
+
 def test_settings_and_check_name_the_outputs_and_inputs(rig, tmp_path, monkeypatch):
     listing = " ".join(call_command("settings", rig).stdout.split())
     assert "feedback digital on pfi1; on demand only" in listing and "tail analog on ai1" in listing
@@ -179,10 +194,11 @@ def test_each_run_gives_only_what_was_asked_for(
     assert setup.asked()["stimuli"] == (PULSES,) and not editor.in_live.isChecked()
     assert "Record will give its stimuli" in window.message.text()
 
-    setup.change({"stimuli": (), "time_points": 2})
+    setup.change({"stimuli": (), "time_points": 2, "rules": RULE})
     setup.recording.frames.setValue(10)
     click(window.controls.record)
     until(lambda: window.controller.status.text().startswith("Recording sample_002"))
+    assert not led.isEnabled()
     click(feedback)
     host_has({"feedback": 1})
     until(lambda: not feedback.isChecked())

@@ -7,6 +7,7 @@ from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QAbstractSpinBox, QFormLayout, QPushButton, QWidget
 
 from acquisition.signals.tables import Output
+from acquisition.signals.typed import as_tables
 from app.gui.controller import Controller, Mode
 from app.gui.number_editor import NumberEditor, NumberRules
 from app.gui.widgets import WARNING_COLOUR, MessageLabel, heading, plain_label
@@ -15,7 +16,6 @@ from app.rigs.files import RigFile
 
 _ACTIVE_LOOK = f"background: {WARNING_COLOUR}; color: black"
 _WIDEST_NAME_PX = 140
-_TIMED = "timed by the stimuli"
 
 
 class _Toggle(QPushButton):
@@ -37,8 +37,8 @@ class _Toggle(QPushButton):
         if look != self.styleSheet():
             self.setStyleSheet(look)
 
-    def show_timed(self) -> None:
-        self.setText(_TIMED)
+    def show_taken(self, reason: str) -> None:
+        self.setText(reason)
 
     def reset(self, safe_level: float) -> None:
         self.show_level(safe_level)
@@ -61,8 +61,8 @@ class _Volts(NumberEditor):
     def show_level(self, level: float) -> None:
         self.show_value(level)
 
-    def show_timed(self) -> None:
-        self.set_overridden(_TIMED)
+    def show_taken(self, reason: str) -> None:
+        self.set_overridden(reason)
 
     def reset(self, safe_level: float) -> None:
         self.set_overridden("")
@@ -81,7 +81,7 @@ class _Volts(NumberEditor):
 
 
 class OutputControls(QWidget):
-    """A control for each output, which works unless the run's stimuli time that output."""
+    """A control for each output, which works unless the run's stimuli or rules have it."""
 
     def __init__(self, controller: Controller, message: MessageLabel) -> None:
         super().__init__()
@@ -152,11 +152,15 @@ class OutputControls(QWidget):
         if is_snap:
             return
         self._run = started.number
+        rules = as_tables(started.command.settings.get("rules", ()))
+        ruled = {dict(rule)["output"].strip().casefold() for rule in rules}
         for name, planned in started.plan.signals.outputs.items():
             if name not in self.controls:  # the run is of a rig that is being closed
                 continue
             if planned.is_timed:
-                self.controls[name].show_timed()
+                self.controls[name].show_taken("timed by the stimuli")
+            elif name.casefold() in ruled:  # the level that a rule gives is not reported
+                self.controls[name].show_taken("set by the rules")
             else:
                 self.controls[name].setEnabled(True)
                 self._on_demand.add(name)
