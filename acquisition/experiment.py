@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from acquisition.accessories import Positions
+from acquisition.alternation import check_lasers
 from acquisition.errors import SettingsError
 from acquisition.microscope import Microscope, Sequencer
 from acquisition.plan import Illumination, Plan, Segment
@@ -16,8 +17,9 @@ MOST_POINTS = 10_000  # that a recording's plan may list
 class Experiment:
     """Settings, checked against a microscope and laid out as its points. Nothing has moved yet.
 
-    `frames` are taken at each point. With None, a single point lasts until Stop. Each of the
-    `positions` is visited at every time point, and has the settings' own where it says None.
+    `frames` are taken at each point, and of each colour if two alternate there. With None, a single
+    point lasts until Stop. Each of the `positions` is visited at every time point, and has the
+    settings' own where it says None.
     """
 
     def __init__(
@@ -31,9 +33,9 @@ class Experiment:
         _check(microscope, settings, frames, point_count)
         self._microscope = microscope
         self.settings = settings
-        self._frames = frames
         if frames is None and point_count > 1:
-            self._frames = 1
+            frames = 1
+        self._frames = None if frames is None else frames * len(settings.turns())  # triggers
         self.lasers = microscope.lasers
         self.trigger = microscope.accessories.trigger if settings.wait_for_trigger else None
 
@@ -52,7 +54,7 @@ class Experiment:
             positions=tuple(position.laid_over(asked) for position in positions),
             z_slices=settings.z_slices,
             z_step_um=settings.z_step_um,
-            filter_slots=self._filter_slots(),
+            filter_slots=self._slots_of_points(),
         )
 
         # The first point is prepared last, so the devices are left set for it.
@@ -97,34 +99,54 @@ class Experiment:
             return (None,) * max(len(self._own_slots), 1)
         return tuple(self._home.filter_slot if own is None else own for own in self._own_slots)
 
+    def _slots_of_points(self) -> tuple[int | None, ...]:
+        """Colours that alternate are one point, during which the wheel stands still."""
+        slots = self._filter_slots()
+        if not self.settings.alternate_colours:
+            return slots
+        if len(set(slots)) > 1:
+            first, second = self.settings.colours
+            raise SettingsError(
+                f"alternate_colours needs one filter for both colours, but '{first}' has "
+                f"filter_slot {slots[0]} and '{second}' has {slots[1]}"
+            )
+        return slots[:1]
+
     def _prepare(self, point: Point) -> Sequencer:
         self._microscope.accessories.check(point.targets)
         focus_um = point.targets.laid_over(self._home).focus_um
         settings = self.settings.at_point(focus_um or 0.0, point.index.colour)
-        return self._microscope.prepare(settings, self._frames)
+        sequencer = self._microscope.prepare(settings, self._frames)
+        if settings.alternate_colours and not sequencer.plan.alternates:
+            raise SettingsError("alternate_colours is set, but this kind of microscope cannot")
+        return sequencer
 
     def _plan_all(self, plans: list[Plan]) -> Plan:
         """The plan of all the points, from that of one point in each colour."""
         segments = tuple(self._segment(point, plans[point.index.colour]) for point in self.points)
-        colours = []
-        for number, name in enumerate(self.settings.colours):
-            place = self.points.point(Index(colour=number)).targets.laid_over(self._home)
-            plan = plans[number]
-            colour = Illumination(
-                name=name, optics=plan.optics, laser_mw=plan.laser_mw, filter_slot=place.filter_slot
-            )
-            colours.append(colour)
         archived = self.settings.archived() | self._home.given()
         if self._wheel_steps and None not in self._own_slots:
             archived["filter_slot"] = self._own_slots[0]
         whole: dict[str, object] = {
             "segments": segments,
-            "colours": tuple(colours),
+            "colours": self._colours(plans),
             "settings": archived,
         }
         if self.signals:
             whole["signals"] = self.signals.plan
         return plans[0].model_copy(update=whole)
+
+    def _colours(self, plans: list[Plan]) -> tuple[Illumination, ...]:
+        colours = []
+        for number, name in enumerate(self.settings.colours):
+            point, turn = divmod(number, plans[0].turns)
+            place = self.points.point(Index(colour=point)).targets.laid_over(self._home)
+            plan = plans[point].at(turn)
+            colour = Illumination(
+                name=name, optics=plan.optics, laser_mw=plan.laser_mw, filter_slot=place.filter_slot
+            )
+            colours.append(colour)
+        return tuple(colours)
 
     def _segment(self, point: Point, plan: Plan) -> Segment:
         place = point.targets.laid_over(self._home)
@@ -149,6 +171,12 @@ def _check(microscope: Microscope, settings: Settings, frames: int | None, point
         raise SettingsError("wait_for_trigger is set, but this rig has no [trigger]")
     if settings.z_slices > 1 and not microscope.accessories.focus:
         raise SettingsError("z_slices asks for a stack, but this rig has no [focus]")
+    if settings.alternate_colours:
+        if microscope.clock() is None:
+            raise SettingsError(
+                "alternate_colours needs cameras that a [daq] triggers, and this rig has none"
+            )
+        check_lasers(microscope.rig, settings)
     if frames is not None and not 1 <= frames <= 10**12:
         raise SettingsError(f"frames must be from 1 to 10^12, not {frames}")
     if points > MOST_POINTS:

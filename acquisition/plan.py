@@ -13,6 +13,7 @@ from acquisition.optics import KnownOptics
 from acquisition.points import Index
 from acquisition.validation import Stored
 
+ALTERNATING_COLOURS = 2
 _TOLERATED_DELAY_S = 0.5
 
 
@@ -72,6 +73,9 @@ class Plan(Stored):
     line_mw: Mapping[int, float] = {}  # of each laser line, where a scan fires several
     optics: KnownOptics
     colours: tuple[Illumination, ...] = ()  # where they were chosen; the above are the first's
+    # Whether each segment's triggers light the colours in turn, from the first. Frames and their
+    # period still count triggers.
+    alternates: bool = False
     compress: bool
     signals: SignalPlan = SignalPlan()
     # An archive of what was asked for, for people to read. Nothing acts on it.
@@ -107,6 +111,24 @@ class Plan(Stored):
         return sum(filter(None, lengths))
 
     @property
+    def turns(self) -> int:
+        """After how many triggers of a point the same colour is lit again."""
+        return ALTERNATING_COLOURS if self.alternates else 1
+
+    @property
+    def rounds(self) -> int | None:
+        """How often all the turns are taken, or None if the run lasts until Stop."""
+        frames = self.frames
+        return None if frames is None else frames // self.turns
+
+    @property
+    def highest_mw(self) -> float:
+        """Of the plan of one point, the power of its brighter colour."""
+        if self.alternates:
+            return max(colour.laser_mw for colour in self.colours)
+        return self.laser_mw
+
+    @property
     def blocks(self) -> int | None:
         frames = self.frames
         return None if frames is None else frames * self.geometry.blocks_per_frame
@@ -128,11 +150,23 @@ class Plan(Stored):
     def at(self, frame: int) -> Self:
         """The plan of only the segment that holds this frame, in its own colour."""
         segment = self.segments[bisect.bisect_right(self.first_frames, frame) - 1]
+        if self.alternates:  # every segment has whole pairs, so each begins on an even trigger
+            segment = segment.model_copy(update={"colour": frame % self.turns})
         own: dict[str, object] = {"segments": (segment,)}
         if self.colours:
             colour = self.colours[segment.colour]
             own |= {"optics": colour.optics, "laser_mw": colour.laser_mw}
         return self.model_copy(update=own)
+
+    def colour_doubt(self, uncertain_from: int | None) -> str:
+        """A warning if trigger numbers tell the colours and may be wrong, or else nothing."""
+        if not self.alternates or uncertain_from is None:
+            return ""
+        first, second = (colour.name for colour in self.colours)
+        return (
+            f"The colours alternate, and the frames' trigger numbers are uncertain from "
+            f"{uncertain_from} on, so from there {first} and {second} may be swapped."
+        )
 
     def lateness(self, starts_s: Mapping[int, float]) -> str:
         """A warning if time points began well after they were due, or else nothing.

@@ -16,6 +16,11 @@ from drivers.laser import Laser
 from drivers.light_control import AomTable
 
 SIMULATED_DRIVER = "simulated"
+# The key with which a laser's driver is told that no gate blocks its beam.
+UNGATED: dict[str, dict[str, object]] = {
+    "obis": {"modulation": "none"},
+    "sapphire": {"gated": False},
+}
 
 
 class Device(Checked):
@@ -45,6 +50,18 @@ class LaserDevice(Device):
 
     max_power_mw: float = Field(gt=0)
     aom: AomTable | None = None
+
+    @property
+    def ungated_by(self) -> str | None:
+        """The key of its table, if any, which says that no gate blocks its beam."""
+        if self.aom and self.driver != "sapphire":  # whose `gated` speaks for its AOM too
+            return None
+        if self.driver == "shuttered":
+            return "driver"
+        for key, ungated in UNGATED.get(self.driver, {}).items():
+            if str(getattr(self, key, None)).strip().lower() == str(ungated).lower():
+                return key
+        return None
 
 
 class OpticsDescription(Checked):
@@ -140,6 +157,8 @@ class Rig(Checked):
             idle |= {"laser_mw", "colour_mw"}
         if not self.colours:
             idle |= {"colours", "colour_mw"}
+        if len(self.gate_lines) < 2:
+            idle.add("alternate_colours")
         if not self.trigger:
             idle.add("wait_for_trigger")
         if not any(output.counter for output in self.outputs.values()):

@@ -146,7 +146,7 @@ class Run:
             lost=account.lost,
             saturated_bins=account.saturated_bins,
             ring_fill=max((ring.fill for ring in self._flow.rings.values()), default=0.0),
-            laser_mw=self._sequencer.plan.laser_mw,
+            laser_mw=self._sequencer.plan.highest_mw,
             written_bytes=self._writer.written_bytes if self._writer else 0,
             free_bytes=self._writer.free_bytes if self._writer else None,
         )
@@ -345,6 +345,7 @@ class Run:
             *self.plan.signals.warnings,
             *(self._watch.warnings if self._watch else ()),
             self.plan.lateness(self._starts_s),
+            self.plan.colour_doubt(account.uncertain_from),
         )
         return Outcome(status, reason, account, tuple(filter(None, warnings)))
 

@@ -60,12 +60,18 @@ class ExperimentSettings(Checked):
         (),
         max_length=8,
         title="Colours",
-        description="List the rig's colours to take, in order. Live shows the first.",
+        description="List the rig's colours to take, in order. Live shows the first, or two that "
+        "alternate.",
     )
     colour_mw: Annotated[tuple[Annotated[float, Field(ge=0)], ...], Several] = Field(
         (),
         title="Their powers",
         description="Give each colour a power in mW. Otherwise all get the laser power.",
+    )
+    alternate_colours: bool = Field(
+        False,
+        title="Alternate",
+        description="Two colours take turns from frame to frame, each at half the cameras' rate.",
     )
     wait_for_trigger: bool = Field(
         False, title="Wait for trigger", description="Stay dark until the rig's input has an edge."
@@ -124,7 +130,7 @@ class Settings(Positions, ExperimentSettings):
     groups: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "Light": ("laser_mw", "filter_slot"),
         "Position": ("focus_um", "stage_x_um", "stage_y_um"),
-        "Colours": ("colours", "colour_mw"),
+        "Colours": ("colours", "colour_mw", "alternate_colours"),
         "Stack": ("z_slices", "z_step_um"),
         "Time": ("time_points", "interval_s", "wait_for_trigger"),
         "Notes": ("comment",),
@@ -153,11 +159,27 @@ class Settings(Positions, ExperimentSettings):
         return "colour_mw" if self.colour_mw else "laser_mw"
 
     def at_point(self, focus_um: float, colour: int) -> Self:
-        """The settings of one point: at that focus, and with that colour as the only one."""
-        own: dict[str, object] = {"focus_um": focus_um}
-        if self.colours:
-            own["colours"] = self.colours[colour : colour + 1]
-            own["colour_mw"] = self.colour_mw[colour : colour + 1]
+        """The settings of one point: at that focus, and with that colour as the only one.
+
+        Colours that alternate share their point, so both stay.
+        """
+        focused = self.model_copy(update={"focus_um": focus_um})
+        if self.alternate_colours or not self.colours:
+            return focused
+        return focused._in_colour(colour)
+
+    def turns(self) -> list[Self]:
+        """Of one point's settings, those of each colour that its triggers light in turn."""
+        if not self.alternate_colours:
+            return [self]
+        return [self._in_colour(colour) for colour in range(len(self.colours))]
+
+    def _in_colour(self, colour: int) -> Self:
+        own = {
+            "colours": self.colours[colour : colour + 1],
+            "colour_mw": self.colour_mw[colour : colour + 1],
+            "alternate_colours": False,
+        }
         return self.model_copy(update=own)
 
     def archived(self) -> dict[str, JsonValue]:
@@ -172,4 +194,7 @@ class Settings(Positions, ExperimentSettings):
 
     @property
     def points(self) -> int:
-        return self.time_points * self.z_slices * max(len(self.colours), 1)
+        stops = self.time_points * self.z_slices
+        if self.alternate_colours:
+            return stops
+        return stops * max(len(self.colours), 1)

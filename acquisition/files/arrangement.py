@@ -42,7 +42,11 @@ class Arrangement:
         time_points, self._positions, self._z, self._colours = indexes[frames.segments].T
         # Each frame at a point is a t of its own.
         repeats = triggers - np.array(first_frames)[frames.segments]
-        frames_at_a_point = max(plan.segments[0].frames or 1, repeats.max(initial=0) + 1)
+        if plan.alternates:  # by trigger, so that a lost frame moves no other
+            repeats, self._colours = np.divmod(repeats, plan.turns)
+        planned = (plan.segments[0].frames or 0) // plan.turns
+        frames_at_a_point = max(planned, repeats.max(initial=0) + 1)
+        self._is_shown = triggers < _end_of_whole_rounds(plan, begun)
         self._moments = time_points * frames_at_a_point + repeats
 
     def at(self, position: int) -> Series:
@@ -72,11 +76,18 @@ class Arrangement:
 
     def _places(self, position: int, slices: int) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
         """The number of each t in the plan, and the stored frame at each (t, slice, colour)."""
-        here = np.flatnonzero(self._positions == position)
+        here = np.flatnonzero((self._positions == position) & self._is_shown)
         taken, t = np.unique(self._moments[here], return_inverse=True)
         places = np.full((len(taken), slices, max(len(self._plan.colours), 1)), _MISSING, np.intp)
         places[t, self._z[here], self._colours[here]] = here
         return taken.astype(np.int64), places
+
+
+def _end_of_whole_rounds(plan: Plan, begun: int) -> int:
+    """A movie that ended between the two colours of a pair ends with the pair before, if any."""
+    if len(plan.segments) > 1 or begun < plan.turns:
+        return begun
+    return begun - begun % plan.turns
 
 
 def _slices_reached(plan: Plan, first_frames: list[int], begun: int) -> dict[int, list[Segment]]:

@@ -17,7 +17,8 @@ from acquisition.geometry import Geometry
 from acquisition.plan import Plan
 
 GROUP = "photonloom"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # only where colours alternate, which a reader of 1 would take for one colour
+_USUAL_FORMAT_VERSION = 1
 _CERTAIN = -1
 _MARKERS = f"{GROUP}/markers"
 _MARKER = np.dtype([("trigger", "i8"), ("time_s", "f8"), ("text", h5py.string_dtype())])
@@ -46,12 +47,13 @@ def software() -> str:
 
 def create_header(file: h5py.File, plan: Plan) -> None:
     group = file.create_group(GROUP)
-    group.attrs["format_version"] = FORMAT_VERSION
+    group.attrs["format_version"] = FORMAT_VERSION if plan.alternates else _USUAL_FORMAT_VERSION
     group.attrs["software"] = software()
     group.attrs["microscope"] = plan.geometry.microscope
     group.attrs["simulated"] = plan.simulated
     group.attrs["started"] = datetime.now().astimezone().isoformat(timespec="seconds")
-    group["plan"] = plan.model_dump_json(indent=1)
+    left_out = set() if plan.alternates else {"alternates"}
+    group["plan"] = plan.model_dump_json(indent=1, exclude=left_out)
     file.create_dataset(_MARKERS, (0,), _MARKER, maxshape=(None,), chunks=(64,))
     store_outcome(file, plan, Outcome(Status.INTERRUPTED))
 

@@ -85,6 +85,7 @@ def _warnings(
     return [
         *sentences,
         *frame_warnings(facts),
+        header.plan.colour_doubt(header.uncertain_from),
         blank_warning(series, frame.z, frame.channel),
     ]
 
@@ -119,6 +120,8 @@ def _extras(flat: Series, header: Header) -> dict[str, JsonValue]:
         **flat.extras,
         "settings": plan.settings,
     }
-    if len(plan.segments) > 1:
+    if plan.alternates:
+        extras["alternate_colours"] = True
+    if len(plan.segments) > 1 or plan.alternates:
         extras["stored_frames"] = flat.shape.t
     return extras

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from acquisition.alternation import alternating_plan, alternating_waveforms
 from acquisition.dark_frames import DarkFrames, triggers_only
 from acquisition.errors import SettingsError
 from acquisition.kinds.cameras.geometry import CamerasGeometry, Sensor
@@ -120,21 +121,21 @@ class TriggeredSequencer:
     lit_lasers: tuple[str, ...]
     sources: tuple[CameraSource, ...]
     daq: WaveformOutput
-    waveforms: Waveforms
+    waveforms: Waveforms  # a period for each of the plan's turns
     lit_samples: int  # from a trigger until the last row of any camera has been exposed
     exposure_samples: int  # from a trigger until the first frame can have ended
     dark_frames: DarkFrames
     chart = None
 
     def approach(self) -> None:
-        self.daq.load(self.waveforms, self.plan.frames)
+        self.daq.load(self.waveforms, self.plan.rounds)
 
     def start_clock(self) -> None:
         self.daq.start()
 
     def blocks_clocked(self) -> int:
         played = self.daq.samples_played()
-        period = self.waveforms.samples
+        period = self.waveforms.samples // self.plan.turns
         exposed = (played - self.exposure_samples) // period + 1
         if exposed == self.plan.frames and played < (exposed - 1) * period + self.lit_samples:
             return exposed - 1  # the light must stay on for a rolling shutter's last rows
@@ -162,7 +163,7 @@ class CamerasMicroscope(Microscope):
 
     def prepare(self, settings: Settings, frames: int | None) -> FreeSequencer | TriggeredSequencer:
         assert isinstance(settings, CameraSettings)
-        laser_mw = self._set_power(settings)
+        powers_mw = [self._set_power(turn) for turn in settings.turns()]
         request = PlainCameraRequest(
             exposure_s=settings.exposure_ms / 1e3,
             binning=settings.binning,
@@ -173,8 +174,8 @@ class CamerasMicroscope(Microscope):
         )
         setups = {name: camera.configure(request) for name, camera in self.cameras.items()}
         if clock := self.clock():
-            return self._triggered(clock, settings, frames, request, setups, laser_mw)
-        return self._free_running(settings, frames, request, setups, laser_mw)
+            return self._triggered(clock, settings, frames, request, setups, powers_mw)
+        return self._free_running(settings, frames, request, setups, powers_mw[0])
 
     def check_cameras_wait(self) -> None:
         """One that runs freely beside the DAQ would give frames with false times."""
@@ -237,7 +238,7 @@ class CamerasMicroscope(Microscope):
         )
         plan = self._plan(settings, frames, setups, period_s, laser_mw)
         dark_frames = DarkFrames(self.cameras, request, setups, period_s)
-        return FreeSequencer(plan, self._lit_lasers(settings, laser_mw), sources, dark_frames)
+        return FreeSequencer(plan, self._lit_lasers(settings, [laser_mw]), sources, dark_frames)
 
     def _triggered(
         self,
@@ -246,7 +247,7 @@ class CamerasMicroscope(Microscope):
         frames: int | None,
         request: PlainCameraRequest,
         setups: Mapping[str, PlainCameraSetup],
-        laser_mw: float,
+        powers_mw: list[float],
     ) -> TriggeredSequencer:
         rig = self.rig
         daq, sample_rate_hz = clock
@@ -259,28 +260,34 @@ class CamerasMicroscope(Microscope):
             if samples < fewest:
                 raise _too_fast(settings.rate_hz, fewest / sample_rate_hz)
 
-        lit_lasers = self._lit_lasers(settings, laser_mw)
+        lit_lasers = self._lit_lasers(settings, powers_mw)
         sample = np.arange(samples)
         digital = {line: sample < max(lit_samples // 2, 1) for line in rig.trigger_lines}
         for laser, line in rig.gate_lines.items():
             digital[line] = sample < (lit_samples if laser in lit_lasers else 0)
+        waveforms = Waveforms(sample_rate_hz, analog_v={}, digital=digital)
+        plan = self._plan(settings, frames, setups, samples / sample_rate_hz, powers_mw[0])
+        if settings.alternate_colours:
+            plan = alternating_plan(plan, rig, settings, powers_mw)
+            waveforms = alternating_waveforms(waveforms, rig, settings)
         first_exposed_s = min(setup.exposure_s for setup in setups.values())
         gate_lines = tuple(rig.gate_lines.values())
         triggers = triggers_only(sample_rate_hz, fewest, tuple(rig.trigger_lines), gate_lines)
         dark_period_s = fewest / sample_rate_hz
         return TriggeredSequencer(
-            plan=self._plan(settings, frames, setups, samples / sample_rate_hz, laser_mw),
+            plan=plan,
             lit_lasers=lit_lasers,
             sources=tuple(CameraSource(name, camera) for name, camera in self.cameras.items()),
             daq=daq,
-            waveforms=Waveforms(sample_rate_hz, analog_v={}, digital=digital),
+            waveforms=waveforms,
             lit_samples=lit_samples,
             exposure_samples=max(int(first_exposed_s * sample_rate_hz), 1),
             dark_frames=DarkFrames(self.cameras, request, setups, dark_period_s, daq, triggers),
         )
 
-    def _lit_lasers(self, settings: CameraSettings, laser_mw: float) -> tuple[str, ...]:
-        return (self.rig.laser_for(settings),) if laser_mw else ()
+    def _lit_lasers(self, settings: CameraSettings, powers_mw: list[float]) -> tuple[str, ...]:
+        turns = zip(settings.turns(), powers_mw, strict=True)
+        return tuple(self.rig.laser_for(turn) for turn, power_mw in turns if power_mw)
 
     def _plan(
         self,

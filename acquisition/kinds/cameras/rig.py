@@ -6,15 +6,9 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from acquisition.rig import Colour, Device, LaserDevice, NamedDevice, Rig
+from acquisition.rig import UNGATED, Colour, Device, LaserDevice, NamedDevice, Rig
 from acquisition.settings import Settings
 from acquisition.validation import Keyword
-
-# The key with which a driver is told that no gate blocks its beam.
-_UNGATED: dict[str, dict[str, object]] = {
-    "obis": {"modulation": "none"},
-    "sapphire": {"gated": False},
-}
 
 
 class CameraSettings(Settings):
@@ -98,7 +92,7 @@ class CameraLaser(LaserDevice):
         if not isinstance(table, dict) or table.get("gate_line"):
             return table
         driver = str(table.get("driver")).strip().lower()
-        ungated = _UNGATED.get(driver, {})
+        ungated = UNGATED.get(driver, {})
         if driver == "gated" or any(
             table.get(key, value) != value for key, value in ungated.items()
         ):

@@ -36,7 +36,7 @@ def chart_of(rig: TransimRig, waveforms: Waveforms, camera: CameraSetup) -> Wave
         line_rows[device.name] = place_v * galvo.um_per_volt / rig.planes.pixel_um + camera.rows / 2
     return WaveformChart(
         times_ms=shown * 1e3 / waveforms.sample_rate_hz,
-        volts=volts | {"laser gate": np.sum(gates, axis=0, dtype=float)},
+        volts=volts | {"laser gate": np.max(gates, axis=0).astype(float)},
         line_rows=line_rows,
         opens_ms=(1e3 * camera.trigger_delay_s, 1e3 * (camera.trigger_delay_s + camera.sweep_s)),
         exposure_ms=1e3 * camera.exposure_s,

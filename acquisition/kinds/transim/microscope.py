@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from acquisition.alternation import alternating_plan, alternating_waveforms
 from acquisition.dark_frames import DarkFrames, triggers_only
 from acquisition.errors import SettingsError
 from acquisition.kinds.transim.chart import WaveformChart, chart_of
@@ -46,7 +47,7 @@ class TransimSequencer:
     sources: tuple[CameraSource, ...]
     rig: TransimRig
     daq: WaveformOutput
-    waveforms: Waveforms
+    waveforms: Waveforms  # a period for each of the plan's turns
     exposure_samples: int  # from a trigger until the first camera has finished exposing
     chart: WaveformChart
     dark_frames: DarkFrames
@@ -54,13 +55,14 @@ class TransimSequencer:
     def approach(self) -> None:
         first_v = {channel: volts[0] for channel, volts in self.waveforms.analog_v.items()}
         ramp_to(self.daq, self.rig, first_v)
-        self.daq.load(self.waveforms, self.plan.frames)
+        self.daq.load(self.waveforms, self.plan.rounds)
 
     def start_clock(self) -> None:
         self.daq.start()
 
     def blocks_clocked(self) -> int:
-        return (self.daq.samples_played() - self.exposure_samples) // self.waveforms.samples + 1
+        period = self.waveforms.samples // self.plan.turns
+        return (self.daq.samples_played() - self.exposure_samples) // period + 1
 
     def stop_clock(self) -> None:
         self.daq.stop()
@@ -91,7 +93,6 @@ class TransimMicroscope(Microscope):
             raise SettingsError(
                 "colour_mw needs one power for each of the colours, and none is set"
             )
-        laser = rig.laser_for(settings)
         request = CameraRequest(
             rows=max(8, settings.rows // settings.temporal_compression),
             columns=rig.planes.columns,
@@ -103,17 +104,19 @@ class TransimMicroscope(Microscope):
         geometry = _geometry(rig, setups, settings.row_stretch)
         sample_rate_hz = self.clock().rate_hz
         waveforms = volume_waveforms(rig, settings, setups, sample_rate_hz)
-        laser_mw = set_laser_power(
-            self.lasers[laser], rig.lasers[laser], settings.power_mw, settings.power_setting
-        )
+        powers_mw = {rig.laser_for(turn): self._set_power(turn) for turn in settings.turns()}
         plan = self.plan_point(
             settings,
             frames,
             geometry,
             frame_period_s=waveforms.samples / sample_rate_hz,
-            laser_mw=laser_mw,
+            laser_mw=powers_mw[rig.laser_for(settings)],
             compress=settings.compress,
         )
+        chart = chart_of(rig, waveforms, setups[rig.cameras[0].name])
+        if settings.alternate_colours:
+            plan = alternating_plan(plan, rig, settings, list(powers_mw.values()))
+            waveforms = alternating_waveforms(waveforms, rig, settings)
         dark_samples = fewest_samples(setups, sample_rate_hz)
         triggers = triggers_only(
             sample_rate_hz,
@@ -125,16 +128,22 @@ class TransimMicroscope(Microscope):
         first_exposed_s = min(map(exposure_ends_s, setups.values()))
         return TransimSequencer(
             plan=plan,
-            lit_lasers=(laser,) if laser_mw else (),
+            lit_lasers=tuple(laser for laser, power_mw in powers_mw.items() if power_mw),
             sources=tuple(CameraSource(name, camera) for name, camera in self.cameras.items()),
             rig=rig,
             daq=self.daq,
             waveforms=waveforms,
             exposure_samples=int(first_exposed_s * sample_rate_hz),
-            chart=chart_of(rig, waveforms, setups[rig.cameras[0].name]),
+            chart=chart,
             dark_frames=DarkFrames(
                 self.cameras, request, setups, dark_period_s, self.daq, triggers
             ),
+        )
+
+    def _set_power(self, settings: Settings) -> float:
+        laser = self.rig.laser_for(settings)
+        return set_laser_power(
+            self.lasers[laser], self.rig.lasers[laser], settings.power_mw, settings.power_setting
         )
 
 

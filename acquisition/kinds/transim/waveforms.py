@@ -23,7 +23,10 @@ def volume_waveforms(
     cameras: Mapping[str, CameraSetup],
     sample_rate_hz: float,
 ) -> Waveforms:
-    """One period, starting with the trigger and ending with every line low."""
+    """One period, starting with the trigger and ending with every line low.
+
+    It opens the gates of both colours that are to alternate, and is not played before they do.
+    """
     samples = _period_samples(settings, cameras, sample_rate_hz)
     times_s = np.arange(samples) / sample_rate_hz
     period_s = samples / sample_rate_hz
@@ -54,8 +57,9 @@ def volume_waveforms(
     gate[-1] = False
     digital = {camera.trigger_line: times_s < period_s / 2 for camera in rig.cameras}
     digital |= {line: np.zeros(samples, bool) for line in rig.gate_lines.values()}
-    if settings.power_mw > 0:
-        digital[rig.gate_lines[rig.laser_for(settings)]] = gate
+    for turn in settings.turns():
+        if turn.power_mw > 0:
+            digital[rig.gate_lines[rig.laser_for(turn)]] = gate
     waveforms = Waveforms(sample_rate_hz, analog_v, digital)
     check_limits(waveforms, rig)
     return waveforms
