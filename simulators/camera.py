@@ -44,7 +44,8 @@ class SimulatedCamera(ExposingCamera):
         self._bench = bench
         self._path = path
         self._replay = replay
-        self._image: SheetImage | None = None  # None while it is triggered with no sheet
+        # One for each trigger in a period of the waveforms, or none if they make no sheet.
+        self._images: list[SheetImage] = []
         self._outputs: Mapping[str, History] = {}
         self._replayed: dict[tuple[int, float], NDArray[np.uint16]] = {}  # by place and power
 
@@ -68,18 +69,21 @@ class SimulatedCamera(ExposingCamera):
     def arm(self) -> None:
         playback = self._bench.playbacks[-1]
         edges = Edges.on_line(playback, self._path.trigger_line)
-        first_s = min(edges.within_period_s, default=0.0)
         self._noise = self._bench.new_noise()
         self._replayed = {}
         self._outputs = playback.outputs
-        self._image = None
+        self._images = []
         waveforms = playback.waveforms
         if waveforms.analog_v or any(waveforms.digital[g].any() for g in self._path.gate_lines):
-            self._image = SheetImage(self._bench, self._path, self._setup, waveforms, first_s)
-        if self._replay and self._image:
+            self._images = [
+                SheetImage(self._bench, self._path, self._setup, waveforms, edge_s)
+                for edge_s in edges.within_period_s
+            ]
+        if self._replay and self._images:
             power_mw = self._bench.setpoint_mw
             for place in range(_REPLAYED_FRAMES):
-                self._replayed[place, power_mw] = self._render(place * _REPLAYED_STEP_S, power_mw)
+                time_s = place * _REPLAYED_STEP_S
+                self._replayed[place, power_mw] = self._render(place, time_s, power_mw)
         self._arm_on(edges, self._setup.shortest_period_s)
 
     def read_into(self, frame: NDArray[np.uint16], timeout_s: float) -> int | None:
@@ -88,8 +92,10 @@ class SimulatedCamera(ExposingCamera):
             return None
         started_s = exposure.clock.started_s
         light_mw = self._bench.light_mw(started_s + exposure.edge_s)
+        if image := self._image_of(exposure.trigger):
+            light_mw *= self._bench.share_on(image.laser_line)
         if not self._replay:
-            frame[:] = self._render(exposure.edge_s, light_mw)
+            frame[:] = self._render(exposure.trigger, exposure.edge_s, light_mw)
         elif now_s() > started_s + exposure.ready_s + _DRIVER_BUFFER_S:
             raise DeviceError(f"{self._name}: its buffer overflowed at frame {exposure.trigger}")
         else:
@@ -99,13 +105,16 @@ class SimulatedCamera(ExposingCamera):
     def _replay_into(self, frame: NDArray[np.uint16], exposure: Exposure, light_mw: float) -> None:
         key = (exposure.trigger % _REPLAYED_FRAMES, light_mw)
         if key not in self._replayed:
-            self._replayed[key] = self._render(exposure.edge_s, light_mw)
+            self._replayed[key] = self._render(exposure.trigger, exposure.edge_s, light_mw)
         frame[:] = self._replayed[key]
         frame[0, 0] = exposure.trigger % (FULL_SCALE + 1)
 
-    def _render(self, time_s: float, light_mw: float) -> NDArray[np.uint16]:
-        if self._image:
-            electrons = self._image.electrons(time_s, light_mw, self._outputs)
+    def _image_of(self, trigger: int) -> SheetImage | None:
+        return self._images[trigger % len(self._images)] if self._images else None
+
+    def _render(self, trigger: int, time_s: float, light_mw: float) -> NDArray[np.uint16]:
+        if image := self._image_of(trigger):
+            electrons = image.electrons(time_s, light_mw, self._outputs)
         else:
             electrons = np.zeros(self._setup.frame_shape, np.float32)
         return read_out(electrons, self._setup.binning, self._noise)

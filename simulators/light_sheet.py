@@ -45,7 +45,8 @@ class LightPath:
     """How one camera is wired, and which planes are steered onto it."""
 
     trigger_line: str
-    gate_lines: tuple[str, ...]  # the first laser excites the indicator, the others a marker
+    # By the bench's laser lines, from 1. The first excites the indicator, the others a marker.
+    gate_lines: tuple[str, ...]
     scan: Mover
     rescan: Mover
     piezo: Mover | None
@@ -80,7 +81,6 @@ class SheetImage:
         self._cells = bench.under_objective.cells
         self._animal = bench.animal if bench.under_objective is bench.specimen else None
         self._shape = camera.frame_shape
-        self._shows_activity = waveforms.digital[path.gate_lines[0]].any()
         rows, columns = camera.frame_shape
 
         # Each row's exposure is followed at a few moments: these arrays are (row, moment).
@@ -92,6 +92,9 @@ class SheetImage:
         off_line_um = on_sensor_um - path.rescan.position_um(waveforms, at_s)
         in_sample_um = path.scan.position_um(waveforms, at_s) + off_line_um
         gates = np.array([waveforms.digital[line] for line in path.gate_lines], float)
+        open_moments = [_played(waveforms, gate, at_s).sum() for gate in gates]
+        self.laser_line = 1 + int(np.argmax(open_moments))  # that lights this exposure
+        self._shows_activity = open_moments[0] > 0
         open_ms = _played(waveforms, gates.sum(axis=0), at_s) * step_s * 1e3
         lit_ms = _lit_ms(open_ms, off_line_um)
 

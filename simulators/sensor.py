@@ -89,6 +89,7 @@ class Exposures:
 
     def _expose(self, edges: Edges, busy_s: float, counts_triggers: bool) -> Iterator[Exposure]:
         burst = self._faults.get("late-camera")
+        between_edges_s = edges.period_s / max(len(edges.within_period_s), 1)
         free_s = 0.0
         number = 0
         for trigger, edge_s in enumerate(edges.times_s()):
@@ -101,7 +102,7 @@ class Exposures:
             if is_taken and trigger != self._faults.get("lose-frame"):
                 ready_s = free_s
                 if burst:
-                    ready_s += (burst - trigger % burst) * edges.period_s
+                    ready_s += (burst - trigger % burst) * between_edges_s
                 yield Exposure(number, trigger, edge_s, ready_s, self.clock)
                 number += 1
             elif counts_triggers:

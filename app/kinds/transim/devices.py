@@ -7,6 +7,7 @@ import numpy as np
 from acquisition.kinds.transim.microscope import TransimMicroscope
 from acquisition.kinds.transim.ramps import DaqPiezo
 from acquisition.kinds.transim.rig import Actuator, CameraDevice, TransimRig
+from acquisition.rig import LaserDevice
 from app.rigs.devices import OpenDevices
 from app.rigs.simulated import CAMERA_FAULTS, Simulator
 from simulators.camera import SimulatedCamera
@@ -28,6 +29,10 @@ class TransimSimulator(Simulator):
     """Simulates cameras that see what the DAQ's waveforms light. The last one has the faults."""
 
     rig: TransimRig
+
+    def line_of(self, laser: LaserDevice) -> int:
+        """In the order of their gates, so that two can emit at once, each with its own power."""
+        return 1 + [id(each) for each in self.rig.lasers.values()].index(id(laser))
 
     def possible_faults(self) -> tuple[str, ...]:
         return CAMERA_FAULTS if self.rig.cameras[-1].is_simulated else ()
