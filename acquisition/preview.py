@@ -40,6 +40,7 @@ class Frame:
 
     Cameras share a frame only if they share a trigger and take pictures of one size. Any other
     camera has frames of its own, with its own numbers and times, and `source` tells them apart.
+    It also tells apart two colours that alternate, whose frames have the even and the odd numbers.
 
     Attributes:
         data: The pixels. For ISM they are counts (y, x, element), for TranSIM (plane, y, x), and
@@ -53,7 +54,7 @@ class Frame:
         time_point, position, z_slice, colour: Its place in the experiment, each counted from 0.
         z_um: The focus, which for TranSIM is that of the first plane.
         stage_um: The stage's place (y, x), or None if the rig has no stage.
-        source: The names of its cameras, or of its detector.
+        source: The names of its cameras, or of its detector, and last of a colour that alternates.
     """
 
     number: int
@@ -85,8 +86,11 @@ class Frame:
 
     @property
     def source(self) -> str:
-        """The names of its cameras, or of its detector."""
-        return ", ".join(self.streams)
+        """The names of its cameras, or of its detector, and last of a colour that alternates."""
+        names = list(self.streams)
+        if self.plan.alternates:  # so that neither pushes out the other, or enters its history
+            names.append(self.plan.colours[self.colour].name)
+        return ", ".join(names)
 
     @property
     def time_point(self) -> int:
@@ -192,7 +196,7 @@ class CameraPreview:
         paired = paired_triggers(list(by_number) for by_number in stamps.values())
         numbers = paired[paired >= self._next_numbers[cameras]].tolist()
         if not self._onlooker.wants_every_frame():
-            numbers = numbers[-1:]
+            numbers = numbers[-self.plan.turns :]  # the newest of each colour
         for number in numbers:
             self._next_numbers[cameras] = number + 1
             frame = self._copy(number, {camera: stamps[camera][number] for camera in cameras})

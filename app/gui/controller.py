@@ -25,7 +25,7 @@ from app.live.reports import Report, WorkerReady
 from app.live.result import PendingResult
 from app.live.workers import PictureLost
 from app.rigs.files import RigFile
-from app.rigs.settings_files import for_live_view
+from app.rigs.settings_files import for_live_view, in_first_colour
 from app.wording import describe_recording
 
 _NO_MOVES = Positions().model_dump()
@@ -126,7 +126,7 @@ class Controller(QObject):
             return None
         frames = recording.frame_count()
         if changes is not None:
-            settings = {**for_live_view(settings), **changes}
+            settings = {**in_first_colour(settings), **changes}
             frames = 1
             self._setup.come_back_from(changes)
         if pending:

@@ -83,7 +83,7 @@ class HeadlessAnalyses:
 
     def post(self, content: object) -> None:
         if isinstance(content, Frame):
-            self._frames_by_source[content.source] = content.number + 1
+            self._frames_by_source[content.source] = content.number // content.plan.turns + 1
             if self._wants_frames:
                 self._mail.post(_ONLY_RUN, content)
         elif isinstance(content, Piece) and self._wants_pieces:

@@ -52,7 +52,7 @@ class LiveMail:
 
     def _frames_to_keep(self, frame: Frame) -> int:
         sources = math.ceil(len(frame.plan.geometry.streams) / len(frame.streams))
-        fewest = 2 * sources  # one of each to read, while the next is written
+        fewest = 2 * sources * frame.plan.turns  # one of each to read, while the next is written
         if sources > 1:
             wanted = MOST_KEPT  # a fast camera must not push out a slow one's only frame
         elif self.wants_every_frame():

@@ -113,7 +113,7 @@ class Runner(ABC):
 
     def _tally(self) -> Tally:
         frames = sum(
-            frame.number + 1 - self._first_numbers[source]
+            (frame.number - self._first_numbers[source]) // frame.plan.turns + 1
             for source, frame in self._last_given.items()
         )
         return Tally(

@@ -50,6 +50,15 @@ def changed(loaded: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, 
 
 
 def for_live_view(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of one point: in the first colour, or in both if two alternate."""
+    point = in_first_colour(settings)
+    if settings.get("alternate_colours"):
+        point["alternate_colours"] = settings["alternate_colours"]
+        point |= {name: listed(settings.get(name, ())) for name in ("colours", "colour_mw")}
+    return point
+
+
+def in_first_colour(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings of one point: at the focus, in the first colour, and at once."""
     colours = listed(settings.get("colours", ()))
     powers = listed(settings.get("colour_mw", ()))

@@ -355,7 +355,7 @@ class Setup(QObject):
             frames = 1
         self.stimuli.set_point_duration((frames or math.inf) * plan.frame_period_s)
         if frames:
-            total = frames * settings.points
+            total = frames * settings.points * len(settings.turns())
             duration = duration_text(settings.duration_s(frames, plan.frame_period_s))
             size = size_text(total * plan.bytes_per_frame)
             self.estimate.setText(f"{total:,} frames in {duration} or a little more, up to {size}.")
