@@ -118,7 +118,7 @@ class Experiment:
         settings = self.settings.at_point(focus_um or 0.0, point.index.colour)
         sequencer = self._microscope.prepare(settings, self._frames)
         if settings.alternate_colours and not sequencer.plan.alternates:
-            raise SettingsError("alternate_colours is set, but this kind of microscope cannot")
+            raise SettingsError("alternate_colours is not supported by this kind of microscope")
         return sequencer
 
     def _plan_all(self, plans: list[Plan]) -> Plan:

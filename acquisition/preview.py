@@ -25,13 +25,15 @@ class Spot(NamedTuple):
     position: int = 0
     z_slice: int = 0
     colour: Illumination | None = None  # only if the experiment has several
+    turn: int | None = None  # of that colour, if two alternate
 
     @classmethod
     def of(cls, plan: Plan) -> "Spot":
         """From the plan of one point."""
         point = plan.segments[0]
         colour = plan.colours[point.colour] if len(plan.colours) > 1 else None
-        return cls(point.time_point, point.position, point.z_slice, colour)
+        turn = point.colour if plan.alternates else None
+        return cls(point.time_point, point.position, point.z_slice, colour, turn)
 
 
 @dataclass(frozen=True, kw_only=True)

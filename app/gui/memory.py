@@ -20,7 +20,7 @@ _SECTION = "format_1"  # another version has another section, and so misreads no
 _FIRST_RIG = "sim-ism"
 _MOST_RECENT = 10
 # Each power belongs to a colour, so these are recalled together or not at all.
-_OF_THE_LIGHT = {"laser_mw", "colours", "colour_mw"}
+_OF_THE_LIGHT = {"laser_mw", "colours", "colour_mw", "alternate_colours"}
 # By rig and setting: what the rig started with, and what the user made of it.
 _Changes = dict[str, dict[str, tuple[Any, Any]]]
 

@@ -151,6 +151,8 @@ class ResultView(QWidget):
         name = " and ".join(named.names)
         if self._has_several_sources() and named.names[0] not in report.source.split(", "):
             name += f" of {report.source}"
+        elif report.spot.colour and report.spot.turn is not None:
+            name += f" in {report.spot.colour.name}"
         if any(other.run > report.run for other in self._reports.values()):
             return f"{name}: from an earlier run"
         return f"{name}: frame {report.number} at {report.time_s:.2f} s"
@@ -170,7 +172,8 @@ def _panes_of(report: Report) -> list[_Named]:
     together = _Named(report, tuple(report.result.images))
     grids = {(each.pixels.shape, each.pixel_size_um) for each in _pictures(together)}
     is_grey = all(each.pixels.ndim == 2 for each in _pictures(together))
-    if ", ".join(together.names) == report.source and len(grids) == 1 and is_grey:
+    cameras = report.source if report.spot.turn is None else report.source.rpartition(", ")[0]
+    if ", ".join(together.names) == cameras and len(grids) == 1 and is_grey:
         return [together]
     return [_Named(report, (name,)) for name in together.names]
 

@@ -63,7 +63,8 @@ class TransimPanel(Panel):
     def show_report(self, report: Report) -> None:
         assert isinstance(report.result, VolumePicture)
         self.view.show_picture(report.result, report)
-        self.tools.show_picture(report.result)
+        if not report.spot.turn:  # the colours' sharpness differs, and would flicker
+            self.tools.show_picture(report.result)
 
     def show_chart(self, chart: object) -> None:
         if isinstance(chart, WaveformChart):

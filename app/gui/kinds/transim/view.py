@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QTabWidget
 
@@ -30,6 +31,8 @@ class TransimView(QTabWidget):
         self._planes = LiveFeed()
         self._volumes = LiveFeed()
         self._volume_shape: tuple[int, ...] = ()
+        self._saturated: dict[int | None, NDArray[np.bool_] | None] = {}  # by turn
+        self._run = 0
         self.viewer = Viewer()
         self.viewer.bar.set_mode(Mode.PLANES)
         surroundings.inspector.watch(self.viewer)
@@ -66,9 +69,20 @@ class TransimView(QTabWidget):
             origin=origin,
             is_live=True,
             arrival=self._planes.arrival,
-            saturated=picture.saturated,
+            saturated=self._saturated_in_any_turn(picture, report),
         )
         self.viewer.show_source(0, source)
+
+    def _saturated_in_any_turn(
+        self, picture: VolumePicture, report: Report
+    ) -> NDArray[np.bool_] | None:
+        """Colours that alternate are shown together, so their marks must not take turns."""
+        if report.run != self._run:
+            self._run = report.run
+            self._saturated = {}
+        self._saturated[report.spot.turn] = picture.saturated
+        marked = [each for each in self._saturated.values() if each is not None]
+        return np.any(marked, axis=0) if marked else None
 
     def clear_pictures(self) -> None:
         self.viewer.clear()
