@@ -198,6 +198,14 @@ class Provenance:
             return None
         return np.fmin.reduce(self.times_s, axis=(1, 2))
 
+    def start_times_of(self, channel: int) -> NDArray[np.float64] | None:
+        """As `start_times_s`, but that channel's own wherever it has one."""
+        if self.times_s is None:
+            return None
+        own_s: NDArray[np.float64] = np.fmin.reduce(self.times_s[..., channel], axis=1)
+        starts_s: NDArray[np.float64] = np.fmin.reduce(self.times_s, axis=(1, 2))
+        return np.where(np.isnan(own_s), starts_s, own_s)
+
     def colour_of(self, channel: int) -> Colour | None:
         if not self.colours:
             return None

@@ -89,6 +89,8 @@ def test_a_lost_frame_is_blank_and_moves_no_other(record, lasers, kind, lost):
     expected_s = PERIOD_S * np.arange(8.0)
     expected_s[lost] = np.nan
     np.testing.assert_allclose(times_s.ravel(), expected_s, atol=1e-9)
+    second_s = facts.start_times_of(facts.colour_of_channel.index(1))  # as `traces` times trials
+    np.testing.assert_allclose(second_s, np.fmax(times_s[:, 1], times_s[:, 0]))
     assert light.flat[lost] == -OFFSET_COUNTS
     green, red = light[[0, 2, 3]].T
     np.testing.assert_allclose(red / green, 16 / 4, rtol=0.3)  # the indicator may be active

@@ -54,12 +54,13 @@ def prepare(request: Request[TraceOptions], series: Series, progress: Progress) 
         check_not_elements(series, "traces")
     _check_size(series)
     _check_measured(series)
+    channel, remarks = _channel(request, series, progress)
     own_times_s = series.provenance.start_times_s
     if options.rate_hz:
         # The rate is that of the file's time points, before any were left out or summed.
         numbers = np.array(request.part.first_times(series.shape.t))
         series = retimed(series, numbers / options.rate_hz)
-    times_s = series.provenance.start_times_s
+    times_s = series.provenance.start_times_of(channel)
     stretches = [range(series.shape.t)] if times_s is None else stretches_of(times_s)
     timeline = Timeline(stretches, times_s)
     series = _with_inputs_of_frames(series, timeline.period_s)
@@ -75,7 +76,6 @@ def prepare(request: Request[TraceOptions], series: Series, progress: Progress) 
     earlier = NeuronResult(options.cells) if options.cells else None
     if earlier:
         check_same_grid(earlier, series)
-    channel, remarks = _channel(request, series, progress)
     _warn(request, series, channel)
     if earlier:
         request.use(earlier.path.name, earlier.series.provenance)
