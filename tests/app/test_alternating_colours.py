@@ -106,6 +106,20 @@ def test_uncertain_triggers_are_said_to_put_the_colours_in_doubt(record, short_s
         assert any("green and red may be swapped" in warning for warning in warnings)
 
 
+def test_the_real_card_plays_the_pairs_and_ends_with_both_gates_low(
+    instrument, edited_rig, tmp_path
+):
+    parts = instrument("transim")
+    card = {'[daq]\ndriver = "simulated"': '[daq]\ndriver = "ni-daqmx"'}
+    rig, path = edited_rig("sim-cameras", EDITS["sim-cameras"] | card), tmp_path / "pair.h5"
+    assert (
+        photonloom.record(rig, path, frames=2, settings=SMALL["sim-cameras"]).status == "complete"
+    )
+    assert not any(parts.card.line(gate) for gate in GATES)
+    light, *_ = read(path)
+    np.testing.assert_allclose(light[:, 1] / light[:, 0], [16 / 4] * 2, rtol=0.3)
+
+
 def test_a_stack_has_both_colours_at_every_slice_and_time(record):
     path, outcome = record("sim-cameras", 2, z_slices=2, time_points=2)
     assert outcome.status == "complete"
