@@ -353,7 +353,8 @@ class Setup(QObject):
         frames = self.recording.frame_count()
         if frames is None and settings.points > 1:
             frames = 1
-        self.stimuli.set_point_duration((frames or math.inf) * plan.frame_period_s)
+        triggers = (frames or math.inf) * len(settings.turns())
+        self.stimuli.set_point_duration(triggers * plan.frame_period_s)
         if frames:
             total = frames * settings.points * len(settings.turns())
             duration = duration_text(settings.duration_s(frames, plan.frame_period_s))
