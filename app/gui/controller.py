@@ -138,7 +138,7 @@ class Controller(QObject):
     def tune(self) -> None:
         """Sweep the galvos with the settings of the live view, which then stays off."""
         if self._setup.commit():
-            self._start(Mode.TUNING, messages.Tune(for_live_view(self._setup.asked())))
+            self._start(Mode.TUNING, messages.Tune(in_first_colour(self._setup.asked())))
 
     def _pending_result(self, recording: Path) -> PendingResult | None:
         out = self._setup.recording.result_path(recording)

@@ -24,7 +24,7 @@ from acquisition.settings import Settings
 from acquisition.validation import validated
 from app.kinds.transim.trials import BANDS, BandLight, Trial, TrialRun
 from app.rigs.files import plain_key
-from app.rigs.settings_files import for_live_view
+from app.rigs.settings_files import in_first_colour
 from app.tuning import GalvoTuning, Play, TuningCurve, TuningSweep
 from reconstruction.plateaus import Plateau, find_plateaus
 
@@ -76,7 +76,7 @@ def tune(microscope: Microscope, settings: Settings, play: Play, reach_us: float
 
 def _for_tuning(settings: TransimSettings) -> TransimSettings:
     """One point with no stimuli, on all the rows, with a slit that is narrow enough."""
-    values = for_live_view(settings.model_dump())
+    values = in_first_colour(settings.model_dump())
     frame_ms = settings.rows * settings.line_interval_us / 1e3
     values["exposure_ms"] = min(settings.exposure_ms, frame_ms / _SLITS_IN_A_FRAME)
     values["temporal_compression"] = 1
