@@ -24,6 +24,7 @@ _UNITS = [
     *_family("time", {"s": "1", "h": "3600", "min": "60", "ms": "1e-3"}),
     *_family("time", {"µs": "1e-6", "ns": "1e-9", "ps": "1e-12"}),
     *_family("frequency", {"Hz": "1", "kHz": "1e3", "MHz": "1e6"}),
+    *_family("voltage", {"V": "1", "mV": "1e-3"}),
     *_family("angle", {"°": "1"}),
     *_family("pixels", {"px": "1"}),
 ]
@@ -36,6 +37,7 @@ _OTHER_SPELLINGS = {
     "hour": "h",
     "micron": "um",
     "pixel": "px",
+    "volt": "v",
 }
 _QUANTITY = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d{1,2})?)\s*([^\d.,]*)")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -59,7 +61,7 @@ def _unit_spelled(spelling: str) -> Unit | None:
 
 def unit_of(name: str) -> Unit | None:
     """The unit that a setting's name ends in, such as mW for `laser_mw`."""
-    if "_" not in name or "_per_" in name:
+    if "_per_" in name or ("_" not in name and name != "volts"):
         return None
     return _unit_spelled(name.rpartition("_")[2])
 
