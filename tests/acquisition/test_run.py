@@ -77,7 +77,7 @@ def test_a_complete_recording(rig, path):
 @pytest.mark.parametrize("cameras", [1, 3])
 def test_any_number_of_cameras(edited_rig, path, cameras):
     text = rig_text(STAMPED)
-    second = text[text.index('[[cameras]]\nname = "camera2"') : text.index("# Where the window")]
+    second = text[text.index('[[cameras]]\nname = "camera2"') : text.index("[outputs.")]
     third = (
         second.replace("camera2", "kamera ö").replace("ao2", "ao4").replace("1, 3, 5", "8, 7, 6")
     )
@@ -302,7 +302,7 @@ def test_fifty_starts_and_stops_leave_nothing_behind(rig, tmp_path):
 def test_a_plan_that_does_not_fit_is_refused_with_both_sizes(rig, path):
     microscope = rig(STAMPED)
     with pytest.raises(
-        FileError, match=r"would need 7,536\.6 TB, but its disk has [\d.,]+ .B free"
+        FileError, match=r"would need 7,537\.4 TB, but its disk has [\d.,]+ .B free"
     ):
         Run(experiment_on(microscope, {}, 10**9), path)
     assert not path.exists()
