@@ -44,3 +44,14 @@ class TriggerInput(Device, Protocol):
 
     def has_fired(self) -> bool:
         """Whether an edge has come since it was armed."""
+
+
+class CardTrigger(TriggerInput, Protocol):
+    """A trigger input on a DAQ, whose edges can also start that card's clock."""
+
+    @property
+    def terminal(self) -> str:
+        """Where it is, as the driver of its card names it."""
+
+    def edges(self) -> int:
+        """How many rising edges have come since it was connected."""

@@ -26,10 +26,10 @@ import numpy as np
 import pytest
 from numpy.typing import NDArray
 
-from drivers.accessories import FilterWheel, Shutter, TriggerInput, XyStage
+from drivers.accessories import CardTrigger, FilterWheel, Shutter, TriggerInput, XyStage
 from drivers.camera import Camera, CameraRequest
 from drivers.connections import Connections
-from drivers.daq import WaveformOutput, Waveforms
+from drivers.daq import EdgeStart, WaveformOutput, Waveforms
 from drivers.errors import DeviceError
 from drivers.focus import Focus
 from drivers.laser import Laser
@@ -246,6 +246,50 @@ class DaqContract:
         daq.load(played, None)
         with pytest.raises(DeviceError):
             daq.load(played, None)
+
+
+class _StartedCard(WaveformOutput, EdgeStart, Protocol):
+    """A DAQ that an edge can start."""
+
+
+class EdgeStartContract:
+    """The tests of an `EdgeStart` and its `CardTrigger`, which play 0 V on ao0 and raise no line.
+
+    Supply the fixtures `daq`, `trigger`, and `send_pulse`, a function that gives one short pulse.
+    """
+
+    @pytest.fixture(params=["analog clock", "digital clock"])
+    def played(self, request: pytest.FixtureRequest) -> Waveforms:
+        analog_v = {"ao0": np.zeros(100)} if request.param == "analog clock" else {}
+        return Waveforms(100e3, analog_v, {DIGITAL_LINES[0]: np.zeros(100, bool)})
+
+    def test_each_start_waits_for_an_edge_of_its_own(
+        self, daq: _StartedCard, trigger: CardTrigger, send_pulse: Action, played: Waveforms
+    ) -> None:
+        edges_before = trigger.edges()
+        for _ in range(2):
+            daq.load(played, 3)
+            send_pulse()
+            daq.start_on_edge(trigger.terminal)
+            time.sleep(0.01)
+            _expect("the samples before the edge", daq.samples_played(), 0)
+            send_pulse()
+            has_played = wait_for(lambda: daq.samples_played() == 3 * played.samples, _PATIENCE_S)
+            assert has_played, "the edge did not start it"
+            daq.stop()
+        _expect("the edges that were counted", trigger.edges() - edges_before, 4)
+
+    def test_a_wait_that_was_stopped_is_forgotten(
+        self, daq: _StartedCard, trigger: CardTrigger, played: Waveforms
+    ) -> None:
+        daq.load(played, None)
+        daq.start_on_edge(trigger.terminal)
+        daq.stop()
+        _play_three_times(daq, played)
+
+    def test_it_knows_its_own_terminals(self, daq: _StartedCard, trigger: CardTrigger) -> None:
+        assert daq.has_terminal(trigger.terminal), "it disowns the trigger's terminal"
+        assert not daq.has_terminal("/Elsewhere/PFI0"), "it claims another card's terminal"
 
 
 class _Card(WaveformOutput, SignalCard, Protocol):

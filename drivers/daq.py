@@ -69,3 +69,16 @@ class WaveformOutput(Device, Protocol):
         The caller makes sure that they let no light out. It takes under a second, needs the
         clock stopped, and leaves every line low.
         """
+
+
+class EdgeStart(Protocol):
+    """A `WaveformOutput` whose clock an edge can start. Only `trigger_each_trial` needs it."""
+
+    def has_terminal(self, terminal: str) -> bool:
+        """Whether this `terminal` of a `CardTrigger` is one of the card's own."""
+
+    def start_on_edge(self, terminal: str) -> None:
+        """In place of `start`: return at once, and let the next rising edge start the clock.
+
+        Until then no output changes and `samples_played` is 0. It must be polled all the same.
+        """

@@ -149,6 +149,17 @@ class NiDaq:
             for task in tasks:
                 task.start()
 
+    def has_terminal(self, terminal: str) -> bool:
+        return terminal.lower().startswith(f"/{self._device.lower()}/")
+
+    def start_on_edge(self, terminal: str) -> None:
+        """The lines, counters and inputs all follow the task that owns the clock."""
+        clock_owner = self._require_loaded()[-1]
+        with reporting_ni(self._device):
+            start_trigger = clock_owner.triggers.start_trigger
+            start_trigger.cfg_dig_edge_start_trig(terminal, constants.Edge.RISING)
+        self.start()
+
     def samples_played(self) -> int:
         tasks = self._require_loaded()
         with reporting_ni(self._device):
@@ -377,27 +388,28 @@ class NiTrigger:
         self.reserve(options, connections)
         self._device = device = options.device
         self.description = f"{options.terminal} of {device}"
+        self.terminal = f"/{device}/{options.terminal}"
         with reporting_ni(device), ExitStack() as task:
             self._task = task.enter_context(nidaqmx.Task())
             channel = self._task.ci_channels.add_ci_count_edges_chan(f"{device}/{options.counter}")
-            channel.ci_count_edges_term = f"/{device}/{options.terminal}"
+            channel.ci_count_edges_term = self.terminal
             self._task.start()
             self._closing = task.pop_all()
         self._edges_before = 0
 
     def arm(self) -> None:
-        self._edges_before = self._edges()
+        self._edges_before = self.edges()
 
     def has_fired(self) -> bool:
-        return self._edges() != self._edges_before
+        return self.edges() != self._edges_before
+
+    def edges(self) -> int:
+        with reporting_ni(self._device):
+            return stream_readers.CounterReader(self._task.in_stream).read_one_sample_uint32()
 
     def close(self) -> None:
         with reporting_ni(self._device):
             self._closing.close()
-
-    def _edges(self) -> int:
-        with reporting_ni(self._device):
-            return stream_readers.CounterReader(self._task.in_stream).read_one_sample_uint32()
 
 
 def _set_timing(task: nidaqmx.Task, waveforms: Waveforms, repeats: int | None, clock: str) -> None:

@@ -32,10 +32,10 @@ if TYPE_CHECKING:
     from app.rigs.editing import revert_calibration
     from app.rigs.settings_files import load_settings
     from drivers import contracts
-    from drivers.accessories import FilterWheel, Shutter, TriggerInput, XyStage
+    from drivers.accessories import CardTrigger, FilterWheel, Shutter, TriggerInput, XyStage
     from drivers.camera import Camera, CameraRequest, CameraSetup
     from drivers.connections import Connections
-    from drivers.daq import WaveformOutput, Waveforms
+    from drivers.daq import EdgeStart, WaveformOutput, Waveforms
     from drivers.errors import DeviceError
     from drivers.focus import Focus
     from drivers.laser import Laser
@@ -104,6 +104,8 @@ _HOMES = {
     "Series": "acquisition.files.series:Series",
     "SettingsError": "acquisition.errors:SettingsError",
     "Shutter": "drivers.accessories:Shutter",
+    "CardTrigger": "drivers.accessories:CardTrigger",
+    "EdgeStart": "drivers.daq:EdgeStart",
     "TriggerInput": "drivers.accessories:TriggerInput",
     "WaveformOutput": "drivers.daq:WaveformOutput",
     "Waveforms": "drivers.daq:Waveforms",

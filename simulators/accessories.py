@@ -2,8 +2,7 @@
 
 from drivers.errors import DeviceError
 from simulators.bench import Bench, now_s
-
-_TRIGGER_DELAY_S = 1.0
+from simulators.trigger_cable import TERMINAL, USUAL_DELAY_S
 
 
 class _OnBench:
@@ -70,10 +69,15 @@ class SimulatedShutter(_OnBench):
 
 
 class SimulatedTrigger(_OnBench):
-    """A trigger input whose edge comes a second after it is armed."""
+    """A trigger input whose edge comes a second after it, or the DAQ, is armed."""
+
+    terminal = TERMINAL
 
     def arm(self) -> None:
-        self._edge_s = now_s() + _TRIGGER_DELAY_S
+        self._edge_s = now_s() + USUAL_DELAY_S
 
     def has_fired(self) -> bool:
         return now_s() >= self._edge_s
+
+    def edges(self) -> int:
+        return self._bench.trigger_cable.edges()

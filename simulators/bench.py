@@ -12,6 +12,7 @@ from drivers.daq import Waveforms
 from simulators.animal import Animal
 from simulators.signals import History
 from simulators.specimen import Grid, ReferenceSheet, Specimen, Tissue
+from simulators.trigger_cable import TriggerCable
 
 FAULTS = {
     "lose-frame": "the last camera loses trigger N",
@@ -76,6 +77,7 @@ class Bench:
     setpoint_mw: float = 0.0
     created_s: float = field(default_factory=now_s)
     playbacks: deque[Playback] = field(default_factory=lambda: deque(maxlen=128))
+    trigger_cable: TriggerCable = field(default_factory=TriggerCable)
     # Devices may render later than they exposed, so the light's recent past is kept.
     light_changes: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=64))
     _sources_mw: dict[int, float] = field(default_factory=lambda: {1: 0.0})  # by laser line

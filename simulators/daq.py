@@ -10,6 +10,7 @@ from drivers.errors import DeviceError
 from drivers.signals import Changes
 from simulators.bench import Bench, Playback, now_s
 from simulators.signals import NOISE_V, History, Wiring
+from simulators.trigger_cable import TERMINAL
 
 _TIMEBASE_HZ = 100e6
 _RANGE_V = 10.0
@@ -79,12 +80,27 @@ class SimulatedDaq:
     def start(self) -> None:
         self._loaded().started_s = now_s()
 
+    def has_terminal(self, terminal: str) -> bool:
+        return terminal == TERMINAL
+
+    def start_on_edge(self, terminal: str) -> None:
+        if not self.has_terminal(terminal):
+            raise DeviceError(f"the DAQ has no terminal '{terminal}'")
+        self._bench.trigger_cable.start_at_next_edge(self._loaded())
+
+    def catch_up(self, played: int) -> None:
+        """As the twin of a real card, which has played that many samples since an edge."""
+        playback = self._playback
+        if played and playback and playback.started_s == np.inf:
+            playback.started_s = now_s() - played / playback.waveforms.sample_rate_hz
+
     def samples_played(self) -> int:
         return self._loaded().samples_played()
 
     def stop(self) -> None:
         playback = self._playback
         self._playback = None
+        self._bench.trigger_cable.release()
         if playback:
             playback.stopped_s = now_s()
             if played := playback.samples_played():

@@ -15,7 +15,7 @@ from acquisition.validation import suggestion
 from app.errors import describe
 from app.rigs.drivers import driver_for
 from app.rigs.files import RigFile
-from app.rigs.simulated import Simulator, WithSimulatedTwin
+from app.rigs.simulated import DaqWithSimulatedTwin, Simulator, WithSimulatedTwin
 from drivers.analog import open_level
 from drivers.connections import Connections
 from drivers.errors import DeviceError
@@ -113,7 +113,8 @@ class Assembly:
             reserve(options, self._connections)
         real = partial(driver, options, self._connections)
         if self._rig.simulated and role in _SEEN_BY_DETECTORS:
-            return lambda: WithSimulatedTwin(real(), simulated())
+            pair = DaqWithSimulatedTwin if role == "daq" else WithSimulatedTwin
+            return lambda: pair(real(), simulated())
         return real
 
     def _open_aom(self, colour: str, table: AomTable) -> AomLaser:

@@ -104,3 +104,12 @@ class WithSimulatedTwin:
             return answer
 
         return both
+
+
+class DaqWithSimulatedTwin(WithSimulatedTwin):
+    """A real DAQ, whose twin hears no edge, and so starts once the card is seen to have."""
+
+    def samples_played(self) -> int:
+        played: int = self._real.samples_played()
+        self._twin.catch_up(played)
+        return played

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from nidaqmx.constants import AcquisitionType, Level, WDTTaskAction
+from nidaqmx.constants import AcquisitionType, Edge, Level, WDTTaskAction
 from nidaqmx.errors import DaqError, DaqWarning
 from nidaqmx.utils import unflatten_channel_string
 from numpy.typing import NDArray
@@ -31,6 +31,7 @@ class Task:
     channels: list[str] = field(default_factory=list)
     rate_hz: float | None = None
     clock: str = ""
+    trigger: str = ""  # the terminal whose edge it waits for, in lower case
     total: int | None = None
     buffer: int | None = None
     data: NDArray[Any] | None = None
@@ -91,6 +92,16 @@ class DaqmxStandIn:
             self._safe_levels = dict.fromkeys(lines, False)
             self._expires_s = now_s()
 
+    def send_edge(self, terminal: str) -> float:
+        """Give a terminal such as "/Dev1/PFI8" a rising edge, and return its time."""
+        edge_s = now_s()
+        self.edges[terminal] += 1
+        for task in self.tasks.copy():
+            is_armed = task.running and task.owns_clock and task.trigger == terminal.lower()
+            if is_armed and self._playback and self._playback.started_s == math.inf:
+                self._start_clock(task, edge_s)
+        return edge_s
+
     def get_device_attribute_string(self, device: str, attribute: int) -> str:
         self._check_device(device)
         return "PCIe-6363"
@@ -143,6 +154,13 @@ class DaqmxStandIn:
         task.rate_hz = _TIMEBASE_HZ / round(_TIMEBASE_HZ / rate_hz)
         task.clock = clock
         task.total = samples if mode == AcquisitionType.FINITE.value else None
+
+    def cfg_dig_edge_start_trig(self, task: Task, source: str, edge: int) -> None:
+        if task.running:
+            raise DaqError("The operation cannot be performed while the task runs.", -200479)
+        if not re.fullmatch(rf"/{self._device}/PFI(1[0-5]|\d)", source, re.IGNORECASE):
+            raise DaqError("Source terminal to be routed could not be found.", -89120)
+        task.trigger = source.lower() if edge == Edge.RISING.value else "a falling edge"
 
     def get_timing_attribute_double(self, task: Task, attribute: int) -> float | None:
         return task.rate_hz
@@ -212,7 +230,8 @@ class DaqmxStandIn:
             is_followed = digital is not None and digital.running and not digital.owns_clock
             if task.kind == _ANALOG and not is_followed:
                 raise DaqError("The digital task is not waiting on this clock.", -200621)
-            self._playback.started_s = now_s()
+            if not task.trigger:
+                self._start_clock(task, now_s())
         task.running = True
 
     def is_task_done(self, task: Task) -> bool:
@@ -268,6 +287,10 @@ class DaqmxStandIn:
         if not task.running:
             raise DaqError("The property can be read only while the task runs.", -200983)
         return self._expired()
+
+    def _start_clock(self, owner: Task, at_s: float) -> None:
+        assert self._playback
+        self._playback.started_s = at_s
 
     def _start_watchdog(self, task: Task) -> None:
         self._check_watchdog_states(task)

@@ -41,7 +41,6 @@ _LINE, _PULSES, _LEVELS, _INPUTS = "line", "pulses", "levels", "inputs"
 class _SignalTask(Task):
     role: str = ""  # none for the tasks of the plain stand-in
     terminal: str = ""  # of a counter
-    trigger: str = ""
     ticks: dict[int, int] = field(default_factory=dict)  # of a counter's lone pulse, by attribute
     ranges_v: list[float] = field(default_factory=list)
     counted: Playback | None = None  # the clock that it has met
@@ -179,6 +178,9 @@ class DaqmxSignalsStandIn(DaqmxStandIn):
             super().cfg_samp_clk_timing(task, rate_hz, clock, edge, mode, samples)
 
     def cfg_dig_edge_start_trig(self, task: Any, source: str, edge: int) -> None:
+        if not task.role:
+            super().cfg_dig_edge_start_trig(task, source, edge)
+            return
         self._check_source(source, "(ao|do)/starttrigger")
         task.trigger = source.lower()
 
@@ -284,13 +286,14 @@ class DaqmxSignalsStandIn(DaqmxStandIn):
         if task.kind == "ctr":
             self._reserve(task, *task.channels)
         super().start_task(task)
-        if not (task.owns_clock and self._playback):
-            return
+
+    def _start_clock(self, owner: Task, at_s: float) -> None:
+        super()._start_clock(owner, at_s)
         self._started = self._playback
         for pin in self._pins.values():
             pin.forget()
-        engine = f"/{self._own}/{'ao' if task.kind == 'ao' else 'do'}/"
-        for other in self.tasks:
+        engine = f"/{self._own}/{'ao' if owner.kind == 'ao' else 'do'}/"
+        for other in self.tasks.copy():
             if isinstance(other, _SignalTask) and other.role and other.running:
                 source = other.trigger or other.clock
                 if source.startswith(engine):
