@@ -10,6 +10,7 @@ from acquisition.plan import Illumination, Plan, Segment
 from acquisition.points import Index, Point, Schedule
 from acquisition.settings import Settings
 from acquisition.signals.playing import signals_of
+from acquisition.triggering import check_trigger, trials_of
 
 MOST_POINTS = 10_000  # that a recording's plan may list
 
@@ -37,7 +38,8 @@ class Experiment:
             frames = 1
         self._frames = None if frames is None else frames * len(settings.turns())  # triggers
         self.lasers = microscope.lasers
-        self.trigger = microscope.accessories.trigger if settings.wait_for_trigger else None
+        awaits_edge = settings.wait_for_trigger or settings.trigger_each_trial
+        self.trigger = microscope.accessories.trigger if awaits_edge else None
 
         found = microscope.accessories.positions()
         asked = settings.laid_over(Positions())
@@ -50,7 +52,8 @@ class Experiment:
         self._has_moved = False
         self.points = Schedule(
             time_points=settings.time_points,
-            interval_s=settings.interval_s,
+            # A trial is due at no set time: its interval counts from the edge before.
+            interval_s=0.0 if settings.trigger_each_trial else settings.interval_s,
             positions=tuple(position.laid_over(asked) for position in positions),
             z_slices=settings.z_slices,
             z_step_um=settings.z_step_um,
@@ -65,7 +68,9 @@ class Experiment:
         clock, point = microscope.clock(), self.first_sequencer.plan
         self.signals = signals_of(clock, microscope.rig, settings, point)
         colours = range(self.points.shape.colour)
-        self.plan = self._plan_all([tried[Index(colour=colour)].plan for colour in colours])
+        plans = [tried[Index(colour=colour)].plan for colour in colours]
+        self.trials = trials_of(microscope, settings, plans, self.lit_lasers)
+        self.plan = self._plan_all(plans)
 
     def sequencer(self, point: Point) -> Sequencer:
         """Configure the microscope for that point. Ask for them in order."""
@@ -167,8 +172,7 @@ class Experiment:
 
 
 def _check(microscope: Microscope, settings: Settings, frames: int | None, points: int) -> None:
-    if settings.wait_for_trigger and not microscope.accessories.trigger:
-        raise SettingsError("wait_for_trigger is set, but this rig has no [trigger]")
+    check_trigger(microscope, settings)
     if settings.z_slices > 1 and not microscope.accessories.focus:
         raise SettingsError("z_slices asks for a stack, but this rig has no [focus]")
     if settings.alternate_colours:

@@ -26,6 +26,7 @@ class Lasers:
         self._emitting: set[str] = set()  # or not known to be dark
         self._behind_shutter: set[str] = set()  # emitting, and blocked by nothing else
         self._shutter_is_open = False
+        self._awaits_clock = False  # they emit, and only their gates are closed
         self._lock = threading.Lock()
         self.light = Light.OFF
 
@@ -33,8 +34,13 @@ class Lasers:
         """The laser that has this name in `Rig.lasers`."""
         return self._lasers[name]
 
-    def switch_on(self, names: Collection[str], cancelled: Callable[[], bool]) -> None:
-        """Return once these, and no others, can reach the sample; or soon after `cancelled`."""
+    def switch_on(
+        self, names: Collection[str], cancelled: Callable[[], bool], *, behind_gates: bool = False
+    ) -> None:
+        """Return once these, and no others, can reach the sample; or soon after `cancelled`.
+
+        With `behind_gates` they count as blanked, until `note_clock_started`.
+        """
         with self._lock:
             if cancelled():
                 return
@@ -49,7 +55,15 @@ class Lasers:
             if self._shutter:
                 self._shutter_is_open = True
                 self._shutter.set_open(True)
-            self.light = Light.ON
+            self._awaits_clock = behind_gates
+            self.light = Light.BLANKED if behind_gates else Light.ON
+
+    def note_clock_started(self) -> None:
+        """It never waits: whoever has the lock is making them dark."""
+        if self._lock.acquire(blocking=False):
+            if self._awaits_clock:
+                self.light = Light.ON
+            self._lock.release()
 
     def confirm(self, names: Collection[str]) -> None:
         """Raise, with the cause, if one of these has gone dark by itself."""
@@ -76,6 +90,7 @@ class Lasers:
 
     def _darken(self, steps: list[Callable[[], None]]) -> None:
         """A step that fails does not keep the others from running."""
+        self._awaits_clock = False
         errors = []
         for step in (self._close_shutter, *steps):
             try:

@@ -9,7 +9,7 @@ class State(StrEnum):
 
     READY = "ready"
     STARTING = "starting"
-    WAITING = "waiting"  # in the dark, for a trigger or the next time point
+    WAITING = "waiting"  # with no light on the sample, for a trigger or the next time point
     RUNNING = "running"
     ENDING = "ending"
     ENDED = "ended"

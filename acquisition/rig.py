@@ -161,6 +161,8 @@ class Rig(Checked):
             idle.add("alternate_colours")
         if not self.trigger:
             idle.add("wait_for_trigger")
+        if not (self.trigger and self.digital_lines):
+            idle.add("trigger_each_trial")
         if not any(output.counter for output in self.outputs.values()):
             idle.add("stimuli")
         if not self.outputs:

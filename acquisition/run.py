@@ -21,11 +21,11 @@ from acquisition.progress import Progress, State
 from acquisition.ring import rings_for
 from acquisition.signals.loop import Cause
 from acquisition.signals.playing import BY_HAND, PointStart
+from acquisition.triggering import Trials, wait_for_edge
 from acquisition.watching import Effects, Watch, Watcher
 from drivers.errors import DeviceError
 
 _POLL_S = 0.01
-_TRIGGER_POLL_S = 0.001
 _LASER_WATCH_S = 0.5
 _JOIN_TIMEOUT_S = 60.0
 # How long after Stop a source that lags behind is still read. What it has not sent by then is lost.
@@ -66,6 +66,7 @@ class Run:
         self._state = State.READY
         self._lasers = experiment.lasers
         self._signals = experiment.signals
+        self._trials = experiment.trials
         self._keep_lasers_ready = False
         self._errors: list[str] = []
         self._outcome: Outcome | None = None
@@ -167,6 +168,8 @@ class Run:
             self._consumers.append(self._spawn("preview", show))
         if self._watch:
             self._watching.append(self._spawn("live cells", partial(self._follow, self._watch)))
+        if self._trials:
+            self._trials.begin_counting()
         # The run before may have left lasers ready. Waiting for a trigger is done in the dark.
         self._lasers.switch_off(but=() if self._experiment.trigger else self._experiment.lit_lasers)
         if not self._experiment.trigger:
@@ -174,7 +177,8 @@ class Run:
         first_block = 0
         setup_s = 0.0  # that the last point took, and so the next is begun early by
         for index, point in enumerate(self._experiment.points):
-            due_s = self._flow.started_s + point.due_s
+            trials = self._trials if Trials.opens_with(point) else None
+            due_s = trials.next_due_s if trials else self._flow.started_s + point.due_s
             if index:
                 self._end_point(self._lasers.blank, self._stop_clock)
             if not self._wait_until(due_s - setup_s):
@@ -188,12 +192,13 @@ class Run:
             for source in sequencer.sources:
                 source.arm()
             setup_s = time.perf_counter() - began_s
-            may_start = self._wait_until(due_s) if index else self._wait_for_trigger()
-            if not (may_start and self._play_point(index, first_block)):
+            may_start = self._wait_until(due_s) if index or trials else self._wait_for_trigger()
+            if not (may_start and self._play_point(index, first_block, trials)):
                 return
             first_block += sequencer.plan.blocks or 0
         if self._experiment.trigger:  # beforehand, its edge might have come meanwhile
             self._end_point(self._stop_clock, self._darken)
+            self._end_trials()
             self._measure_dark(after_run=True)
 
     def _measure_dark(self, *, after_run: bool) -> None:
@@ -214,26 +219,28 @@ class Run:
             flow.arrival, self._sources_ended, lambda: flow.started_s, Effects(self._keep, react)
         )
 
-    def _play_point(self, index: int, first_block: int) -> bool:
-        """Returns whether it was played to its end."""
+    def _play_point(self, index: int, first_block: int, trials: Trials | None) -> bool:
+        """With `trials`, an edge starts it. Returns whether it was played to its end."""
         sequencer = self._sequencer
         blocks = sequencer.plan.blocks
         self._ledger.reopen(None if blocks is None else first_block + blocks)
         self._point_over.clear()
         if sequencer.plan.segments[0].light:
-            self._lasers.switch_on(sequencer.lit_lasers, self._must_end)
+            self._lasers.switch_on(sequencer.lit_lasers, self._must_end, behind_gates=bool(trials))
             self._readers.append(self._spawn("laser watch", self._watch_lasers))
         if self._must_end():  # a laser can take seconds to light
             return False
-        now_s = time.perf_counter()
-        self._flow.started_s = self._flow.started_s or now_s
-        sequencer.start_clock()
-        self._starts_s[index] = now_s - self._flow.started_s
+        started_s = self._start_on_edge(trials) if trials else self._start_clock()
+        if started_s is None:
+            return False
+        self._flow.started_s = self._flow.started_s or started_s
+        self._starts_s[index] = started_s - self._flow.started_s
         first_frame = first_block // self.plan.geometry.blocks_per_frame
         frames = sequencer.plan.frames or sys.maxsize  # until Stop
         self._frames_of_point = range(first_frame, first_frame + frames)
         if self._signals:
-            self._signals.begin(PointStart(index, first_frame, self._starts_s[index]), self._tell)
+            start = PointStart(index, first_frame, self._starts_s[index])
+            self._signals.begin(start, self._tell, edge_s=started_s if trials else None)
         for source in sequencer.sources:
             read = partial(self._flow.read, source, first_block, self._starts_s[index])
             self._readers.append(self._spawn(source.streams[0], read))
@@ -247,6 +254,24 @@ class Run:
             if clocked == blocks and not (self._signals and self._signals.is_pending):
                 return True
         return False
+
+    def _start_clock(self) -> float:
+        now_s = time.perf_counter()
+        self._sequencer.start_clock()
+        return now_s
+
+    def _start_on_edge(self, trials: Trials) -> float | None:
+        """The readers start afterwards, so that the wait is not taken for a stall."""
+        trials.arm()
+        self._state = State.WAITING
+        edge_s = trials.wait(self._must_end, self._keep)
+        if edge_s is not None:
+            self._lasers.note_clock_started()
+        return edge_s
+
+    def _end_trials(self) -> None:
+        if self._trials:
+            self._trials.end_counting(self._keep)
 
     def _tell(self, rows: Rows) -> None:
         self._keep(rows)
@@ -280,8 +305,7 @@ class Run:
         if trigger := self._experiment.trigger:
             trigger.arm()
             self._state = State.WAITING
-            while not (trigger.has_fired() or self._must_end()):
-                time.sleep(_TRIGGER_POLL_S)  # on Windows, waiting on an event takes 16 ms
+            wait_for_edge(trigger, self._must_end)
             self._flow.started_s = time.perf_counter()
         return self._goes_on_after(0)
 
@@ -316,6 +340,7 @@ class Run:
         self._state = State.ENDING
         self._end_requested.set()
         self._end_point(self._stop_clock, self._darken)
+        self._attempt(self._end_trials)
         self._attempt(self._experiment.move_back)
         self._sources_ended.set()
         self._flow.arrival.set()
@@ -344,6 +369,7 @@ class Run:
             *self.plan.geometry.warnings,
             *self.plan.signals.warnings,
             *(self._watch.warnings if self._watch else ()),
+            *(self._trials.warnings if self._trials else ()),
             self.plan.lateness(self._starts_s),
             self.plan.colour_doubt(account.uncertain_from),
         )

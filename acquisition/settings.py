@@ -76,6 +76,11 @@ class ExperimentSettings(Checked):
     wait_for_trigger: bool = Field(
         False, title="Wait for trigger", description="Stay dark until the rig's input has an edge."
     )
+    trigger_each_trial: bool = Field(
+        False,
+        title="Trigger each trial",
+        description="Every time point waits for its own edge, which starts the DAQ in hardware.",
+    )
     stimuli: Stimuli = Field(
         (),
         max_length=1000,
@@ -132,7 +137,7 @@ class Settings(Positions, ExperimentSettings):
         "Position": ("focus_um", "stage_x_um", "stage_y_um"),
         "Colours": ("colours", "colour_mw", "alternate_colours"),
         "Stack": ("z_slices", "z_step_um"),
-        "Time": ("time_points", "interval_s", "wait_for_trigger"),
+        "Time": ("time_points", "interval_s", "wait_for_trigger", "trigger_each_trial"),
         "Notes": ("comment",),
     }
     # They suit only the sample of the moment, so the window does not remember them.

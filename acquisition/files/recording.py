@@ -15,6 +15,7 @@ from acquisition.files.header import GeometryOf, Header, read_header
 from acquisition.files.locking import is_being_written
 from acquisition.files.series import Series, SeriesAt
 from acquisition.files.stored_signals import RecordedSignals
+from acquisition.files.trial_triggers import stored_trial_warnings
 from acquisition.plan import Plan
 
 
@@ -38,6 +39,7 @@ def open_recording(file: h5py.File, path: Path, geometry_of: GeometryOf) -> Seri
     extras = _extras(frames.series, header)
     planned_slices = len({segment.z_slice for segment in plan.segments})
     lateness = plan.lateness(_segment_starts_s(frames, plan))
+    of_trials = stored_trial_warnings(file)
     signals = RecordedSignals(file, path, plan, _end_s(frames, plan))
 
     def series_at(position: int) -> Series:
@@ -58,7 +60,7 @@ def open_recording(file: h5py.File, path: Path, geometry_of: GeometryOf) -> Seri
             calibration=plan.calibration,
         )
         sentences = _warnings(series, frames, header, planned_slices)
-        sentences += [lateness, *plan.signals.warnings, *series.provenance.warnings]
+        sentences += [lateness, *of_trials, *plan.signals.warnings, *series.provenance.warnings]
         series = replace(series, extras=extras, inputs=signals.inputs_at(position))
         return series.with_facts(warnings=of_file(path.name, sentences))
 

@@ -97,11 +97,11 @@ class Signals:
         """Once the point's waveforms are loaded."""
         self._card.load_signals(self._changes, self.plan.input_rate_hz)
 
-    def begin(self, start: PointStart, keep: Keep) -> None:
-        """The clock has just started. `keep` is given all that a recording is to hold."""
+    def begin(self, start: PointStart, keep: Keep, edge_s: float | None = None) -> None:
+        """The clock has just started, or did at that edge. `keep` is given what is to be stored."""
         if self.plan.inputs:
             keep(start_row(start.segment, self._input_samples, start.time_s))
-        self._playing = _Playing(start, keep, time.perf_counter())
+        self._playing = _Playing(start, keep, edge_s or time.perf_counter())
 
     def follow(self) -> None:
         """Take the inputs' new samples, and note the changes that have been played."""
