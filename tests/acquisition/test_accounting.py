@@ -55,7 +55,7 @@ def test_the_preview_pairs_by_trigger_in_any_order_of_arrival(lost_by_camera, or
     rings = {str(n): Ring((1,), 8, keep_all=False) for n in range(len(lost_by_camera))}
     waiting = [[t for t in range(TRIGGERS) if t not in lost] for lost in lost_by_camera]
     shown = []
-    plan = Mock()
+    plan = Mock(turns=1)
     plan.geometry.streams = [Stream(name=name, block_shape=(1,)) for name in rings]
     preview = CameraPreview(plan, rings, Onlooker(shown.append))
     for camera in order:

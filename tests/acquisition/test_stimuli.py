@@ -58,7 +58,9 @@ def test_no_edge_of_an_hour_is_over_half_a_sample_from_its_time(start_s, every_s
 
 
 def test_pulses_that_touch_make_steps_or_one_pulse():
-    steps = "output=led start_s=2 duration_s=1 volts=3000 mV; output=led start_s=1 duration_s=1 volts=1"
+    steps = (
+        "output=led start_s=2 duration_s=1 volts=3000 mV; output=led start_s=1 duration_s=1 volts=1"
+    )
     long = "output=puff start_s=1 duration_s=1; output=puff start_s=2 duration_s=1"
     changes = timetable(f"{steps}; {long}").changes
     assert (changes["led"].samples / RATE_HZ).tolist() == [1, 2, 3]
