@@ -12,6 +12,8 @@ from acquisition.signals.stimuli import Stimuli
 from acquisition.signals.typed import TypedTable, as_tables
 from acquisition.validation import Checked, Keyword, NameOrPath, Several, listed
 
+FIND = "find"  # as `live_cells`, in place of a file
+
 
 class LiveSpot(TypedTable):
     """A round cell at a place that a user chose, in the pixels of its own plane."""

@@ -31,7 +31,7 @@ from app.live.messages import (
     Try,
     Tune,
 )
-from app.live.neurons.starting import live_cells_of
+from app.live.neurons.relay import Relay, RelayedRun
 from app.live.outputs import HostedExperiment
 from app.log import log
 from app.processes.child import Child
@@ -66,6 +66,18 @@ class _Current(NamedTuple):
     command: Start
     number: int = 0
     experiment: HostedExperiment | None = None  # a tuning's sweep has none
+    relay: Relay | None = None  # likewise
+
+
+def _resumed(live: _Current) -> Start:
+    """The live view as it was before a change that was refused."""
+    # Its moves were made already, and a hand may have moved things since.
+    settings = live.command.settings | Positions().model_dump()
+    # Its stimuli would start anew, and the refused change may have been to end them or the rules.
+    settings |= {"stimuli": (), "rules": ()}
+    if live.relay and live.relay.cells and live.relay.cells.found_in:
+        settings["live_cells"] = str(live.relay.cells.found_in)
+    return replace(live.command, settings=settings)
 
 
 class _Server:
@@ -155,14 +167,13 @@ class _Server:
             return
         is_live = under_way is not None and under_way.frames is None  # a snap is never repeated
         live_goes_on = is_live and isinstance(command, Start | Try | Calibrate)
+        earlier = self._current
         if self._current:
             self._current.run.stop(keep_lasers_ready=live_goes_on)
             self._end_run()
         self._attempt(command)
-        if under_way and live_goes_on and not (self._current or self._is_stopped()):
-            # Its moves were made already, and a hand may have moved things since.
-            # Its stimuli would start anew, and the refused change may have been to end them.
-            self._attempt(Start(under_way.settings | Positions().model_dump() | {"stimuli": ()}))
+        if earlier and live_goes_on and not (self._current or self._is_stopped()):
+            self._attempt(_resumed(earlier))
         if live_goes_on and not self._current:
             self._attempt(Stop())
 
@@ -220,14 +231,12 @@ class _Server:
         assert self._file
         post = partial(self._mail.post, self._number, keep_in=command.keep_in)
         onlooker = Onlooker(post, self._mail.wants_every_frame)
-        run = Run(
-            experiment,
-            command.path,
-            self._file.kind.preview_into(onlooker),
-            live_cells_of(experiment),
-        )
+        relay = Relay(self._number, experiment, command.keep_cells_as)
+        preview = self._file.kind.preview_into(onlooker)
+        run = RelayedRun(experiment, command.path, preview, relay.cells)
+        run.hear = relay.hear
         # In this order, a Stop either finds the run or is found here.
-        self._current = _Current(run, command, self._number, experiment)
+        self._current = _Current(run, command, self._number, experiment, relay)
         if self._is_stopped():
             run.stop()
         run.start()
@@ -255,8 +264,15 @@ class _Server:
 
     def _tell_progress(self, current: _Current) -> None:
         self._tell(current.run.progress())
+        self._tell_news(current, is_last=False)
         if current.experiment and current.run.plan.signals.outputs:
             self._tell(messages.OutputLevels(self._number, current.experiment.levels(current.run)))
+
+    def _tell_news(self, current: _Current, *, is_last: bool) -> None:
+        if current.relay:
+            frames = current.run.progress().frames
+            for news in current.relay.news(frames, is_running=current.run.active, is_last=is_last):
+                self._tell(news)
 
     def _tell_state(self) -> None:
         self._state_told_s = time.monotonic()
@@ -304,6 +320,7 @@ class _Server:
         if self._current:
             run, command, *_ = self._current
             outcome = run.finish()
+            self._tell_news(self._current, is_last=True)
             self._current = None
             self._tell(messages.Ended(outcome, run.progress(), command.path))
 

@@ -9,6 +9,7 @@ from acquisition.accounting import Outcome
 from acquisition.plan import Plan
 from acquisition.progress import Light, Progress
 from app.instrument.check import Finding
+from app.live.neurons.news import News, news_supersedes
 from app.processes.link import same_kind
 from app.rigs.files import RigFile
 from app.tuning import GalvoTuning
@@ -48,6 +49,7 @@ class Start:
     frames: int | None = None
     keep_in: Path | None = None  # a folder for its live pictures, if a result is to be saved
     title: str = ""  # of a run that is part of a tuning
+    keep_cells_as: Path | None = None  # a file for its live cells, if it finds them
 
 
 @dataclass(frozen=True)
@@ -221,5 +223,10 @@ Event = (
     | Refused
     | HostState
     | Finding
+    | News
 )
-event_supersedes = same_kind(Progress, OutputLevels, HostState, Planned, StopHeard)
+_is_newer_report = same_kind(Progress, OutputLevels, HostState, Planned, StopHeard)
+
+
+def event_supersedes(new: Event, old: Event) -> bool:
+    return _is_newer_report(new, old) or news_supersedes(new, old)

@@ -1,6 +1,7 @@
 """Finding the cells in the first seconds of a run, with `traces` in a process of its own."""
 
 import math
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -47,6 +48,18 @@ class Finder:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._movie: tifffile.TiffWriter | None = None
         self._search: subprocess.Popen[bytes] | None = None
+
+    @property
+    def doing(self) -> str:
+        """How far it has come, as a sentence."""
+        if self._search:
+            return "Finding the cells: searching…"
+        done_s = self._frames / self._bin_frames / self._rate_hz
+        return f"Finding the cells: watched {done_s:.0f} of {self._bins / self._rate_hz:.0f} s…"
+
+    def keep_as(self, path: Path) -> None:
+        """The result, once `take` has given it."""
+        shutil.copyfile(self._path("cells.h5"), path)
 
     def take(self, planes: Sequence[NDArray[Any]]) -> Field | None:
         """None until the search has ended."""

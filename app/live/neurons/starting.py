@@ -1,6 +1,7 @@
 """Whether a run has live cells. One that has none imports nothing that they need."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acquisition.errors import SettingsError
@@ -12,13 +13,15 @@ if TYPE_CHECKING:
 
 
 def live_cells_of(
-    experiment: Experiment, show: Callable[[Activity], None] = lambda activity: None
+    experiment: Experiment,
+    show: Callable[[Activity], None] = lambda activity: None,
+    keep_found_as: Path | None = None,
 ) -> "LiveCells | None":
     settings = experiment.settings
     if settings.live_cells or settings.live_spots:
         from app.live.neurons.watcher import LiveCells
 
-        return LiveCells(settings, experiment.plan, show)
+        return LiveCells(settings, experiment.plan, show, keep_found_as)
     if any(rule.cells for rule in settings.rules):
         raise SettingsError("a rule watches cells, so set live_cells or live_spots too")
     return None

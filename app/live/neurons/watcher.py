@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from acquisition.files.live_cells import activity_rows, cell_rows
 from acquisition.files.neurons.table import Neurons
 from acquisition.files.signals import OUTPUTS, Rows
 from acquisition.plan import Plan
-from acquisition.settings import Settings
+from acquisition.settings import FIND, Settings
 from acquisition.validation import as_path
 from acquisition.watching import Effects, Glimpse
 from app.live.neurons.activity import Activity
@@ -25,7 +26,6 @@ from reconstruction.neurons.live.averages import Responses
 from reconstruction.neurons.live.change import RunningChange
 from reconstruction.neurons.live.reading import VolumeReader
 
-FIND = "find"
 _REFERENCE_S = 0.2  # of frames, whose mean image spots are followed on
 _MOST_UNHEARD = 10_000
 
@@ -33,11 +33,20 @@ _MOST_UNHEARD = 10_000
 class LiveCells:
     """Making it checks the settings, so that a wrong file is refused before any light."""
 
-    def __init__(self, settings: Settings, plan: Plan, show: Callable[[Activity], None]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        plan: Plan,
+        show: Callable[[Activity], None],
+        keep_found_as: Path | None = None,
+    ) -> None:
         """`show` is given each frame's activity, on the watching thread, and must not wait."""
         self._settings = settings
         self._plan = plan
         self._show = show
+        self._keep_found_as = keep_found_as
+        self.found_in: Path | None = None  # that file, once it holds the cells
+        self.has_ended = False
         self._shape = shape = _shape_of(settings, plan)
         check_spots(settings.live_spots, shape)
         self.cells: Neurons | None = None  # once they are known. A rejected one reads NaN
@@ -47,11 +56,12 @@ class LiveCells:
         self._averaging = threading.Lock()
         self._offsets: NDArray[np.float64] | None = None  # of each plane
         self._unheard: deque[Rows] = deque(maxlen=_MOST_UNHEARD)
+        self._unaveraged: deque[Activity] = deque(maxlen=_MOST_UNHEARD)
         self._first: list[NDArray[Any]] = []
         self._finder: Finder | None = None
         self._is_looking = True
         self._read = self._unmatched = 0
-        self._warnings: list[str] = []
+        self.warnings: list[str] = []
         if settings.live_cells.strip().lower() == FIND:
             _check_time_to_find(settings, plan)
             self._finder = Finder(shape, plan.frame_period_s, settings.find_cells_s)
@@ -61,6 +71,11 @@ class LiveCells:
                 raise SettingsError(f"live_cells: {settings.live_cells} has no accepted neuron")
         if not self._finder and (problem := self._unknown_cell()):
             raise SettingsError(problem)
+
+    @property
+    def doing(self) -> str:
+        """How far the finding of the cells has come, while that goes on."""
+        return self._finder.doing if self._finder and self._is_looking else ""
 
     def responses(self) -> dict[str, Responses]:
         """To each kind of stimulus so far. It is safe from any thread."""
@@ -102,27 +117,32 @@ class LiveCells:
             self._average(activity)
 
     def end(self) -> list[str]:
+        self.has_ended = True
         if self._finder:
             self._finder.close()
         with self._averaging:
             if self._stimulated:
+                self._catch_up(self._stimulated)
                 self._stimulated.finish()
         if self._is_looking and self._finder:
-            self._warnings.append("The run ended before its live cells had been found.")
+            self.warnings.append("The run ended before its live cells had been found.")
         if self._unmatched:
-            self._warnings.append(
+            self.warnings.append(
                 f"{self._unmatched} of {self._read} frames did not show the field of the live "
                 "cells, so they have no ΔF/F and no rule acted on them."
             )
-        return self._warnings
+        return self.warnings
 
     def _look_for_cells(self, planes: Sequence[NDArray[Any]]) -> None:
         if self._finder:
             if field := self._finder.take(planes):
+                if self._keep_found_as and field.neurons and field.neurons.accepted.any():
+                    self._finder.keep_as(self._keep_found_as)
+                    self.found_in = self._keep_found_as
                 self._settle_on(field)
                 self._finder.close()
                 problem = self._unknown_cell() if self.cells else "No live cell was found"
-                self._warnings += [f"{problem}."] if problem else []
+                self.warnings += [f"{problem}."] if problem else []
             return
         self._first.append(np.stack(planes))
         if len(self._first) * self._plan.frame_period_s >= _REFERENCE_S:
@@ -154,7 +174,7 @@ class LiveCells:
         period_s = self._plan.frame_period_s
         if self._offsets is None:
             self._offsets = np.zeros(self._shape[0])
-            self._warnings.append("The camera's offset is unknown, so the live ΔF/F is too small.")
+            self.warnings.append("The camera's offset is unknown, so the live ΔF/F is too small.")
         self._change = RunningChange(self._offsets[cells.plane[cells.accepted]], period_s)
         self._stimulated = Stimulated(self._plan.signals, len(cells), period_s)
         for rows in cell_rows(cells.plane, cells.centre_px):
@@ -162,11 +182,20 @@ class LiveCells:
         return self._change
 
     def _average(self, activity: Activity) -> None:
+        """While another thread reads the averages, it is left for the next frame."""
         assert self._stimulated
-        with self._averaging:
-            while self._unheard:
-                self._stimulated.hear(self._unheard.popleft())
-            self._stimulated.add(activity)
+        self._unaveraged.append(activity)
+        if self._averaging.acquire(blocking=False):
+            try:
+                self._catch_up(self._stimulated)
+            finally:
+                self._averaging.release()
+
+    def _catch_up(self, stimulated: Stimulated) -> None:
+        while self._unheard:
+            stimulated.hear(self._unheard.popleft())
+        while self._unaveraged:
+            stimulated.add(self._unaveraged.popleft())
 
 
 def _shape_of(settings: Settings, plan: Plan) -> Shape:
