@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
+from acquisition.calibrations import Alignment
 from acquisition.rig import Rig
 from app.gui.live.extra_settings import ExtraSettings
 from app.gui.live.setup import Setup
 from app.gui.viewer.inspector import Inspector
+from app.gui.viewer.pane import Pane
+from app.gui.viewer.viewer import Viewer
 from app.gui.widgets import MessageLabel
 from app.kind import Kind
 from app.live.reports import Report
+from app.viewing.neurons.outlines import LiveGrids
 from app.viewing.source import Origin
 
 
@@ -29,6 +33,21 @@ class Surroundings:
         """Of a live picture."""
         assert self.rig
         return Origin(self.rig.name, self.setup.recording.folder_path(), self.rig.simulated, run)
+
+
+@dataclass(frozen=True)
+class CellPicture:
+    """Where the planes that live cells are read from are shown, and how."""
+
+    viewer: Viewer
+    pane: Pane
+    shape: tuple[int, ...]  # (y, x) of a plane, as it is shown
+    binning: int
+    alignment: Alignment | None = None  # of such planes, if they make a volume
+    volume_planes: int = 1
+
+    def grids(self) -> LiveGrids:
+        return LiveGrids(self.alignment, self.volume_planes)
 
 
 class Panel(QObject):
@@ -71,6 +90,10 @@ class Panel(QObject):
 
     def show_report(self, report: Report) -> None:
         """One of the kind's own analyses has a new result."""
+
+    def cell_picture(self, camera: str) -> CellPicture | None:
+        """As of the last report. Cells are read from that camera, or from it and further ones."""
+        return None
 
     def show_unfinished(self, content: object, run: int) -> None:
         """The kind's preview has passed on something that is no Frame."""

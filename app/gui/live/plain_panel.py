@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from PySide6.QtWidgets import QWidget
 
 from app.gui.live.analysis_form import AnalysisForm
-from app.gui.live.panel import Panel, Surroundings
+from app.gui.live.panel import CellPicture, Panel, Surroundings
 from app.gui.live.result_view import ResultView
 from app.gui.widgets import column
 from app.kind import Kind
@@ -31,6 +31,9 @@ class PlainPanel(Panel):
 
     def options(self, analysis: str) -> Mapping[str, object]:
         return self.forms[analysis].options
+
+    def cell_picture(self, camera: str) -> CellPicture | None:
+        return self.view.cell_picture(camera)
 
     def show_report(self, report: Report) -> None:
         self.view.show_report(report)

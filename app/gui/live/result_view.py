@@ -11,7 +11,7 @@ import pyqtgraph as pg
 from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from app.analysis import Curve, Picture
-from app.gui.live.panel import Surroundings
+from app.gui.live.panel import CellPicture, Surroundings
 from app.gui.plots import small_plot
 from app.gui.viewer.viewer import Viewer
 from app.gui.widgets import column, plain_label, row
@@ -77,6 +77,14 @@ class ResultView(QWidget):
             plot.setTitle(html.escape(self._title(curve)), size="9pt")
             plot.getPlotItem().titleLabel.setMinimumWidth(1)  # or a long one pushes the plot out
         self.text.setText("\n".join(filter(None, map(self._said, reports))))
+
+    def cell_picture(self, camera: str) -> CellPicture | None:
+        images = [named for key in sorted(self._reports) for named in _panes_of(self._reports[key])]
+        for pane, named in zip(self.viewer.panes, images, strict=False):
+            if camera in named.names:
+                picture = _pictures(named)[0]
+                return CellPicture(self.viewer, pane, picture.pixels.shape[:2], picture.binning)
+        return None
 
     def clear(self) -> None:
         self._reports = {}

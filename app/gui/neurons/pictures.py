@@ -3,10 +3,12 @@
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import partial
 
-from PySide6.QtCore import QObject, QRectF, Signal
+import numpy as np
+from PySide6.QtCore import QObject, QPointF, QRectF, Signal
 
 from acquisition.files.series import Series
 from app.gui.neurons.outlines import Lasso, Outlines
+from app.gui.viewer.pane import Pane
 from app.gui.viewer.panel import ImagePanel
 from app.gui.viewer.viewer import Viewer
 from app.viewing.neurons.outlines import Grids, Outline, Polygon
@@ -17,25 +19,26 @@ _ZOOMED_SIZES = 6  # of a neuron, across a picture that is close on it
 
 
 class OutlinedPictures(QObject):
-    """Of the leading pane of a viewer."""
+    """Of one pane of a viewer, which is the leading one unless another is given."""
 
     clicked = Signal(list, bool)  # as an `Outlines` says it
     drawn = Signal(int, object)  # a plane, and a Polygon in its pixels
     refused = Signal(str)
 
-    def __init__(self, viewer: Viewer) -> None:
+    def __init__(self, viewer: Viewer, pane: Pane | None = None) -> None:
         super().__init__(viewer)
         self.items: dict[ImagePanel, Outlines] = {}
         self._lassos: dict[ImagePanel, Lasso] = {}
         self._placed_for: dict[ImagePanel, Hashable] = {}
         self._viewer = viewer
-        self._pane = viewer.panes[0]
+        self._pane = pane or viewer.panes[0]
         self._series: Series | None = None
         self._grids: Grids | None = None
         self._outlines: Sequence[Outline] = ()
         self._rejected: Collection[int] = ()
         self._selected: Mapping[int, str] = {}
         self._hides_rejected = self._hides_others = self._is_drawing = False
+        self._is_pointing = False
         self._pane.shown.connect(self._place)
 
     def show_outlines(self, series: Series | None, outlines: Sequence[Outline] = ()) -> None:
@@ -46,6 +49,16 @@ class OutlinedPictures(QObject):
             self._outlines = outlines
             self._placed_for.clear()
             self._place()
+
+    def show_on(self, grids: Grids | None, outlines: Sequence[Outline]) -> None:
+        """For pictures that are of no one series, as live ones are."""
+        self._grids, self._outlines = grids, outlines
+        self._placed_for.clear()
+        self._place()
+
+    def set_pointing(self, is_pointing: bool) -> None:
+        """A click then chooses nothing, and is `drawn` as a polygon of one corner."""
+        self._is_pointing = is_pointing
 
     def mark(self, rejected: Collection[int], selected: Mapping[int, str]) -> None:
         self._rejected, self._selected = rejected, selected
@@ -112,10 +125,20 @@ class OutlinedPictures(QObject):
 
     def _cover(self, panel: ImagePanel) -> None:
         self.items[panel], self._lassos[panel] = Outlines(panel), Lasso(panel)
-        self.items[panel].clicked.connect(self.clicked)
+        self.items[panel].clicked.connect(self._choose)
+        panel.clicked.connect(partial(self._point, panel))
         self._lassos[panel].closed.connect(partial(self._close, panel))
         self._lassos[panel].use(self._is_drawing)
         self._restyle()
+
+    def _choose(self, neurons: list[int], is_added: bool) -> None:
+        if not self._is_pointing:
+            self.clicked.emit(neurons, is_added)
+
+    def _point(self, panel: ImagePanel, point: QPointF) -> None:
+        if self._is_pointing:
+            pixel = self.items[panel].from_pixels().inverted()[0].map(point)
+            self._close(panel, np.array([pixel.toTuple()], np.float32))
 
     def _restyle(self) -> None:
         for item in self.items.values():

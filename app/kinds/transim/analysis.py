@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from acquisition.calibrations import Alignment
 from acquisition.validation import Checked
 from app.analysis import LiveAnalysis, Result
 from app.registry import Lazy
@@ -35,6 +36,8 @@ class VolumePicture(Result):
     volume: Planes  # aligned. If it has more planes, those in between are inferred
     aligned_on_beads: bool
     pixel_size_um: tuple[float, float]
+    binning: int = 1  # of the planes
+    alignment: Alignment | None = None  # of the binned planes, that made the volume
 
 
 VOLUME = LiveAnalysis(

@@ -32,6 +32,7 @@ class _Grid:
         self.pixel_size_um = (y_um * self.binning, x_um * self.binning)
         shape = (rows // self.binning, columns // self.binning)
         alignment = geometry.best_alignment().fitted_to(shape, self.pixel_size_um)
+        self.alignment = alignment
         self.align = aligner_for(alignment)
         self.depths_um = alignment.depths_um
 
@@ -68,6 +69,8 @@ class LiveVolumes:
             volume=volume,
             aligned_on_beads=geometry.alignment is not None,
             pixel_size_um=grid.pixel_size_um,
+            binning=grid.binning,
+            alignment=grid.alignment,
         )
 
 

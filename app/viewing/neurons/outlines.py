@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from acquisition.calibrations import Alignment
 from acquisition.files.series import Series
 from app.viewing.aligned import aligner_for, is_padded
 from app.viewing.sheet import Cell
@@ -16,6 +17,7 @@ from app.viewing.view import View
 
 # Corners (corner, [x, y]) in pixels, of which the first covers 0 to 1 each way.
 Polygon = NDArray[np.float32]
+_CIRCLE_CORNERS = 24
 _FINER = 4  # the edge is traced on a grid that is so much finer, to lie between the pixels
 
 
@@ -42,6 +44,12 @@ def outline_of(plane: int, y: NDArray[Any], x: NDArray[Any]) -> Outline:
     if len(corners) < 3:
         corners = edge
     return Outline(plane, ((corners[:, 0] + 0.5) / _FINER + (left, top)).astype(np.float32))
+
+
+def circle(x: float, y: float, diameter_px: float) -> Polygon:
+    angles = np.linspace(0, 2 * np.pi, _CIRCLE_CORNERS, endpoint=False)
+    around = np.column_stack([np.cos(angles), np.sin(angles)])
+    return (diameter_px / 2 * around + (x, y)).astype(np.float32)
 
 
 def pixels_inside(polygon: Polygon, shape: tuple[int, int]) -> NDArray[np.bool_]:
@@ -79,11 +87,7 @@ class Grids:
         self._affines = np.tile(np.eye(2, 3), (count, 1, 1))  # from each plane to the volume
         if staggered := series.provenance.staggered:
             self._planes = np.argsort(staggered.depths_um, kind="stable").tolist()
-            affines = np.array([plane.matrix for plane in staggered.alignment.planes])[:, :2]
-            affines[:, :, 2] -= aligner_for(staggered.alignment).origin_xy
-            # The matrices count from the middle of the first pixel, and polygons from its corner.
-            affines[:, :, 2] += 0.5 - affines[:, :, :2].sum(axis=2) / 2
-            self._affines = affines[np.arange(count) % staggered.count]
+            self._affines = _to_volume(staggered.alignment)[np.arange(count) % staggered.count]
 
     def plane_in(self, picture: Cell) -> int | None:
         """The one plane that it shows, if it shows only one."""
@@ -139,6 +143,23 @@ class Grids:
                 box = np.array([(near, first), (far, first), (far, last), (near, last)], "f4")
                 boxes[neuron] = box if is_zy else box[:, ::-1].copy()
         return boxes
+
+
+class LiveGrids(Grids):
+    """Of a live picture. Its planes are in order of depth, and its volume may have more."""
+
+    def __init__(self, alignment: Alignment | None, volume_planes: int) -> None:
+        self._affines = _to_volume(alignment) if alignment else np.eye(2, 3)[None]
+        nearest = np.linspace(0, len(self._affines) - 1, volume_planes).round()
+        self._planes = nearest.astype(int).tolist()
+
+
+def _to_volume(alignment: Alignment) -> NDArray[np.float64]:
+    affines = np.array([plane.matrix for plane in alignment.planes])[:, :2]
+    affines[:, :, 2] -= aligner_for(alignment).origin_xy
+    # The matrices count from the middle of the first pixel, and polygons from its corner.
+    affines[:, :, 2] += 0.5 - affines[:, :, :2].sum(axis=2) / 2
+    return affines
 
 
 def _moved(polygon: Polygon, affine: NDArray[Any]) -> Polygon:

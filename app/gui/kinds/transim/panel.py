@@ -8,7 +8,7 @@ from acquisition.rig import Rig
 from app.gui.kinds.transim.sweep_form import SweepForm
 from app.gui.kinds.transim.tools import TransimTools
 from app.gui.kinds.transim.view import TransimView
-from app.gui.live.panel import Panel, Surroundings
+from app.gui.live.panel import CellPicture, Panel, Surroundings
 from app.kind import Kind
 from app.kinds.transim.analysis import VolumePicture
 from app.kinds.transim.calibrations import bead_scan
@@ -65,6 +65,9 @@ class TransimPanel(Panel):
         self.view.show_picture(report.result, report)
         if not report.spot.turn:  # the colours' sharpness differs, and would flicker
             self.tools.show_picture(report.result)
+
+    def cell_picture(self, camera: str) -> CellPicture | None:
+        return self.view.cell_picture
 
     def show_chart(self, chart: object) -> None:
         if isinstance(chart, WaveformChart):

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QTabWidget
 
 from app.gui.kinds.transim.tuning_view import TuningView
 from app.gui.kinds.transim.waveform_view import WaveformView
-from app.gui.live.panel import Surroundings
+from app.gui.live.panel import CellPicture, Surroundings
 from app.gui.viewer.viewer import Viewer
 from app.kinds.transim.analysis import VolumePicture
 from app.live.reports import Report
@@ -33,6 +33,7 @@ class TransimView(QTabWidget):
         self._volume_shape: tuple[int, ...] = ()
         self._saturated: dict[int | None, NDArray[np.bool_] | None] = {}  # by turn
         self._run = 0
+        self.cell_picture: CellPicture | None = None
         self.viewer = Viewer()
         self.viewer.bar.set_mode(Mode.PLANES)
         surroundings.inspector.watch(self.viewer)
@@ -72,6 +73,14 @@ class TransimView(QTabWidget):
             saturated=self._saturated_in_any_turn(picture, report),
         )
         self.viewer.show_source(0, source)
+        self.cell_picture = CellPicture(
+            self.viewer,
+            self.viewer.panes[0],
+            shape=picture.planes.shape[1:],
+            binning=picture.binning,
+            alignment=picture.alignment,
+            volume_planes=len(picture.volume),
+        )
 
     def _saturated_in_any_turn(
         self, picture: VolumePicture, report: Report
@@ -85,6 +94,7 @@ class TransimView(QTabWidget):
         return np.any(marked, axis=0) if marked else None
 
     def clear_pictures(self) -> None:
+        self.cell_picture = None
         self.viewer.clear()
         self._planes.clear()
         self._volumes.clear()
