@@ -132,7 +132,9 @@ class Controller(QObject):
         if pending:
             self.result_wanted.emit(pending)
         keep_in = pending.folder if pending else None
-        self._start(Mode.RECORDING, messages.Start(settings, path, frames, keep_in))
+        found = self._setup.cells.file_for_found()
+        command = messages.Start(settings, path, frames, keep_in, keep_cells_as=found)
+        self._start(Mode.RECORDING, command)
         return path
 
     def tune(self) -> None:
@@ -187,7 +189,8 @@ class Controller(QObject):
     def _restart_live(self) -> None:
         settings = self._setup.asked_of_live()
         self._live_settings = settings | _NO_MOVES
-        self._start(Mode.LIVE, messages.Start(settings))
+        found = self._setup.cells.file_for_found()
+        self._start(Mode.LIVE, messages.Start(settings, keep_cells_as=found))
 
     def _start(self, mode: Mode, command: messages.Start | messages.Tune) -> None:
         self._message.say("")

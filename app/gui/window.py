@@ -168,6 +168,7 @@ class MainWindow(QMainWindow):
             self.question.show()
             return
         self.controller.session.close()
+        self.setup.cells.remove_files()
         self.inspector.shut_down()
         self.review.shut_down()
         self._close_dialogs()

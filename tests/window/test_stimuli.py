@@ -119,14 +119,17 @@ def test_a_settings_file_keeps_stimuli_and_the_memory_does_not(setup, rig, tmp_p
 
 
 def test_other_lists_of_tables_pass_through_the_form_and_a_file(setup, tmp_path):
-    rules = setup.rig.settings_with({"rules": RULES}).rules
-    setup.change({"rules": [rule.model_dump() for rule in rules]})
-    assert setup.checked().rules == rules
-    save_settings(setup.checked().model_dump(mode="json"), tmp_path / "rules.toml")
+    def asked():
+        return setup.rig.settings_with(setup.asked())
+
+    setup.change({"rules": RULES})
+    rules = setup.rig.settings_with({"rules": RULES.replace("LED", "led")}).rules
+    assert asked().rules == rules
+    save_settings(asked().model_dump(mode="json"), tmp_path / "rules.toml")
     setup.reset()
-    assert setup.checked().rules == ()
+    assert asked().rules == ()
     setup.saved.load_from(tmp_path / "rules.toml")
-    assert setup.checked().rules == rules
+    assert asked().rules == rules
     assert not setup.asked_of_live()["rules"]
 
 
@@ -170,7 +173,7 @@ def test_each_run_gives_only_what_was_asked_for(
     type_into(window, "outputs.led", "1,5")
     for key in (Qt.Key.Key_Up, Qt.Key.Key_PageUp, Qt.Key.Key_Space):
         qtbot.keyClick(led, key)
-    assert led.text() == "1.5"
+    assert led.text() == "1.5 V"
     host_has({"feedback": 1, "led": 1.5})
     assert feedback.focusPolicy() == editor.in_live.focusPolicy() == Qt.FocusPolicy.NoFocus
     shoot(window, "stimuli_live")

@@ -113,6 +113,11 @@ class IsmRig(Rig):
     settings: IsmSettings = IsmSettings()
 
     @property
+    def idle_settings(self) -> set[str]:
+        """Live cells are read from cameras."""
+        return super().idle_settings | {"live_cells", "find_cells_s", "live_spots"}
+
+    @property
     def line_optics(self) -> dict[int, KnownOptics]:
         """By laser line. Line 1 has the rig's own, unless a colour is on it."""
         of_colours = {each.laser_line: self.optics_for(each) for each in self.colours.values()}

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 
+from app.gui.live.cells.following import FollowedCells
 from app.gui.live.further import FurtherAnalyses
 from app.gui.live.panel import Panel, Surroundings
 from app.gui.live.plain_panel import PlainPanel
@@ -14,7 +15,7 @@ from app.live.reports import AnalysisFailed, AnalysisLost, Report, Tally
 from app.live.workers import Choice
 from app.rigs.files import RigFile
 
-_HEIGHT_SHARES = (600, 400)  # of the kind's view, and of the further analyses below it
+_HEIGHT_SHARES = (600, 440, 400)  # of the kind's view, the live cells, and the further analyses
 
 
 class LivePage(QObject):
@@ -37,12 +38,15 @@ class LivePage(QObject):
         self.panel: Panel | None = None  # of the rig that was opened last
         self.further = FurtherAnalyses(surroundings)
         self.further.changed.connect(self._choose)
+        self.cells = FollowedCells(surroundings)
 
         self._panel_views = QStackedWidget()
         self.views = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         self.views.addWidget(self._panel_views)
+        self.views.addWidget(self.cells.panel)
         self.views.addWidget(self.further.views)
         self.views.setSizes(_HEIGHT_SHARES)
+        self.cells.room_wanted.connect(lambda: self.views.setSizes(_HEIGHT_SHARES))
         self._panel_tools = column()
         self.tools = QWidget()
         self.tools.setLayout(column(self._panel_tools, self.further.tools))
@@ -51,6 +55,7 @@ class LivePage(QObject):
         """Nothing of the rig before is left, to be seen or saved."""
         self._kind = None
         self._surroundings.rig = file.rig if file else None
+        self.cells.clear()
         if self.panel:
             self.panel.clear()
             self._pass_on_job_defaults()
@@ -70,6 +75,7 @@ class LivePage(QObject):
         if self._kind is None or self.panel is None:
             return
         own_names = [analysis.name for analysis in self._kind.analyses]
+        self.cells.receive(message)
         match message:
             case Unfinished():
                 self.panel.show_unfinished(message.content, message.run)
@@ -77,6 +83,7 @@ class LivePage(QObject):
                 self.panel.show_chart(message.chart)
             case Report() if message.analysis in own_names:
                 self.panel.show_report(message)
+                self.cells.follow_picture(self.panel)
             case AnalysisFailed() if message.analysis in own_names:
                 self._surroundings.message.say(f"No live picture: {message.message}", warn=True)
             case Report() | Tally() | AnalysisFailed() | AnalysisLost():

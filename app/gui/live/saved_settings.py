@@ -1,5 +1,6 @@
 """Saving the forms' settings to a file, and loading them from one."""
 
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,7 +47,9 @@ class SavedSettings:
         said = f"Loaded the settings of {path}. The stage and focus stay as they are."
         if settings["stimuli"]:
             said += f" {self._about_stimuli()}"
-        self._message.say(said, warn=bool(settings["stimuli"]))
+        if settings["rules"] and self._setup.stimuli.offers_rules:
+            said += " Record will act on its rules, which are under Experiment."
+        self._message.say(said, warn=bool(settings["stimuli"] or settings["rules"]))
 
     def _about_stimuli(self) -> str:
         """Their editor may be out of view."""
@@ -71,6 +74,8 @@ class SavedSettings:
             return
         path = Path(name if name.lower().endswith(".toml") else f"{name}.toml")
         try:
+            if setup.cells.is_unsaved:  # or the file would name one that the session takes along
+                setup.cells.save_as(_unused(path.with_name(f"{path.stem}_cells.h5")))
             positions = {name: at for name, at in setup.values().items() if name in MOVABLE}
             settings = setup.rig.settings_with(setup.asked() | positions)
             save_settings(settings.model_dump(mode="json"), path)
@@ -78,3 +83,9 @@ class SavedSettings:
             self._message.say(describe(error), warn=True)
         else:
             self._message.say(f"Saved the settings to {path}.")
+
+
+def _unused(path: Path) -> Path:
+    """That, or else the same with a number: other settings or results may need what is there."""
+    numbered = (path.with_stem(f"{path.stem}_{number}") for number in count(2))
+    return next(each for each in chain([path], numbered) if not each.exists())

@@ -16,6 +16,7 @@ from acquisition.files.disk import size_text
 from acquisition.plan import Plan
 from acquisition.rig import Rig
 from acquisition.settings import ExperimentSettings, Settings
+from app.gui.live.cells.editor import CellsEditor
 from app.gui.live.colour_powers import ColourPowers
 from app.gui.live.extra_settings import ExtraSettings
 from app.gui.live.grouped_form import GroupedForm
@@ -68,6 +69,7 @@ class Setup(QObject):
         self._no_extra = ExtraSettings()
         self._extra = self._no_extra
         self.stimuli = StimuliEditor()
+        self.cells = CellsEditor(message)
         self.recording = RecordingForm()
         self.accepted = plain_label(wrap=True)
         self.estimate = plain_label(wrap=True)
@@ -77,13 +79,14 @@ class Setup(QObject):
             column(steady(self.accepted, lines=4), row(self.saved.save, self.saved.load)),
         )
         self.experiment_page = _page(
-            column(self.recording, self.stimuli, self.experiment, None),
+            column(self.recording, self.stimuli, self.cells, self.experiment, None),
             column(steady(self.estimate, lines=2)),
         )
-        for form in (self.settings, self.experiment, self.stimuli):
+        for form in (self.settings, self.experiment, self.stimuli, self.cells):
             form.edited.connect(self._take_edit)
-        for source in (self.settings, self.experiment, self.stimuli, self.recording.frames):
-            source.refused.connect(self.refused)
+            form.refused.connect(self.refused)
+        self.recording.frames.refused.connect(self.refused)
+        self.cells.renumbered.connect(self.stimuli.take_renumbering)
         self.changed.connect(self._show_estimate)
         self.changed.connect(self._show_power_in_force)
         self.recording.frames.edited.connect(self._show_estimate)
@@ -123,7 +126,8 @@ class Setup(QObject):
         values |= self._starting_positions(rig, positions, kept, has_focus)
 
         fields = type(rig.settings).model_fields
-        wanted = values.keys() - rig.idle_settings - {*self._extra.names, *self.stimuli.names}
+        edited_elsewhere = {*self._extra.names, *self.stimuli.names, *self.cells.names}
+        wanted = values.keys() - rig.idle_settings - edited_elsewhere
         if not has_focus:
             wanted -= {"z_slices", "z_step_um"}
         self._load_forms({name: fields[name] for name in fields if name in wanted}, values)
@@ -142,6 +146,8 @@ class Setup(QObject):
         self.experiment.load_for(self.rig, of_experiment, values)
         self.stimuli.show_rig(self.rig)
         self.stimuli.show_values(values)
+        self.cells.show_rig(self.rig)
+        self.cells.show_values(values)
         self._powers.begin_anew()
         if isinstance(power := self.settings.editors.get("laser_mw"), NumberEditor):
             power.stepped_instead.connect(self._step_powers)
@@ -153,7 +159,7 @@ class Setup(QObject):
     def values(self) -> dict[str, Any]:
         """The settings as they are shown."""
         values = self.settings.values() | self.experiment.values() | self._extra.values()
-        values |= self.stimuli.values()
+        values |= self.stimuli.values() | self.cells.values()
         if "colour_mw" in values:
             with suppress(SettingsError):  # left as text, which the microscope then refuses
                 values["colour_mw"] = self._powers.values_mw()
@@ -166,7 +172,7 @@ class Setup(QObject):
 
     def asked_of_live(self) -> dict[str, Any]:
         """Live restarts at each change, so it gives the stimuli only if it is told to."""
-        return for_live_view(self.asked()) | self.stimuli.live_values()
+        return for_live_view(self.asked()) | self.stimuli.live_values() | self.cells.values()
 
     def asked_without_stimuli(self) -> dict[str, Any]:
         """For checking the rest, since their editor checks them."""
@@ -176,6 +182,7 @@ class Setup(QObject):
         """Take what is still being typed. Returns whether all can be used, or else says why."""
         for editor in self._numbers():
             editor.commit()
+        self.stimuli.commit()
         if problem := self.problem():
             self.refused.emit(f"Not started. {problem}")
         return not problem
@@ -187,7 +194,7 @@ class Setup(QObject):
         return " ".join(filter(None, problems))
 
     def show_values(self, values: Mapping[str, Any]) -> None:
-        for form in (self.settings, self.experiment, self.stimuli, self._extra):
+        for form in (self.settings, self.experiment, self.stimuli, self.cells, self._extra):
             form.show_values(values)
         if values.keys() & {"laser_mw", "colours", "colour_mw"}:
             self._powers.begin_anew()
@@ -218,14 +225,15 @@ class Setup(QObject):
         differing = {name: value for name, value in running.items() if value != asked.get(name)}
         self.settings.show_values(differing, keep_typing=True)
         self._extra.show_values(differing)
-        if "stimuli" in differing:  # it goes on without any
+        self.cells.show_values(differing)
+        if differing.keys() & self.stimuli.names:  # it goes on without any
             self.stimuli.in_live.setChecked(False)
 
     def mark_refused(self, reason: str) -> None:
         """The setting that the reason begins with, or else the one last changed."""
         first_word = re.match(r"(?:settings: )?(\w+)", reason)
         named = first_word[1] if first_word else ""
-        is_setting = named in self._editors() or named in self.stimuli.names
+        is_setting = named in self._editors() or named in (*self.stimuli.names, *self.cells.names)
         self._mark({named if is_setting else self._last_edited})
 
     def _starting_positions(

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from acquisition.signals.stimuli import Stimulus
 from acquisition.signals.tables import Output
+from acquisition.signals.typed import TypedTable
 from app.gui.number_editor import NumberEditor, NumberRules
 from app.gui.settings_form import ChoiceEditor
 from app.gui.widgets import button, plain_label, row, with_hint, with_tip
@@ -35,10 +36,14 @@ class TrainForm(QWidget):
         super().__init__()
         self._analog = {name for name, output in timed.items() if output.is_analog}
         self.title = plain_label()
-        self.output = _output_list(list(timed), values.get("output"))
+        self.output = name_list(list(timed), values.get("output"))
+        self.output.setToolTip(str(Stimulus.model_fields["output"].description))
         self.remove = button("Remove", "Takes this train away.")
         self.remove.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.numbers = {name: _number_editor(name, values.get(name)) for name in _WHEN_EMPTY}
+        self.numbers = {
+            name: table_number(Stimulus, name, values.get(name), when_empty)
+            for name, when_empty in _WHEN_EMPTY.items()
+        }
         self._labels = {
             name: plain_label(str(Stimulus.model_fields[name].title)) for name in self.numbers
         }
@@ -102,8 +107,8 @@ class TrainForm(QWidget):
         with_hint(self.numbers["count"].lineEdit(), "no limit" if repeats else "1")
 
 
-def _output_list(names: list[str], chosen: str | None) -> ChoiceEditor:
-    """A name that the rig lacks stays, to be refused: no other output may stand in for it."""
+def name_list(names: list[str], chosen: str | None) -> ChoiceEditor:
+    """A name that the rig lacks stays, to be refused: no other may stand in for it."""
     if chosen is not None:
         spellings = {name.casefold(): name for name in names}
         chosen = spellings.get(chosen.strip().casefold(), chosen)
@@ -112,12 +117,14 @@ def _output_list(names: list[str], chosen: str | None) -> ChoiceEditor:
     editor = ChoiceEditor(names if chosen in names else [chosen, *names])
     editor.show_value(chosen)
     editor.setMinimumWidth(_NARROWEST_PX)
-    return with_tip(editor, str(Stimulus.model_fields["output"].description))
+    return editor
 
 
-def _number_editor(name: str, value: float | None) -> NumberEditor:
-    field = Stimulus.model_fields[name]
-    rules = NumberRules.of_field(name, str(field.title), field, _WHEN_EMPTY[name])
+def table_number(
+    table: type[TypedTable], name: str, value: float | None, when_empty: str
+) -> NumberEditor:
+    field = table.model_fields[name]
+    rules = NumberRules.of_field(name, str(field.title), field, when_empty)
     if value is None and not field.is_required():
         value = field.default
     editor = NumberEditor(rules, value)

@@ -1,0 +1,1 @@
+"""The live cells of a run in the window, beside its stimuli and inputs."""
