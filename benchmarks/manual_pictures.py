@@ -120,6 +120,25 @@ def neurons(folder: str) -> None:
     window.close_without_asking()
 
 
+def live_cells(folder: str) -> None:
+    window = ready_window("sim-transim", folder)
+    window.resize(*WINDOW_PX)
+    window.docks["Experiment"].raise_()
+    train = {"output": "stimulus", "start_s": 1.0, "duration_s": 0.3, "every_s": 4.0}
+    finding = {"live_cells": "find", "find_cells_s": 10}
+    window.setup.change({"rows": 256, "rate_hz": 20, "stimuli": [train], **finding})
+    window.setup.stimuli.in_live.click()
+    window.controls.live.click()
+    until(lambda: window.setup.cells.is_unsaved)
+    rule = {"cells": (1,), "above": 0.4, "output": "feedback", "duration_s": 0.2}
+    window.setup.change({"rules": [rule]})
+    window.setup.stimuli.in_live.click()
+    wait(34)
+    picture_of(window).save(IMAGES / "live-cells.png", optimize=True)
+    window.close_without_asking()
+    window.controller.session.wait_closed()
+
+
 def review(folder: str) -> None:
     scan, result = Path(folder, "cell.h5"), Path(folder, "cell.ome.tif")
     photonloom.record("sim-ism", scan, frames=1, settings={"z_slices": 3, "colours": "red,green"})
@@ -157,6 +176,7 @@ def main(folder: str) -> None:
     review(folder)
     lifetimes(folder)
     neurons(folder)
+    live_cells(folder)
 
 
 if __name__ == "__main__":
