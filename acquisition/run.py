@@ -20,7 +20,7 @@ from acquisition.preview import MakePreview
 from acquisition.progress import Progress, State
 from acquisition.ring import rings_for
 from acquisition.signals.loop import Cause
-from acquisition.signals.playing import BY_HAND, PointStart
+from acquisition.signals.playing import BY_HAND, Keep, PointStart
 from acquisition.triggering import Trials, wait_for_edge
 from acquisition.watching import Effects, Watch, Watcher
 from drivers.errors import DeviceError
@@ -47,7 +47,9 @@ class Run:
         path: Path | None = None,
         preview: MakePreview | None = None,
         watcher: Watcher | None = None,
+        hear: Keep | None = None,
     ) -> None:
+        """`hear` is given what the inputs read and the outputs did, and must not wait."""
         self.plan = plan = experiment.plan
         if path is not None:
             check_recordable(path, plan)
@@ -61,6 +63,7 @@ class Run:
         self._ledger = Ledger(plan.geometry.streams, plan.blocks)
         self._flow = Flow(plan, self._ledger, rings_for(plan, keep_all=path is not None))
         self._watcher = watcher
+        self._hear = hear
         self._watch = Watch(watcher, plan, self._flow.rings) if watcher else None
         self._writer = None if path is None else RecordingWriter(path, plan)
         self._state = State.READY
@@ -117,6 +120,10 @@ class Run:
         if self._signals is None:
             raise SettingsError(f"the rig has no output '{name}'; it has no [outputs]")
         return self._signals.set_output(name, level, duration_s, cause)
+
+    def output_levels(self) -> dict[str, float]:
+        """Of those that were set on demand in this point. The others are timed, or safe."""
+        return self._signals.levels_on_demand() if self._signals else {}
 
     def wait(self, timeout_s: float) -> Outcome | None:
         """The outcome, once the light is off and the file is closed."""
@@ -277,6 +284,8 @@ class Run:
         self._keep(rows)
         if self._watcher:
             self._watcher.hear(rows)
+        if self._hear:
+            self._hear(rows)
 
     def _keep(self, rows: Rows) -> None:
         if self._writer:

@@ -141,6 +141,10 @@ class Signals:
             playing.lapses_s[name] = time.perf_counter() + duration_s
         return True
 
+    def levels_on_demand(self) -> dict[str, float]:
+        levels = playing.levels.copy() if (playing := self._playing) else {}
+        return {name: level for name, level in levels.items() if name not in self._changes}
+
     def stopping(self) -> None:
         """The clock is about to stop. It waits for nothing, since the light goes off next."""
         if playing := self._playing:

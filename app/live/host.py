@@ -31,8 +31,7 @@ from app.live.messages import (
     Try,
     Tune,
 )
-from app.live.neurons.relay import Relay, RelayedRun
-from app.live.outputs import HostedExperiment
+from app.live.neurons.relay import Relay
 from app.log import log
 from app.processes.child import Child
 from app.processes.link import Backlog, PipeEnd, Sender, receive_until_closed
@@ -65,8 +64,7 @@ class _Current(NamedTuple):
     run: Run
     command: Start
     number: int = 0
-    experiment: HostedExperiment | None = None  # a tuning's sweep has none
-    relay: Relay | None = None  # likewise
+    relay: Relay | None = None  # a tuning's sweep has none
 
 
 def _resumed(live: _Current) -> Start:
@@ -212,7 +210,7 @@ class _Server:
             self._announce(Experiment(microscope, settings, None))
         elif isinstance(command, Start):
             settings = microscope.rig.settings_with(command.settings)
-            self._start(HostedExperiment(microscope, settings, command.frames), command)
+            self._start(Experiment(microscope, settings, command.frames), command)
         elif isinstance(command, Tune):
             assert self._file
             tune = self._file.kind.load_tuning()
@@ -223,20 +221,20 @@ class _Server:
     def _set_output(self, command: messages.SetOutput) -> None:
         current = self._current
         is_under_way = current and current.number == command.run and current.run.active
-        if not (current and current.experiment and is_under_way):
+        if not (current and current.relay and is_under_way):
             raise AcquisitionError(f"'{command.name}' was not set, since its run had ended")
-        current.experiment.set_output(current.run, command.name, command.level)
+        if not current.run.set_output(command.name, command.level):
+            raise AcquisitionError(f"'{command.name}' was not set, since no frame was being taken")
 
-    def _start(self, experiment: HostedExperiment, command: Start) -> None:
+    def _start(self, experiment: Experiment, command: Start) -> None:
         assert self._file
         post = partial(self._mail.post, self._number, keep_in=command.keep_in)
         onlooker = Onlooker(post, self._mail.wants_every_frame)
         relay = Relay(self._number, experiment, command.keep_cells_as)
         preview = self._file.kind.preview_into(onlooker)
-        run = RelayedRun(experiment, command.path, preview, relay.cells)
-        run.hear = relay.hear
+        run = Run(experiment, command.path, preview, relay.cells, relay.hear)
         # In this order, a Stop either finds the run or is found here.
-        self._current = _Current(run, command, self._number, experiment, relay)
+        self._current = _Current(run, command, self._number, relay)
         if self._is_stopped():
             run.stop()
         run.start()
@@ -265,8 +263,8 @@ class _Server:
     def _tell_progress(self, current: _Current) -> None:
         self._tell(current.run.progress())
         self._tell_news(current, is_last=False)
-        if current.experiment and current.run.plan.signals.outputs:
-            self._tell(messages.OutputLevels(self._number, current.experiment.levels(current.run)))
+        if current.relay and current.run.plan.signals.outputs:
+            self._tell(messages.OutputLevels(self._number, current.run.output_levels()))
 
     def _tell_news(self, current: _Current, *, is_last: bool) -> None:
         if current.relay:

@@ -3,7 +3,6 @@
 import math
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,6 @@ from numpy.typing import NDArray
 
 from acquisition.experiment import Experiment
 from acquisition.files.signals import INPUTS, OUTPUTS, STARTS, Rows
-from acquisition.run import Run
 from app.live.neurons.activity import Activity
 from app.live.neurons.news import (
     COLUMN_S,
@@ -33,17 +31,6 @@ _PERIOD_S = 0.09  # the host looks every 50 ms, so this gives ten batches a seco
 _AVERAGING_PERIOD_S = 0.5
 _MOST_UNSENT = 4000  # frames, and pieces of signals
 _MOST_CHANGES = 200  # of one output in a batch
-
-
-class RelayedRun(Run):
-    """A run whose inputs and outputs are heard of, even if it has no watcher."""
-
-    hear: Callable[[Rows], None] | None = None
-
-    def _tell(self, rows: Rows) -> None:
-        super()._tell(rows)
-        if self.hear:
-            self.hear(rows)
 
 
 class Relay:
