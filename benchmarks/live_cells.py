@@ -11,10 +11,15 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from PySide6.QtWidgets import QApplication
 
 import photonloom
 from acquisition.files.neurons.reading import NeuronResult
+from app.gui.application import apply_theme
+from app.gui.controller import Mode
+from app.gui.garbage import collecting_on_this_thread
 from app.rigs.files import load_rig, rig_text
+from benchmarks.live_view import ready_window, wait
 from benchmarks.neuron_scores import correlations
 from simulators.animal import Animal
 from simulators.specimen import Tissue
@@ -39,10 +44,10 @@ def describe_speed(path: Path) -> str:
     summary = photonloom.info(path)
     with h5py.File(path) as file:
         frames, delays_ms = file["live/trigger"][:], 1e3 * file["actions"]["delay_s"]
-    read_share = len(frames) / (summary["frames"] - frames[0])
+    read_share = len(frames) / summary["frames"]
     return (
         f"{summary['status']}, {len(summary['lost'])} frames lost; {read_share:.2%} of the volumes "
-        f"read from frame {frames[0]} on; {len(delays_ms)} actions, after a median of "
+        f"read; {len(delays_ms)} actions, after a median of "
         f"{np.median(delays_ms):.1f} ms and {np.quantile(delays_ms, 0.99):.1f} ms at 99%"
     )
 
@@ -53,6 +58,24 @@ def speed(arguments: argparse.Namespace, folder: Path) -> None:
     photonloom.record("sim-transim-full", path, frames=frames, settings=full_rate_settings())
     print(f"From a script: {describe_speed(path)}", flush=True)
     path.unlink()
+    record_in_the_window(folder, arguments.seconds)
+    (path,) = folder.glob("*.h5")
+    print(f"In the window: {describe_speed(path)}", flush=True)
+    path.unlink()
+
+
+def record_in_the_window(folder: Path, seconds: int) -> None:
+    apply_theme(QApplication.instance() or QApplication([]))
+    with collecting_on_this_thread():
+        window = ready_window("sim-transim-full", str(folder))
+        window.setup.change(full_rate_settings())
+        window.controls.record.click()
+        wait(seconds + 2)
+        window.controls.stop.click()
+        while window.controller.mode is not Mode.IDLE:
+            wait(0.5)
+        window.close_without_asking()
+        window.controller.session.wait_closed()
 
 
 def accuracy(arguments: argparse.Namespace, folder: Path) -> None:

@@ -19,7 +19,8 @@ def live_dff(movie, footprints=None, reference=None):
     footprints = bodies() if footprints is None else footprints
     reference = 100 + photons(SILENT) if reference is None else reference
     rows = sparse.csr_array(footprints.reshape(len(footprints), -1).astype(np.float32))
-    reader = VolumeReader(reference.astype(np.float32), np.zeros(len(footprints), int), rows)
+    reader = VolumeReader(reference.shape, np.zeros(len(footprints), int), rows)
+    reader.learn(reader.shrink(reference))
     change = RunningChange(np.full(len(footprints), 100.0), PERIOD_S)
     lights = [reader.read(reader.shrink([frame])) for frame in movie]
     dff = np.transpose([change(light.total, light.own) for light in lights])

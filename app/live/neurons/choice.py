@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from acquisition.errors import SettingsError
 from acquisition.files.neurons.reading import NeuronResult
@@ -19,11 +20,11 @@ Shape = tuple[int, int, int]  # (plane, y, x)
 
 
 class Field(NamedTuple):
-    """A mean image, and the cells on it if they are known."""
+    """A mean image, and the cells on it."""
 
     mean: Image  # (plane, y, x)
-    neurons: Neurons | None = None
-    offsets: NDArray[np.float64] | None = None  # of each plane
+    neurons: Neurons
+    offsets: NDArray[np.float64]  # of each plane
 
 
 def field_in(path: Path, shape: Shape) -> Field:
@@ -48,8 +49,10 @@ def check_spots(spots: Sequence[LiveSpot], shape: Shape) -> None:
 
 def with_spots(neurons: Neurons | None, spots: Sequence[LiveSpot], shape: Shape) -> Neurons | None:
     """The spots are numbered on from the neurons. None if there is no cell to read."""
-    for spot in spots:
-        footprint = peaking_at_one(disc(shape[1:], (spot.y_px, spot.x_px), spot.diameter_px))
-        one = Neurons.of(shape, spot.plane, footprint, snr=0, origin=Origin.DRAWN)
-        neurons = one if neurons is None else neurons.followed_by(one)
+    if spots:
+        discs = [disc(shape[1:], (spot.y_px, spot.x_px), spot.diameter_px) for spot in spots]
+        footprints = peaking_at_one(sparse.vstack(discs, "csr"))
+        planes = [spot.plane for spot in spots]
+        drawn = Neurons.of(shape, planes, footprints, snr=0, origin=Origin.DRAWN)
+        neurons = drawn if neurons is None else neurons.followed_by(drawn)
     return neurons if neurons and neurons.accepted.any() else None

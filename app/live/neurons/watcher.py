@@ -1,5 +1,6 @@
 """The watcher that turns each frame of a run into the activity of its cells."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -57,7 +58,7 @@ class LiveCells:
         self._offsets: NDArray[np.float64] | None = None  # of each plane
         self._unheard: deque[Rows] = deque(maxlen=_MOST_UNHEARD)
         self._unaveraged: deque[Activity] = deque(maxlen=_MOST_UNHEARD)
-        self._first: list[NDArray[Any]] = []
+        self._frames_to_learn = 0
         self._finder: Finder | None = None
         self._is_looking = True
         self._read = self._unmatched = 0
@@ -69,6 +70,9 @@ class LiveCells:
             self._settle_on(field_in(as_path(settings.live_cells), shape))
             if self.cells is None:
                 raise SettingsError(f"live_cells: {settings.live_cells} has no accepted neuron")
+        else:
+            self._settle_on(None)
+            self._frames_to_learn = math.ceil(_REFERENCE_S / plan.frame_period_s)
         if not self._finder and (problem := self._unknown_cell()):
             raise SettingsError(problem)
 
@@ -94,13 +98,16 @@ class LiveCells:
 
     def take(self, glimpse: Glimpse, effects: Effects) -> None:
         planes = self._plan.geometry.split(glimpse.pictures)
-        if self._is_looking:
-            self._look_for_cells(planes)
+        if self._finder and self._is_looking:
+            self._look_for_cells(self._finder, planes)
         if self._reader is None or self.cells is None:
             return
         copies = self._reader.shrink(planes)
         if not glimpse.is_whole():
             return
+        if self._frames_to_learn:
+            self._frames_to_learn -= 1
+            self._reader.learn(copies)
         light = self._reader.read(copies)
         change = self._change or self._begin(self.cells, effects)
         dff = np.full(len(self.cells), np.nan, np.float32)
@@ -133,30 +140,30 @@ class LiveCells:
             )
         return self.warnings
 
-    def _look_for_cells(self, planes: Sequence[NDArray[Any]]) -> None:
-        if self._finder:
-            if field := self._finder.take(planes):
-                if self._keep_found_as and field.neurons and field.neurons.accepted.any():
-                    self._finder.keep_as(self._keep_found_as)
-                    self.found_in = self._keep_found_as
-                self._settle_on(field)
-                self._finder.close()
-                problem = self._unknown_cell() if self.cells else "No live cell was found"
-                self.warnings += [f"{problem}."] if problem else []
+    def _look_for_cells(self, finder: Finder, planes: Sequence[NDArray[Any]]) -> None:
+        field = finder.take(planes)
+        if field is None:
             return
-        self._first.append(np.stack(planes))
-        if len(self._first) * self._plan.frame_period_s >= _REFERENCE_S:
-            self._settle_on(Field(np.mean(self._first, axis=0, dtype=np.float32)))
-            self._first = []
+        if self._keep_found_as and field.neurons.accepted.any():
+            finder.keep_as(self._keep_found_as)
+            self.found_in = self._keep_found_as
+        self._settle_on(field)
+        finder.close()
+        if problem := self._unknown_cell() if self.cells else "No live cell was found":
+            self.warnings.append(f"{problem}.")
 
-    def _settle_on(self, field: Field) -> None:
+    def _settle_on(self, field: Field | None) -> None:
+        """With None there are only spots."""
         self._is_looking = False
-        if self._offsets is None:
-            self._offsets = field.offsets
-        if cells := with_spots(field.neurons, self._settings.live_spots, self._shape):
-            rows = cells.accepted
-            self._reader = VolumeReader(field.mean, cells.plane[rows], cells.footprints[rows])
-            self.cells = cells
+        cells = with_spots(field.neurons if field else None, self._settings.live_spots, self._shape)
+        if cells is None:
+            return
+        rows = cells.accepted
+        self._reader = VolumeReader(self._shape, cells.plane[rows], cells.footprints[rows])
+        self.cells = cells
+        if field:
+            self._reader.learn(self._reader.shrink(list(field.mean)))
+            self._offsets = field.offsets if self._offsets is None else self._offsets
 
     def _unknown_cell(self) -> str:
         """Which rule names a cell that is not read out, if any does."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from reconstruction.filters import Image, shrunken
+from reconstruction.filters import Image
 from reconstruction.neurons.motion.grid import Grid
 from reconstruction.neurons.motion.peak import PeakFinder
 from reconstruction.neurons.sources.patches import Footprints, Patches
@@ -34,12 +34,12 @@ class VolumeReader:
     """All planes share one shift. A cell's light is then a fixed sum over the pixels near it."""
 
     def __init__(
-        self, reference: Image, planes: NDArray[np.integer], footprints: Footprints
+        self, volume_shape: tuple[int, ...], planes: NDArray[np.integer], footprints: Footprints
     ) -> None:
-        """`reference` is (plane, y, x), and the footprints (cell, y * x) lie on it."""
-        shape = reference.shape[1:]
+        """The footprints are (cell, y * x). It must `learn` what they lie on before it can read."""
+        shape = volume_shape[1:]
         diameter_px = max(float(np.median(Sources.given(footprints, shape).diameters_px)), 3)
-        self._zoom = zoom = _zoom(reference.size, diameter_px)
+        self._zoom = zoom = _zoom(math.prod(volume_shape), diameter_px)
         self._count = len(planes)
         self._rows = {z: np.flatnonzero(planes == z) for z in np.unique(planes).tolist()}
         self._weights = {
@@ -48,9 +48,13 @@ class VolumeReader:
             )
             for plane, rows in self._rows.items()
         }
-        overlay = sum(shrunken(plane, zoom) for plane in reference)
-        self._grid = Grid(np.shape(overlay))
-        self._peak_of = PeakFinder(self._grid, self._grid.shrink(np.asarray(overlay)).pattern, True)
+        self._grid = Grid((shape[0] // zoom, shape[1] // zoom))
+        self._reference = np.zeros((shape[0] // zoom, shape[1] // zoom), np.float32)
+
+    def learn(self, planes: Sequence[Image]) -> None:
+        """Add what `shrink` gave to the image against which shifts are measured."""
+        self._reference += _overlay(planes)
+        self._peak_of = PeakFinder(self._grid, self._grid.shrink(self._reference).pattern, True)
 
     def shrink(self, planes: Sequence[NDArray[Any]]) -> list[Image]:
         """A copy of all that `read` needs."""
@@ -58,10 +62,7 @@ class VolumeReader:
 
     def read(self, planes: Sequence[Image]) -> Light:
         """From what `shrink` gave."""
-        overlay = planes[0].copy()
-        for plane in planes[1:]:
-            overlay += plane
-        peak = self._peak_of(self._grid.shrink(overlay).pattern)
+        peak = self._peak_of(self._grid.shrink(_overlay(planes)).pattern)
         if not peak.is_clear:
             unknown = np.full(self._count, np.nan, np.float32)
             return Light(unknown, unknown, np.full(2, np.nan))
@@ -77,6 +78,13 @@ def disc(shape: tuple[int, ...], centre_px: tuple[float, float], diameter_px: fl
     """The footprint of one round cell."""
     patch = Patches(np.array([centre_px]), (shape[0], shape[1]), diameter_px)
     return patch.as_footprints(np.float32(1) * (patch.distances <= 0.5))
+
+
+def _overlay(planes: Sequence[Image]) -> Image:
+    total = planes[0].copy()
+    for plane in planes[1:]:
+        total += plane
+    return total
 
 
 def _zoom(volume_px: int, diameter_px: float) -> int:
