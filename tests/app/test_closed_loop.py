@@ -11,7 +11,7 @@ from acquisition.errors import AcquisitionError
 from acquisition.signals.loop import Loop
 from acquisition.signals.rules import Rule
 from app.live.neurons.choice import Field
-from app.live.neurons.finding import Finder
+from app.live.neurons.finding import Finder, bins_in
 from app.rigs.files import load_rig
 from benchmarks.neuron_scores import correlations
 from reconstruction.neurons.live.reading import VolumeReader
@@ -112,6 +112,11 @@ def test_the_cells_of_another_field_give_nothing_and_no_rule_acts(cells, tmp_pat
     assert "did not show the field" in outcome.warnings[0]
     with h5py.File(tmp_path / "a.h5") as file:
         assert np.isnan(file["live/dff"][:]).all() and not len(file["actions"])
+
+
+@pytest.mark.parametrize("rate_hz", [8, 12, 25, 50, 100, 200])
+def test_the_shortest_search_has_enough_bins_to_find_cells(rate_hz):
+    assert 40 <= bins_in(5, 1 / rate_hz) < 80
 
 
 def test_cells_are_found_in_the_first_seconds():

@@ -22,15 +22,17 @@ from app.live.neurons.choice import Field, Shape, field_in
 
 _BIN_S = 0.25
 _LOW_PRIORITY = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10)
-LEAST_BINS = 20
+# Fewer bins than these give no cell a significant run, however clearly it fires.
+LEAST_BINS = 30
+_WANTED_BINS = 40
 
 
 def bins_in(duration_s: float, period_s: float) -> int:
-    return round(duration_s / (_bin_frames(period_s) * period_s))
+    return round(duration_s / (_bin_frames(duration_s, period_s) * period_s))
 
 
-def _bin_frames(period_s: float) -> int:
-    return max(round(_BIN_S / period_s), 1)
+def _bin_frames(duration_s: float, period_s: float) -> int:
+    return max(min(round(_BIN_S / period_s), round(duration_s / period_s) // _WANTED_BINS), 1)
 
 
 class Finder:
@@ -38,7 +40,7 @@ class Finder:
 
     def __init__(self, shape: Shape, period_s: float, duration_s: float) -> None:
         self._shape = shape
-        self._bin_frames = _bin_frames(period_s)
+        self._bin_frames = _bin_frames(duration_s, period_s)
         self._rate_hz = 1 / (self._bin_frames * period_s)
         self._bins = bins_in(duration_s, period_s)
         size_bytes = self._bins * math.prod(shape) * np.float32().nbytes
