@@ -76,7 +76,7 @@ class Signals:
             settings.stimuli, rig.outputs, clock.rate_hz, point_s
         )
         timed = {name_of_output(stimulus.output, rig.outputs) for stimulus in settings.stimuli}
-        self.loop = Loop(settings.rules, rig, timed, self.set_output)
+        self.loop = Loop(settings.rules, rig, timed, self._pulse)
         asked_hz = next((each.rate_hz for each in rig.inputs.values()), None)
         self.plan = SignalPlan(
             outputs={
@@ -131,15 +131,31 @@ class Signals:
         if not duration_s > 0:
             raise SettingsError(f"duration_s must be above 0, and not {duration_s:g}")
         with self._setting:
-            playing = self._playing
-            if playing is None or playing.stopped_s < math.inf:
+            if not (playing := self._under_way()):
                 return False
             if self._set(playing, name, level):
-                delay_s = time.perf_counter() - cause.known_s
-                time_s = playing.start.time_s + self._sample_now(playing) / self._rate_hz
-                playing.keep(action_row(time_s, name, level, cause.text, cause.value, delay_s))
+                self._note_action(playing, name, level, cause)
             playing.lapses_s[name] = time.perf_counter() + duration_s
         return True
+
+    def _pulse(self, name: str, level: float, duration_s: float, cause: Cause) -> bool:
+        """For a rule, which never shortens a pulse of the same level that is still on."""
+        with self._setting:
+            if not (playing := self._under_way()):
+                return False
+            held_s = -math.inf if self._set(playing, name, level) else playing.lapses_s.get(name, 0)
+            self._note_action(playing, name, level, cause)
+            playing.lapses_s[name] = max(held_s, time.perf_counter() + duration_s)
+        return True
+
+    def _under_way(self) -> _Playing | None:
+        playing = self._playing
+        return playing if playing and playing.stopped_s == math.inf else None
+
+    def _note_action(self, playing: _Playing, name: str, level: float, cause: Cause) -> None:
+        delay_s = time.perf_counter() - cause.known_s
+        time_s = playing.start.time_s + self._sample_now(playing) / self._rate_hz
+        playing.keep(action_row(time_s, name, level, cause.text, cause.value, delay_s))
 
     def levels_on_demand(self) -> dict[str, float]:
         levels = playing.levels.copy() if (playing := self._playing) else {}

@@ -151,3 +151,16 @@ def test_what_cannot_work_is_refused_with_no_file_left(cells, tmp_path, settings
     with pytest.raises(AcquisitionError, match=message):
         recorded(tmp_path / "a.h5", 5, **settings)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_rule_does_not_cut_short_the_pulse_of_another_and_both_are_stored(tmp_path):
+    rules = (
+        "input=loopback above=2 output=feedback duration_s=0.6;"
+        "input=loopback below=2 output=feedback duration_s=0.02"
+    )
+    stimuli = "output=stimulus start_s=0.05 duration_s=0.1"
+    recorded(tmp_path / "a.h5", 25, stimuli=stimuli, rules=rules)
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert file["actions"]["cause"].tolist() == [b"rule 1", b"rule 2"]
+        on_s, off_s = file["outputs/feedback"]["time_s"]
+    assert off_s - on_s > 0.55
