@@ -36,6 +36,16 @@ class Loop:
             except SettingsError as error:
                 raise SettingsError(f"rules.{number}: {error}") from None
 
+    def begin_point(self) -> None:
+        """Nobody saw when a level was passed between two points, so that is no cause."""
+        for rule in self._rules:
+            rule.begin_point()
+
+    def end_point(self, now_s: float) -> None:
+        """It ends every pulse, so the rests begin now."""
+        for rule in self._rules:
+            rule.end_point(now_s)
+
     def take_cells(self, dff: NDArray[np.float32], arrived_s: float) -> None:
         for rule in self._rules:
             if len(rule.cells) and rule.cells.max() < len(dff):
@@ -62,6 +72,12 @@ class _Applied:
         self._level = rig.outputs[self._output].pulse_level(self._output, rule.volts)
         self._was_past = True  # so a level that is passed from the start is no cause
         self._rested_s = -math.inf
+
+    def end_point(self, now_s: float) -> None:
+        self._rested_s = min(self._rested_s, now_s + self._rule.rest_s)
+
+    def begin_point(self) -> None:
+        self._was_past = True
 
     def take(self, values: NDArray[np.floating], times_s: NDArray[Any]) -> None:
         """The times are by the computer's clock."""

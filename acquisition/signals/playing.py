@@ -101,6 +101,7 @@ class Signals:
         """The clock has just started, or did at that edge. `keep` is given what is to be stored."""
         if self.plan.inputs:
             keep(start_row(start.segment, self._input_samples, start.time_s))
+        self.loop.begin_point()
         self._playing = _Playing(start, keep, edge_s or time.perf_counter())
 
     def follow(self) -> None:
@@ -181,6 +182,7 @@ class Signals:
                     self._card.set_output(name, safe_level)
                 self._note(playing, name, [last], [safe_level])
         self._take_inputs(playing)
+        self.loop.end_point(time.perf_counter())
 
     def _set(self, playing: _Playing, name: str, level: float) -> bool:
         """Returns whether that changed it."""

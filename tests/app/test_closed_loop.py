@@ -164,3 +164,12 @@ def test_a_rule_does_not_cut_short_the_pulse_of_another_and_both_are_stored(tmp_
         assert file["actions"]["cause"].tolist() == [b"rule 1", b"rule 2"]
         on_s, off_s = file["outputs/feedback"]["time_s"]
     assert off_s - on_s > 0.55
+
+
+@pytest.mark.parametrize(("start_s", "actions"), [(0, 0), (0.05, 3)])
+def test_a_rule_treats_every_time_point_alike(tmp_path, start_s, actions):
+    rules = "input=loopback above=2 output=feedback duration_s=10 rest_s=0"
+    stimuli = f"output=stimulus start_s={start_s} duration_s=0.05"
+    recorded(tmp_path / "a.h5", 10, stimuli=stimuli, rules=rules, time_points=3)
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert len(file["actions"]) == actions
