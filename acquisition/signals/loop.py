@@ -66,6 +66,12 @@ class _Applied:
         self._act = act
         self.cells = np.array(rule.cells, int) - 1
         self.input = name_of_input(rule.input, rig.inputs) if rule.input else None
+        level_v = rule.above if rule.below is None else rule.below
+        if self.input and abs(level_v or 0) >= (range_v := rig.inputs[self.input].range_v):
+            raise SettingsError(
+                f"the input '{self.input}' reads up to ±{range_v:g} V, "
+                f"so it never passes {level_v:g} V"
+            )
         self._output = name_of_output(rule.output, rig.outputs)
         if self._output in timed:
             raise SettingsError(f"the output '{self._output}' is timed by this run's stimuli")

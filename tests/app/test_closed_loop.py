@@ -143,6 +143,7 @@ def test_cells_are_found_in_the_first_seconds():
         ({"rules": "cells=2 above=1 output=feedback duration_s=1", "live_spots": SPOT}, "cell 2"),
         ({"rules": "input=tial above=1 output=feedback duration_s=1"}, "did you mean 'tail'"),
         ({"rules": "input=tail output=feedback duration_s=1"}, "above or below"),
+        ({"rules": "input=tail above=500 output=feedback duration_s=1"}, "never passes 500 V"),
         ({"rules": "input=tail above=1 output=stimulus duration_s=1", "stimuli": PULSES}, "timed"),
     ],
 )
