@@ -1,5 +1,6 @@
 """Live cells and rules in whole runs of the simulated animal."""
 
+import shutil
 import time
 
 import h5py
@@ -174,3 +175,11 @@ def test_a_rule_treats_every_time_point_alike(tmp_path, start_s, actions):
     recorded(tmp_path / "a.h5", 10, stimuli=stimuli, rules=rules, time_points=3)
     with h5py.File(tmp_path / "a.h5") as file:
         assert len(file["actions"]) == actions
+
+
+def test_a_rule_on_a_rejected_cell_is_told_so(cells, tmp_path):
+    curated = shutil.copy(cells, tmp_path / "curated.h5")
+    photonloom.curate(curated, reject=[1])
+    rules = "cells=1,2 above=1 output=feedback duration_s=1"
+    with pytest.raises(AcquisitionError, match="cell 1 was rejected"):
+        recorded(tmp_path / "a.h5", 5, live_cells=curated, rules=rules)

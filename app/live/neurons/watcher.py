@@ -172,8 +172,10 @@ class LiveCells:
             known = self.cells.accepted
         for number, rule in enumerate(self._settings.rules, start=1):
             for cell in rule.cells:
-                if cell > len(known) or not known[cell - 1]:
+                if cell > len(known):
                     return f"rules.{number}: cell {cell} is none of the {known.sum()} live cells"
+                if not known[cell - 1]:
+                    return f"rules.{number}: cell {cell} was rejected, so it is not read out"
         return ""
 
     def _begin(self, cells: Neurons, effects: Effects) -> RunningChange:
