@@ -25,6 +25,7 @@ _BEAT_HZ = 6.0
 _TAIL_V = 2.0
 _PULL_UM = np.array([1.5, 0.8])  # of the brain along (y, x), by a full beat of the tail
 _RANDOM_STREAM = 7
+_SKIP_S = 22.9  # the golden section of the cells' loop, so that no two trials begin alike
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,16 @@ class Animal:
         rng = np.random.default_rng([self.tissue.seed, _RANDOM_STREAM, 1])
         return rng.gamma(9, 1 / 9, (len(self.gains), _TRIALS))
 
+    def own_time_s(self, outputs: Mapping[str, History], time_s: float) -> float:
+        """For its spontaneous firing, which would seem a response if each trial repeated it."""
+        return time_s + _SKIP_S * _earlier_trials(outputs)
+
     def evoked_dff(
         self, outputs: Mapping[str, History], time_s: float, chosen: NDArray[np.intp]
     ) -> Floats:
         onsets_s = _onsets_s(outputs) + _LATENCY_S
         trials = np.arange(*np.searchsorted(onsets_s, [time_s - _MEMORY_S, time_s]))
-        strengths = self._strengths[np.ix_(chosen, trials % _TRIALS)]
+        strengths = self._strengths[np.ix_(chosen, (trials + _earlier_trials(outputs)) % _TRIALS)]
         calcium = strengths @ calcium_after(time_s - onsets_s[trials])
         return self.gains[chosen] * _MOST_CALCIUM * np.tanh(calcium / _MOST_CALCIUM)
 
@@ -66,7 +71,7 @@ class Animal:
         """From -1 to 1. It swims now and then, and is startled by every third stimulus."""
         since_own_s = (times_s - _FIRST_SWIM_S) % _SWIMS_APART_S
         bend = _swim(np.where(times_s < _FIRST_SWIM_S, -1, since_own_s))
-        startles_s = _onsets_s(outputs)[::3] + _STARTLE_S
+        startles_s = _onsets_s(outputs)[-_earlier_trials(outputs) % 3 :: 3] + _STARTLE_S
         if len(startles_s):
             latest = (np.searchsorted(startles_s, times_s) - 1).clip(0)
             bend += _swim(times_s - startles_s[latest])
@@ -80,3 +85,7 @@ def _swim(since_s: Floats) -> Floats:
 
 def _onsets_s(outputs: Mapping[str, History]) -> Floats:
     return outputs[STIMULUS].onsets_s if STIMULUS in outputs else np.zeros(0)
+
+
+def _earlier_trials(outputs: Mapping[str, History]) -> int:
+    return outputs[STIMULUS].earlier_onsets if STIMULUS in outputs else 0

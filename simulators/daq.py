@@ -47,6 +47,7 @@ class SimulatedDaq:
         return self.accepted_rate_hz(requested_hz)
 
     def load_signals(self, changes: Mapping[str, Changes], input_rate_hz: float) -> None:
+        earlier = self._sampled
         self._sampled = playback = self._loaded()
         self._input_rate_hz = input_rate_hz
         self._samples_read = 0
@@ -55,6 +56,9 @@ class SimulatedDaq:
             playback.outputs[name] = History(output.safe_level)
             if name in changes:
                 playback.outputs[name] = History.timed(output.safe_level, changes[name], rate_hz)
+            if earlier and (last := earlier.outputs.get(name)):
+                given = np.count_nonzero(last.onsets_s < earlier.elapsed_s())
+                playback.outputs[name].earlier_onsets = last.earlier_onsets + int(given)
 
     def read_inputs(self) -> NDArray[np.float32]:
         playback, inputs = self._sampled, self._wiring.inputs

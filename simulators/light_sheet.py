@@ -140,7 +140,8 @@ class SheetImage:
                 continue
             brightness = resting = self._cells.resting[plane.cells]
             if self._shows_activity:
-                brightness = self._cells.brightness(time_s, plane.cells)
+                own_s = animal.own_time_s(outputs, time_s) if animal else time_s
+                brightness = self._cells.brightness(own_s, plane.cells)
                 if animal:
                     brightness += resting * animal.evoked_dff(outputs, time_s, plane.cells)
             glow = np.ascontiguousarray(plane.along_y * brightness.astype(np.float32))

@@ -19,6 +19,7 @@ class History:
 
     safe_level: float
     changes: tuple[NDArray[np.float64], NDArray[np.float64]] = (np.zeros(0), np.zeros(0))
+    earlier_onsets: int = 0  # before this start of the clock
 
     @classmethod
     def timed(cls, safe_level: float, changes: Changes, rate_hz: float) -> "History":

@@ -183,3 +183,11 @@ def test_a_rule_on_a_rejected_cell_is_told_so(cells, tmp_path):
     rules = "cells=1,2 above=1 output=feedback duration_s=1"
     with pytest.raises(AcquisitionError, match="cell 1 was rejected"):
         recorded(tmp_path / "a.h5", 5, live_cells=curated, rules=rules)
+
+
+def test_the_animal_does_not_repeat_its_own_firing_in_every_trial(cells, tmp_path):
+    stimuli = "output=stimulus start_s=0.7 duration_s=0.05"
+    recorded(tmp_path / "a.h5", 20, stimuli=stimuli, time_points=2)
+    light = photonloom.traces(tmp_path / "a.h5", cells=cells).datasets["fluorescence"]
+    first, second = light[:, :15], light[:, 20:35]
+    assert np.mean(correlations(first, second) > 0.95) < 0.5
