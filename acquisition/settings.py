@@ -10,7 +10,7 @@ from acquisition.quantities import split_numbers
 from acquisition.signals.rules import Rules
 from acquisition.signals.stimuli import Stimuli
 from acquisition.signals.typed import TypedTable, as_tables
-from acquisition.validation import Checked, Keyword, NameOrPath, Several, listed
+from acquisition.validation import Checked, Keyword, NameOrPath, Several, is_unset, listed
 
 FIND = "find"  # as `live_cells`, in place of a file
 
@@ -25,6 +25,7 @@ class LiveSpot(TypedTable):
 
 
 Spots = Annotated[tuple[LiveSpot, ...], BeforeValidator(as_tables)]
+_EmptyIfUnset = BeforeValidator(lambda value: "" if is_unset(value) else value)
 
 
 class ExperimentSettings(Checked):
@@ -90,7 +91,7 @@ class ExperimentSettings(Checked):
         description="Give trains of pulses, each with its output, start_s, duration_s, every_s, "
         "count and, if analog, volts.",
     )
-    live_cells: Annotated[str, NameOrPath] = Field(
+    live_cells: Annotated[str, NameOrPath, _EmptyIfUnset] = Field(
         "",
         title="Live cells",
         description="Read out these cells from every frame: a result of traces, or 'find'.",

@@ -41,6 +41,10 @@ Keyword = Annotated[str, AnyCase]
 NameOrPath = BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)
 
 
+def is_unset(value: Any) -> bool:
+    return isinstance(value, str) and _folded(value) == UNSET
+
+
 def as_path(name: AnyPath) -> Path:
     """With a leading ~ as the home folder. A name that only begins with it stays as it is."""
     path = Path(name)
@@ -112,7 +116,7 @@ class Checked(BaseModel):
         kind = number_kind(field.annotation)
         if kind is None or not isinstance(value, str):
             return value
-        if _folded(value) == UNSET and NoneType in get_args(field.annotation):
+        if is_unset(value) and NoneType in get_args(field.annotation):
             return None
         if not any(map(str.isdigit, value)):
             return value

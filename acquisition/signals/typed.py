@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from acquisition.quantities import number_text
-from acquisition.validation import Checked
+from acquisition.validation import Checked, is_unset
 
 
 class TypedTable(Checked):
@@ -21,6 +21,8 @@ def as_tables(value: Any) -> Any:
     """From one table, or from text such as `output=puff start_s=2 duration_s=0.5; output=...`."""
     if isinstance(value, dict | BaseModel):
         return [value]
+    if is_unset(value):
+        return []
     if isinstance(value, str):
         return [_table(text) for text in value.split(";") if text.strip()]
     return value

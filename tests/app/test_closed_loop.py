@@ -191,3 +191,9 @@ def test_the_animal_does_not_repeat_its_own_firing_in_every_trial(cells, tmp_pat
     light = photonloom.traces(tmp_path / "a.h5", cells=cells).datasets["fluorescence"]
     first, second = light[:, :15], light[:, 20:35]
     assert np.mean(correlations(first, second) > 0.95) < 0.5
+
+
+def test_none_takes_away_what_an_earlier_recording_had():
+    names = ("stimuli", "rules", "live_cells", "live_spots")
+    settings = load_rig("sim-transim").rig.settings_with(dict.fromkeys(names, "None"))
+    assert not any(getattr(settings, name) for name in names)
