@@ -14,6 +14,8 @@ from app.jobs.time_left import TimeLeft
 
 _FIRST_LINE_S = 5.0
 _LONGEST_PAUSE_S = 600.0
+# A second one looks as if it added to the first, which it would silently replace.
+_LISTS_OF_TABLES = ("stimuli", "rules", "live_spots", "live-spots")
 
 
 def progress_bars() -> progress.Progress:
@@ -74,6 +76,8 @@ def parse_pairs(option: str, texts: list[str] | None) -> dict[str, str]:
         key, equals, value = (part.strip() for part in text.partition("="))
         if not (key and equals and value):
             raise SettingsError(f"{option} takes NAME=VALUE, not '{text}'")
+        if key.lower() in _LISTS_OF_TABLES and key.lower() in pairs:
+            raise SettingsError(f"{option} has {key} twice: give it once, with ; between the two")
         pairs[key.lower()] = value
     return pairs
 

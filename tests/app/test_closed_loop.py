@@ -11,6 +11,7 @@ import photonloom
 from acquisition.errors import AcquisitionError
 from acquisition.signals.loop import Loop
 from acquisition.signals.rules import Rule
+from app.cli.terminal import parse_pairs
 from app.live.neurons.choice import Field
 from app.live.neurons.finding import Finder, bins_in
 from app.rigs.files import load_rig
@@ -197,3 +198,8 @@ def test_none_takes_away_what_an_earlier_recording_had():
     names = ("stimuli", "rules", "live_cells", "live_spots")
     settings = load_rig("sim-transim").rig.settings_with(dict.fromkeys(names, "None"))
     assert not any(getattr(settings, name) for name in names)
+
+
+def test_a_second_set_does_not_silently_drop_a_train():
+    with pytest.raises(AcquisitionError, match="stimuli twice"):
+        parse_pairs("--set", [f"stimuli={PULSES}", f"stimuli={PULSES}"])
