@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -12,7 +13,7 @@ from acquisition.errors import AcquisitionError
 from acquisition.signals.loop import Loop
 from acquisition.signals.rules import Rule
 from app.cli.terminal import parse_pairs
-from app.live.neurons.choice import Field
+from app.live.neurons.choice import Field, field_in
 from app.live.neurons.finding import Finder, bins_in
 from app.rigs.files import load_rig
 from benchmarks.neuron_scores import correlations
@@ -203,3 +204,13 @@ def test_none_takes_away_what_an_earlier_recording_had():
 def test_a_second_set_does_not_silently_drop_a_train():
     with pytest.raises(AcquisitionError, match="stimuli twice"):
         parse_pairs("--set", [f"stimuli={PULSES}", f"stimuli={PULSES}"])
+
+
+def test_spots_do_not_hide_that_no_cell_was_found(cells, tmp_path, monkeypatch):
+    curated = Path(shutil.copy(cells, tmp_path / "curated.h5"))
+    shape = (6, 64, 200)
+    photonloom.curate(curated, reject=range(1, len(field_in(curated, shape).neurons) + 1))
+    monkeypatch.setattr(Finder, "take", lambda *_: field_in(curated, shape))
+    monkeypatch.setattr("app.live.neurons.watcher._check_time_to_find", lambda *_: None)
+    outcome = recorded(tmp_path / "a.h5", 10, live_cells="find", live_spots=SPOT)
+    assert "No live cell was found" in outcome.warnings[0]

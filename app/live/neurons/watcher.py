@@ -149,6 +149,8 @@ class LiveCells:
             self.found_in = self._keep_found_as
         self._settle_on(field)
         finder.close()
+        if self.cells and not field.neurons.accepted.any():
+            self.warnings.append("No live cell was found, so only the spots are read.")
         if problem := self._unknown_cell() if self.cells else "No live cell was found":
             self.warnings.append(f"{problem}.")
 
