@@ -191,8 +191,10 @@ def test_the_animal_does_not_repeat_its_own_firing_in_every_trial(cells, tmp_pat
     stimuli = "output=stimulus start_s=0.7 duration_s=0.05"
     recorded(tmp_path / "a.h5", 20, stimuli=stimuli, time_points=2)
     light = photonloom.traces(tmp_path / "a.h5", cells=cells).datasets["fluorescence"]
-    first, second = light[:, :15], light[:, 20:35]
-    assert np.mean(correlations(first, second) > 0.95) < 0.5
+    first, second = (
+        (light[:, start : start + 15] - light[:, [start]]).ravel() for start in (0, 20)
+    )
+    assert np.corrcoef(first, second)[0, 1] < 0.5
 
 
 def test_none_takes_away_what_an_earlier_recording_had():
