@@ -40,6 +40,8 @@ class Output(Checked):
             raise SettingsError(f"the output '{name}' is {kind} volts")
         level = 1.0 if volts is None else volts
         self.check_level(name, level)
+        if level == self.safe_v:
+            raise SettingsError(f"{level:g} V is the safe level of '{name}', so it makes no pulse")
         return level
 
     def check_level(self, name: str, level: float) -> None:

@@ -76,6 +76,7 @@ def test_pulses_that_touch_make_steps_or_one_pulse():
         ("output=puff duration_s=1 volts=3", "digital, so it takes no volts"),
         ("output=led duration_s=1", "analog, so it needs volts"),
         ("output=led duration_s=1 volts=4.1", "-1 to 4 V"),
+        ("output=led duration_s=1 volts=-0.5", "makes no pulse"),
         ("output=led duration_s=1 volts=nan", "volts"),
         ("output=puff duration_s=1 count=2", "need every_s"),
         ("output=puff duration_s=1 every_s=1", "shorter than every_s"),
