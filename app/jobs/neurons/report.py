@@ -19,6 +19,7 @@ from reconstruction.neurons.trials import LEAST_TRIALS
 
 CAUSES = {Spoilt.MOTION: "motion", Spoilt.DARK: "darkness", Spoilt.STRAY_LIGHT: "stray light"}
 _MOST_LISTED = 8
+_AMPLE_TRIALS = 10
 _OF_FOCUS = (
     "The focus seems to move, since some cells brighten just as others dim. Those that do only "
     "that are not counted, and the traces of the rest include it. If the sample cannot move, "
@@ -175,6 +176,8 @@ def _of_trials(trials: Trials | None, neurons: Neurons) -> list[str]:
         count = np.count_nonzero(trials.condition == number)
         if np.isfinite(trials.p_value[:, number]).any():
             verdict = f"{np.count_nonzero(trials.responsive[:, number])} of the neurons respond"
+            if count < _AMPLE_TRIALS:
+                verdict += f", though with under {_AMPLE_TRIALS} trials many can be missed"
         elif count < LEAST_TRIALS:
             verdict = f"it takes {LEAST_TRIALS} to tell which neurons respond"
         else:
