@@ -1,6 +1,6 @@
-"""Live cells: their speed in a full-rate recording, and their traces and verdicts.
+"""Live cells: their speed at the full rate, their traces and verdicts, and the stimuli's timing.
 
-python -m benchmarks.live_cells [speed] [accuracy] [--seconds N] [--seed N] [--folder PATH]
+python -m benchmarks.live_cells [speed] [accuracy] [timing] [--seconds N] [--seed N] [--folder PATH]
 
 Each second of `speed` takes 754 MB of the folder's disk. The recordings are deleted afterwards.
 """
@@ -106,6 +106,24 @@ def accuracy(arguments: argparse.Namespace, folder: Path) -> None:
     )
 
 
+def timing(arguments: argparse.Namespace, folder: Path) -> None:
+    """Ten minutes of a train that keeps step with neither the frames nor the samples."""
+    start_s, duration_s, every_s = 0.37131, 0.0507, 1.00137
+    train = {"output": "stimulus", "start_s": start_s, "duration_s": duration_s, "every_s": every_s}
+    settings = {"rows": 16, "rate_hz": 10, "stimuli": [train]}
+    photonloom.record("sim-transim", folder / "timing.h5", frames=6100, settings=settings)
+    with h5py.File(folder / "timing.h5") as file:
+        loopback, changes = file["signals/loopback"], file["outputs/stimulus"][:]
+        edges = np.flatnonzero(np.diff(loopback[:] > 2.5)) + 1
+        onsets_s = start_s + every_s * np.arange(len(edges) // 2)
+        planned = np.add.outer(onsets_s, (0, duration_s)).ravel() * loopback.attrs["rate_hz"]
+        frames = np.searchsorted(file["cameras/camera1/time_s"][:], changes["time_s"] + 1e-9) - 1
+    print(
+        f"{len(edges)} edges, at most {abs(edges - planned).max():.1f} samples from their plan; "
+        f"{np.count_nonzero(changes['trigger'] != frames)} are tied to a wrong frame"
+    )
+
+
 def truly_respond(result: NeuronResult, rig: Path, seed: int) -> np.ndarray:
     """Each found cell is taken for the simulated one that is nearest in its plane."""
     planes, neurons = load_rig(str(rig)).rig.planes, result.neurons
@@ -120,7 +138,7 @@ def truly_respond(result: NeuronResult, rig: Path, seed: int) -> np.ndarray:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, accuracy)}
+    parts = {part.__name__: part for part in (speed, accuracy, timing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seconds", type=int, default=30)
