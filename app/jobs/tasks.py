@@ -88,11 +88,12 @@ def run_on_cluster(
                 raise SettingsError(f"the Dask scheduler at {address} has no workers") from None
             time.sleep(_POLL_S)
             for future in [future for future in running if future.done()]:
-                share = running.pop(future)
+                # It may since have been lost with its worker, and is then made again.
                 if future.status == "finished":
+                    running.pop(future)
                     yield from future.result()
-                else:
-                    yield from (Ending(task, problem="its workers died") for task in share)
+                elif future.status in ("error", "cancelled"):
+                    yield from (Ending(task, "its workers died") for task in running.pop(future))
             on_progress(1 - len(running) / len(shares))
 
 
