@@ -78,7 +78,9 @@ class Run:
         self._watching: list[threading.Thread] = []
         self._sources_ended = threading.Event()
         self._consumers: list[threading.Thread] = []
-        self._ended = threading.Event()
+        # It is held until the end. An Event would deadlock a signal handler that interrupts a wait.
+        self._unfinished = threading.Lock()
+        self._unfinished.acquire()
 
     def start(self) -> None:
         # At the default 5 ms, one busy Python thread starves the readers.
@@ -102,7 +104,8 @@ class Run:
             self._keep_lasers_ready = True
         drain_s = _RECORDING_DRAIN_S if self._writer else _LIVE_DRAIN_S
         self._flow.drain_until_s = min(self._flow.drain_until_s, time.perf_counter() + drain_s)
-        self._end_requested.set()
+        if not self._end_requested.is_set():  # a second signal may have interrupted this very call
+            self._end_requested.set()
 
     def mark(self, text: object) -> None:
         """Save an event with its time, and the number of the frame that is being taken, if any."""
@@ -127,7 +130,9 @@ class Run:
 
     def wait(self, timeout_s: float) -> Outcome | None:
         """The outcome, once the light is off and the file is closed."""
-        return self._outcome if self._ended.wait(timeout_s) else None
+        if self._state is not State.ENDED and self._unfinished.acquire(timeout=max(timeout_s, 0)):
+            self._unfinished.release()
+        return self._outcome if self._state is State.ENDED else None
 
     def finish(self) -> Outcome:
         """Stop the run if nobody has yet, and wait. Each step of ending has a timeout."""
@@ -135,9 +140,9 @@ class Run:
             self.stop()
         if self._state is State.READY:
             self._end()
-        self._ended.wait()
-        assert self._outcome is not None
-        return self._outcome
+        while (outcome := self.wait(_POLL_S)) is None:
+            pass
+        return outcome
 
     @property
     def active(self) -> bool:
@@ -363,7 +368,7 @@ class Run:
         self._outcome = self._judge()
         self._flow.rings = {}
         self._state = State.ENDED
-        self._ended.set()
+        self._unfinished.release()
 
     def _judge(self) -> Outcome:
         account = self._ledger.account(final=True)

@@ -78,7 +78,8 @@ class ScriptGuard:
         if self._holding:
             self._held = number, frame
             return
-        self._end_run()
+        with self.uninterrupted():  # a second signal must not re-enter what the first has locked
+            self._end_run()
         previous = self._previous[number]
         if previous is signal.SIG_DFL:
             raise SystemExit(128 + number)  # the code that a shell gives for that signal

@@ -210,3 +210,22 @@ def test_a_laser_that_cannot_be_darkened_fails_the_outcome_and_says_so(
     monkeypatch.setattr(SimulatedLaser, failing, stuck)
     outcome = photonloom.record("sim-transim", tmp_path / "a.h5", frames=2, settings=SMALL)
     assert outcome.status == "failed" and "light may still be on: port gone" in outcome.reason
+
+
+def test_a_handler_that_interrupts_a_wait_at_any_line_can_wait_too():
+    def interrupted_wait():
+        def at_each_line(frame, event, _):
+            run.wait(0)  # as a signal's handler does, on the same thread
+            return at_each_line
+
+        sys.settrace(at_each_line)
+        run.wait(0.01)
+        sys.settrace(None)
+
+    with open_microscope(load_rig("sim-transim")) as microscope:
+        run = Run(experiment_on(microscope, SMALL, 1))
+        waiting = threading.Thread(target=interrupted_wait, daemon=True)
+        waiting.start()
+        waiting.join(10)
+        assert not waiting.is_alive()
+        assert run.finish().status == "stopped"
