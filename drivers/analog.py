@@ -28,7 +28,7 @@ def open_level(name: str, connections: Connections) -> AnalogLevel:
     """The output of that name, such as "fpga/3" or "Dev2/ao0"."""
     device, _, channel = name.partition("/")
     if device.lower() != FPGA_LINK:
-        from drivers.ni_daq import NiLevel
+        from drivers.ni_level import NiLevel
         from drivers.ni_resources import resources_of
 
         owner = f"the AOM or piezo on {name}"

@@ -21,8 +21,9 @@ from pydantic import Field
 from drivers.connections import Connections, Options, closed_on_failure
 from drivers.daq import WatchdogTrial, Waveforms
 from drivers.errors import DeviceError
-from drivers.ni_errors import LOCKED_BY_WATCHDOG, RESERVED, ignoring, reporting_ni
+from drivers.ni_errors import LOCKED_BY_WATCHDOG, ignoring, reporting_ni
 from drivers.ni_inputs import NiInputs
+from drivers.ni_level import NiLevel
 from drivers.ni_outputs import NiOutputs, WaveformClock
 from drivers.ni_resources import RANGE_V, resources_of
 from drivers.signals import Changes
@@ -333,83 +334,6 @@ class NiDaq:
         if not self._loaded:
             raise DeviceError(f"{self._device} has no waveform loaded")
         return self._loaded
-
-
-class NiLevel:
-    """One analog output, set by software and read back through the card's own converter."""
-
-    def __init__(self, device: str, channel: str) -> None:
-        self._device = device
-        self._channel = channel
-        self._known_v: float | None = None
-
-    def volts(self) -> float:
-        """While a run's inputs have the converter, it is the voltage last set or measured."""
-        with reporting_ni(self._device), ignoring(RESERVED):
-            self._known_v = self._measured_v()
-        if self._known_v is None:
-            raise DeviceError(
-                f"{self._device}: {self._channel} cannot be read back while its inputs are sampled"
-            )
-        return self._known_v
-
-    def _measured_v(self) -> float:
-        with nidaqmx.Task() as task:
-            name = f"{self._device}/_{self._channel}_vs_aognd"
-            task.ai_channels.add_ai_voltage_chan(name, min_val=-RANGE_V, max_val=RANGE_V)
-            volts = stream_readers.AnalogSingleChannelReader(task.in_stream).read_one_sample()
-        return min(max(volts, -RANGE_V), RANGE_V)
-
-    def set_volts(self, volts: float) -> None:
-        with reporting_ni(self._device), nidaqmx.Task() as task:
-            task.ao_channels.add_ao_voltage_chan(f"{self._device}/{self._channel}")
-            writer = stream_writers.AnalogMultiChannelWriter(task.out_stream, auto_start=True)
-            writer.write_many_sample(np.full((1, 1), volts, np.float64))
-        self._known_v = volts
-
-
-class NiTrigger:
-    """A counter of the card, counting rising edges on one of its terminals."""
-
-    class Options(Options):
-        """The card's name in NI MAX, a free counter of it, and the terminal that is wired."""
-
-        device: str = "Dev1"
-        counter: str = "ctr0"
-        terminal: str = "PFI8"
-
-    @staticmethod
-    def reserve(options: Options, connections: Connections) -> None:
-        """Called before any device opens, so that no output ever drives the trigger's cable."""
-        for resource in (options.counter, options.terminal):
-            resources_of(connections).claim(options.device, resource, "the [trigger]")
-
-    def __init__(self, options: Options, connections: Connections) -> None:
-        self.reserve(options, connections)
-        self._device = device = options.device
-        self.description = f"{options.terminal} of {device}"
-        self.terminal = f"/{device}/{options.terminal}"
-        with reporting_ni(device), ExitStack() as task:
-            self._task = task.enter_context(nidaqmx.Task())
-            channel = self._task.ci_channels.add_ci_count_edges_chan(f"{device}/{options.counter}")
-            channel.ci_count_edges_term = self.terminal
-            self._task.start()
-            self._closing = task.pop_all()
-        self._edges_before = 0
-
-    def arm(self) -> None:
-        self._edges_before = self.edges()
-
-    def has_fired(self) -> bool:
-        return self.edges() != self._edges_before
-
-    def edges(self) -> int:
-        with reporting_ni(self._device):
-            return stream_readers.CounterReader(self._task.in_stream).read_one_sample_uint32()
-
-    def close(self) -> None:
-        with reporting_ni(self._device):
-            self._closing.close()
 
 
 def _set_timing(task: nidaqmx.Task, waveforms: Waveforms, repeats: int | None, clock: str) -> None:

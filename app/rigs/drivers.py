@@ -33,7 +33,7 @@ _BUILT_IN = {
     "scanner": {"brighteyes-fpga": "drivers.spad_fpga:SpadFpga"},
     "shutter": {"micromanager": "drivers.micromanager:MicroManagerShutter"},
     "stage": {"micromanager": "drivers.micromanager:MicroManagerStage"},
-    "trigger": {"ni-daqmx": "drivers.ni_daq:NiTrigger"},
+    "trigger": {"ni-daqmx": "drivers.ni_trigger:NiTrigger"},
 }
 ROLES = tuple(_BUILT_IN)
 
