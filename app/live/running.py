@@ -16,7 +16,7 @@ from acquisition.preview import Frame, Onlooker
 from acquisition.run import Run
 from acquisition.signals.loop import Cause
 from app.kind import Kind
-from app.live.neurons.activity import Activity, ActivityQueue
+from app.live.neurons.activity import Activity
 from app.live.neurons.starting import live_cells_of
 from app.processes.link import Backlog
 
@@ -60,7 +60,7 @@ class Running:
         onlooker = Onlooker(show, wants_whole_frames=True, wants_pieces=result is not None)
         preview = kind.preview_into(onlooker)
         held = max(round(_ACTIVITY_HELD_S / experiment.plan.frame_period_s), 1)
-        self._activity = ActivityQueue(held)
+        self._activity = Backlog(most=held)
         self._cells = live_cells_of(experiment, self._activity.put)
         self._run = Run(experiment, path, preview if self._frames_fit else None, self._cells)
         # It is None at first. With Any, a script need not rule that out once the run has ended.
@@ -135,7 +135,7 @@ class Running:
             )
         yield from self._until_the_end(self._newest)
 
-    def _until_the_end(self, waiting: Backlog | ActivityQueue) -> Iterator[Any]:
+    def _until_the_end(self, waiting: Backlog) -> Iterator[Any]:
         while self._run.wait(0) is None or len(waiting) > 0:
             item = waiting.take(POLL_S)
             if item is not None:

@@ -30,9 +30,10 @@ def same_kind(*kinds: type) -> Supersedes:
 class Backlog:
     """Messages that wait their turn, less those that later ones superseded. Thread-safe."""
 
-    def __init__(self, supersedes: Supersedes) -> None:
+    def __init__(self, supersedes: Supersedes | None = None, most: int | None = None) -> None:
+        """Beyond `most`, it forgets the oldest."""
         self._supersedes = supersedes
-        self._waiting: deque[Any] = deque()
+        self._waiting: deque[Any] = deque(maxlen=most)
         self._changed = threading.Condition()
         self.closed = False
 
@@ -41,10 +42,13 @@ class Backlog:
 
     def put(self, message: object) -> None:
         with self._changed:
-            if not self.closed:
-                self._waiting = deque(m for m in self._waiting if not self._supersedes(message, m))
-                self._waiting.append(message)
-                self._changed.notify()
+            if self.closed:
+                return
+            if self._supersedes:
+                kept = [old for old in self._waiting if not self._supersedes(message, old)]
+                self._waiting = deque(kept, self._waiting.maxlen)
+            self._waiting.append(message)
+            self._changed.notify()
 
     def take(self, timeout_s: float | None) -> Any:
         """The oldest, or None if none came in time or no more will."""
