@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 from acquisition.quantities import split_numbers
 from acquisition.rig import Rig
 from acquisition.signals.rules import Rule
-from app.gui.live.train_form import name_list, table_number
+from app.gui.live.train_form import discard_form, name_list, table_number
 from app.gui.number_editor import NumberEditor
 from app.gui.settings_form import ChoiceEditor
 from app.gui.widgets import button, plain_label, row, with_hint, with_tip
@@ -87,12 +87,7 @@ class RuleForm(QWidget):
             self._take_edit()
 
     def discard(self) -> None:
-        """What was half typed or refused in it goes with it."""
-        self.blockSignals(True)
-        for editor in (self.level, *self.numbers.values()):
-            editor.replace_value(None)
-        self.hide()
-        self.deleteLater()
+        discard_form(self, (self.level, *self.numbers.values()))
 
     def _lay_out(self) -> None:
         grid = QGridLayout(self)

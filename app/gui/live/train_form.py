@@ -1,6 +1,6 @@
 """The fields of one train of pulses."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
@@ -69,12 +69,7 @@ class TrainForm(QWidget):
         return [str(Stimulus.model_fields[name].title) for name in needed if name not in given]
 
     def discard(self) -> None:
-        """What was half typed or refused in it goes with it."""
-        self.blockSignals(True)
-        for editor in self.numbers.values():
-            editor.replace_value(None)
-        self.hide()
-        self.deleteLater()
+        discard_form(self, self.numbers.values())
 
     def _lay_out(self) -> None:
         grid = QGridLayout(self)
@@ -130,3 +125,12 @@ def table_number(
     editor = NumberEditor(rules, value)
     editor.setMinimumWidth(_NARROWEST_PX)
     return with_tip(editor, f"{field.description} ({name})")
+
+
+def discard_form(form: QWidget, numbers: Iterable[NumberEditor]) -> None:
+    """What was half typed or refused in its numbers goes with it."""
+    form.blockSignals(True)
+    for editor in numbers:
+        editor.replace_value(None)
+    form.hide()
+    form.deleteLater()
