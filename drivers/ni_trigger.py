@@ -5,7 +5,8 @@ from contextlib import ExitStack
 import nidaqmx
 from nidaqmx import stream_readers
 
-from drivers.connections import Connections, Options
+from drivers.connections import Connections
+from drivers.connections import Options as DriverOptions
 from drivers.ni_errors import reporting_ni
 from drivers.ni_resources import resources_of
 
@@ -13,7 +14,7 @@ from drivers.ni_resources import resources_of
 class NiTrigger:
     """A counter of the card, counting rising edges on one of its terminals."""
 
-    class Options(Options):
+    class Options(DriverOptions):
         """The card's name in NI MAX, a free counter of it, and the terminal that is wired."""
 
         device: str = "Dev1"
