@@ -8,13 +8,17 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
+from acquisition.accessories import Positions
 from app.gui.application import apply_theme
 from app.gui.controller import Mode
 from app.gui.garbage import collecting_on_this_thread
+from app.gui.live.setup import Setup
 from app.gui.session import Unfinished
+from app.gui.widgets import MessageLabel
 from app.gui.window import MainWindow
 from app.live import host, workers
 from app.live.reports import Report
+from app.rigs.files import load_rig
 from tests import watched_host
 from tests.watched_laser import WatchedLaser
 
@@ -157,3 +161,15 @@ def shoot(qtbot):
             window.grab().save(str(Path(folder, f"{name}.png")))
 
     return save
+
+
+@pytest.fixture
+def make_setup(qtbot):
+    def make(rig):
+        made = Setup(MessageLabel())
+        made.show_rig(load_rig(rig).rig, Positions(focus_um=0.0), has_focus=True)
+        qtbot.addWidget(made.settings_page)
+        qtbot.addWidget(made.experiment_page)
+        return made
+
+    return make

@@ -7,13 +7,9 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QFileDialog
 
-from acquisition.accessories import Positions
 from app.gui.controller import Mode
-from app.gui.live.setup import Setup
 from app.gui.memory import Memory
-from app.gui.widgets import MessageLabel
 from app.live import messages
-from app.rigs.files import load_rig
 from app.viewing.aligned import aligner_for
 from app.viewing.neurons.outlines import LiveGrids
 
@@ -21,18 +17,6 @@ pytestmark = pytest.mark.usefixtures("pytorch_on_demand")
 
 PULSES = {"output": "stimulus", "start_s": 0.6, "duration_s": 0.2, "every_s": 1.5}
 RULE = {"cells": (1,), "above": 0.5, "output": "feedback", "duration_s": 0.1}
-
-
-@pytest.fixture
-def make_setup(qtbot):
-    def make(rig):
-        made = Setup(MessageLabel())
-        made.show_rig(load_rig(rig).rig, Positions(focus_um=0.0), has_focus=True)
-        qtbot.addWidget(made.settings_page)
-        qtbot.addWidget(made.experiment_page)
-        return made
-
-    return make
 
 
 def test_only_cameras_are_offered_live_cells(make_setup):

@@ -8,11 +8,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 import photonloom
-from acquisition.accessories import Positions
 from app.gui.controller import Mode
-from app.gui.live.setup import Setup
 from app.gui.memory import Memory
-from app.gui.widgets import MessageLabel
 from app.live import messages
 from app.rigs.files import load_rig
 from app.rigs.settings_files import save_settings
@@ -35,18 +32,6 @@ CHANGES = {
 @pytest.fixture
 def rig(edited_rig):
     return edited_rig("sim-transim", CHANGES)
-
-
-@pytest.fixture
-def make_setup(qtbot):
-    def make(rig):
-        made = Setup(MessageLabel())
-        made.show_rig(load_rig(rig).rig, Positions(focus_um=0.0), has_focus=True)
-        qtbot.addWidget(made.settings_page)
-        qtbot.addWidget(made.experiment_page)
-        return made
-
-    return make
 
 
 @pytest.fixture
