@@ -40,7 +40,7 @@ from PySide6.QtWidgets import (
 
 from app.gui.application import apply_theme
 from app.gui.controller import Mode
-from app.gui.garbage import collecting_on_this_thread
+from app.gui.garbage import collecting_on_this_thread, sparing_what_exists
 from app.gui.number_editor import NumberEditor
 from app.gui.review.comparison import OTHER
 from app.gui.viewer.panel import ImagePanel
@@ -436,6 +436,7 @@ def play(rig: str, actions: int, seed: int, folder: Path) -> Report:
     """Needs a QApplication. All that it writes goes into `folder`."""
     with ExitStack() as session:
         session.enter_context(chdir(folder))
+        session.enter_context(sparing_what_exists())  # as the application does
         variables = dict.fromkeys(
             (watched_host.FOLDER_VARIABLE, "XDG_DATA_HOME", "APPDATA"), str(folder)
         )

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 
 from acquisition.errors import AcquisitionError
 from app.endings.signals import stop_requests
-from app.gui.garbage import collecting_on_this_thread
+from app.gui.garbage import collecting_on_this_thread, sparing_what_exists
 from app.gui.memory import Memory, usual_store
 from app.gui.window import MainWindow
 from app.log import keeping_log, log, log_path
@@ -58,7 +58,7 @@ def run_window(
     application = QApplication(["Photonloom"])
     application.setApplicationName("Photonloom")
     apply_theme(application)
-    with keeping_log(), stop_requests() as stop, collecting_on_this_thread():
+    with keeping_log(), stop_requests() as stop, collecting_on_this_thread(), sparing_what_exists():
         store = usual_store()
         if not (rig or files):
             rig = Memory(store).last_rig()

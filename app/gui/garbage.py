@@ -10,6 +10,16 @@ _PERIOD_S = 0.1
 
 
 @contextmanager
+def sparing_what_exists() -> Iterator[None]:
+    """Collections skip it. Going through every module would freeze the window again and again."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+@contextmanager
 def collecting_on_this_thread() -> Iterator[None]:
     """And only from a timer. Otherwise the window and its Stop button can freeze for good.
 

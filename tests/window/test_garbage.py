@@ -1,22 +1,21 @@
-import threading
+"""A full collection freezes the window for as long as it has objects to go through."""
+
+import gc
 import weakref
 
+from app.gui.garbage import sparing_what_exists
 
-class Cycle:
+
+class Knot:
     def __init__(self):
         self.itself = self
 
 
-def test_what_another_thread_leaves_behind_is_freed_on_the_windows(until):
-    freed_on = []
-
-    def litter():
-        weakref.finalize(Cycle(), lambda: freed_on.append(threading.current_thread()))
-        for _ in range(20_000):  # enough to set off many collections
-            Cycle()
-
-    worker = threading.Thread(target=litter)
-    worker.start()
-    worker.join()
-    until(lambda: freed_on)
-    assert freed_on == [threading.main_thread()]
+def test_collections_skip_what_was_there_before_the_window_and_free_the_rest():
+    earlier = Knot()
+    with sparing_what_exists():
+        later = weakref.ref(Knot())
+        assert not any(each is earlier for each in gc.get_objects())
+        gc.collect()
+        assert later() is None
+    assert any(each is earlier for each in gc.get_objects())
