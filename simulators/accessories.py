@@ -9,7 +9,7 @@ class _OnBench:
     description = "simulated"
 
     def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+        self.bench = bench  # public, so that a test can ask an open rig for the truth
 
     def close(self) -> None:
         """There is no connection to release."""
@@ -21,22 +21,22 @@ class SimulatedFocus(_OnBench):
     travel_um = (-50.0, 50.0)
 
     def position_um(self) -> float:
-        return self._bench.focus_um
+        return self.bench.focus_um
 
     def move_to(self, z_um: float) -> None:
         if not self.travel_um[0] <= z_um <= self.travel_um[1]:
             raise DeviceError(f"the focus stage cannot reach {z_um:g} µm")
-        self._bench.focus_um = z_um
+        self.bench.focus_um = z_um
 
 
 class SimulatedStage(_OnBench):
-    """An XY stage that moves the bench's slide, without limits."""
+    """An XY stage that moves the bench's slide, without limits. It reads back what it was told."""
 
     def position_um(self) -> tuple[float, float]:
-        return self._bench.stage_um
+        return self.bench.stage_um
 
     def move_to(self, y_um: float, x_um: float) -> None:
-        self._bench.stage_um = (y_um, x_um)
+        self.bench.move_stage(y_um, x_um)
 
 
 class SimulatedWheel(_OnBench):
@@ -62,7 +62,7 @@ class SimulatedShutter(_OnBench):
         self.set_open(False)
 
     def set_open(self, is_open: bool) -> None:
-        self._bench.set_transmission("shutter", 1.0 if is_open else 0.0)
+        self.bench.set_transmission("shutter", 1.0 if is_open else 0.0)
 
     def close(self) -> None:
         self.set_open(False)
@@ -80,4 +80,4 @@ class SimulatedTrigger(_OnBench):
         return now_s() >= self._edge_s
 
     def edges(self) -> int:
-        return self._bench.trigger_cable.edges()
+        return self.bench.trigger_cable.edges()

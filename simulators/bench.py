@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,8 +23,17 @@ FAULTS = {
 }
 
 WELL_PITCH_UM = 2000.0
+_STAGE_ERRORS_STREAM = 8  # keeps their random numbers apart from the specimen's and the noise's
 
 now_s = time.perf_counter
+
+Place = tuple[float, float, float]  # (z, y, x) in µm
+Drift = Callable[[float], Place]  # how far the specimen has gone, by the bench's age in seconds
+
+
+def steady_drift(um_per_s: Place) -> Drift:
+    z, y, x = um_per_s
+    return lambda age_s: (z * age_s, y * age_s, x * age_s)
 
 
 @dataclass
@@ -73,7 +82,9 @@ class Bench:
     seed: int = 0
     faults: Mapping[str, int] = field(default_factory=dict)
     focus_um: float = 0.0
-    stage_um: tuple[float, float] = (0.0, 0.0)  # (y, x) of the field's centre in the specimen
+    stage_um: tuple[float, float] = (0.0, 0.0)  # (y, x), as the stage was told and reads back
+    stage_error_um: float = 0.0  # the standard deviation of each move, along each axis
+    drift: Drift | None = None
     setpoint_mw: float = 0.0
     created_s: float = field(default_factory=now_s)
     playbacks: deque[Playback] = field(default_factory=lambda: deque(maxlen=128))
@@ -84,16 +95,60 @@ class Bench:
     _shares: dict[int, float] = field(default_factory=lambda: {1: 1.0})
     _transmissions: dict[str, float] = field(default_factory=dict)
     _generators: int = 0
+    _stage_miss_um: tuple[float, float] = (0.0, 0.0)
+    _jumps_um: Place = (0.0, 0.0, 0.0)
 
     def __post_init__(self) -> None:
         references = ReferenceSheet(self.seed, WELL_PITCH_UM), Grid(2 * WELL_PITCH_UM)
         self._wells: tuple[Specimen, ...] = (self.specimen, *references)
         self.animal = Animal(self.specimen) if isinstance(self.specimen, Tissue) else None
+        self._stage_errors = np.random.default_rng([self.seed, _STAGE_ERRORS_STREAM])
+
+    def move_stage(self, y_um: float, x_um: float) -> None:
+        """Each move misses its target anew. A stage that was already sent there stays still."""
+        if (y_um, x_um) == self.stage_um:
+            return
+        miss_y_um, miss_x_um = self._stage_errors.normal(0, self.stage_error_um, 2).tolist()
+        self._stage_miss_um = (miss_y_um, miss_x_um)
+        self.stage_um = (y_um, x_um)
+
+    def jump(self, z_um: float = 0.0, y_um: float = 0.0, x_um: float = 0.0) -> None:
+        """Displace the specimen at once, on top of its drift and of earlier jumps."""
+        self._jumps_um = _sum(self._jumps_um, (z_um, y_um, x_um))
+
+    def drift_um(self, at_s: float | None = None) -> Place:
+        """How far the specimen has gone by now, or by that time of `now_s`, with all jumps so far.
+
+        The focus and the stage follow it by adding this to their positions.
+        """
+        return _sum(self._jumps_um, self._drifted_um(at_s))
+
+    def field_um(self, at_s: float | None = None) -> Place:
+        """Where the focal plane and the field's centre truly lie in the specimen."""
+        return _difference(self.undrifted_field_um, self._drifted_um(at_s))
+
+    @property
+    def undrifted_field_um(self) -> Place:
+        """The part of `field_um` that changes only with a move or a jump."""
+        reached_um = _sum((self.focus_um, *self.stage_um), (0.0, *self._stage_miss_um))
+        return _difference(reached_um, self._jumps_um)
+
+    @property
+    def keeps_changing(self) -> bool:
+        """Whether the picture changes even though nothing is moved."""
+        return self.drift is not None
+
+    def _drifted_um(self, at_s: float | None) -> Place:
+        if self.drift is None:
+            return (0.0, 0.0, 0.0)
+        if at_s is None:
+            at_s = now_s()
+        return self.drift(at_s - self.created_s)
 
     @property
     def under_objective(self) -> Specimen:
         """The slide has three wells along x: the specimen, a reference sheet and a grid."""
-        _, x_um = self.stage_um
+        _, _, x_um = self.field_um()
         nearest = round(x_um / WELL_PITCH_UM)
         return self._wells[min(max(nearest, 0), len(self._wells) - 1)]
 
@@ -127,6 +182,16 @@ class Bench:
         """A generator unlike every earlier one, and the same for one seed and order of calls."""
         self._generators += 1
         return np.random.default_rng([self.seed, 2, self._generators])
+
+
+def _sum(first: Place, second: Place) -> Place:
+    z, y, x = (one + other for one, other in zip(first, second, strict=True))
+    return z, y, x
+
+
+def _difference(first: Place, second: Place) -> Place:
+    z, y, x = (one - other for one, other in zip(first, second, strict=True))
+    return z, y, x
 
 
 def wait_until(ready_s: float, timeout_s: float) -> bool:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from drivers.camera import CameraRequest, CameraSetup
 from drivers.errors import DeviceError
 from simulators.bench import Bench, now_s
+from simulators.following import Follower
 from simulators.light_sheet import LightPath, SheetImage
 from simulators.sensor import FULL_SCALE, Edges, ExposingCamera, Exposure, accepted_region, read_out
 from simulators.signals import History
@@ -27,7 +28,7 @@ class SimulatedCamera(ExposingCamera):
     """A camera with a rolling shutter, which sees the light sheet.
 
     With `replay`, a few frames are rendered at arming and then repeated, at any rate.
-    Pixel [0, 0] of a replayed frame holds its trigger number.
+    Pixel [0, 0] of a replayed frame holds its trigger number. They neither move nor fade.
     """
 
     def __init__(
@@ -79,6 +80,8 @@ class SimulatedCamera(ExposingCamera):
                 SheetImage(self._bench, self._path, self._setup, waveforms, edge_s)
                 for edge_s in edges.within_period_s
             ]
+        self._follower = Follower(self._bench)
+        self._follow(now_s())
         if self._replay and self._images:
             power_mw = self._bench.setpoint_mw
             for place in range(_REPLAYED_FRAMES):
@@ -95,6 +98,7 @@ class SimulatedCamera(ExposingCamera):
         if image := self._image_of(exposure.trigger):
             light_mw *= self._bench.share_on(image.laser_line)
         if not self._replay:
+            self._follow(started_s + exposure.edge_s)
             frame[:] = self._render(exposure.trigger, exposure.edge_s, light_mw)
         elif now_s() > started_s + exposure.ready_s + _DRIVER_BUFFER_S:
             raise DeviceError(f"{self._name}: its buffer overflowed at frame {exposure.trigger}")
@@ -108,6 +112,11 @@ class SimulatedCamera(ExposingCamera):
             self._replayed[key] = self._render(exposure.trigger, exposure.edge_s, light_mw)
         frame[:] = self._replayed[key]
         frame[0, 0] = exposure.trigger % (FULL_SCALE + 1)
+
+    def _follow(self, at_s: float) -> None:
+        if self._follower.needs_rendering(at_s):
+            for image in self._images:
+                image.look_at(self._follower.field_um)
 
     def _image_of(self, trigger: int) -> SheetImage | None:
         return self._images[trigger % len(self._images)] if self._images else None

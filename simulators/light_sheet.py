@@ -11,7 +11,7 @@ from scipy import special
 
 from drivers.camera import CameraSetup
 from drivers.daq import Waveforms
-from simulators.bench import Bench
+from simulators.bench import Bench, Place
 from simulators.signals import History
 from simulators.specimen import Cells
 
@@ -78,8 +78,8 @@ class SheetImage:
         waveforms: Waveforms,
         edge_s: float,
     ) -> None:
-        self._cells = bench.under_objective.cells
-        self._animal = bench.animal if bench.under_objective is bench.specimen else None
+        self._bench = bench
+        self._path = path
         self._shape = camera.frame_shape
         rows, columns = camera.frame_shape
 
@@ -101,24 +101,34 @@ class SheetImage:
         row_ms = lit_ms.sum(axis=1)
         weights = lit_ms / np.maximum(row_ms, 1e-12)[:, None]
         row_y_um = (weights * in_sample_um).sum(axis=1)
-        row_gain = row_ms * _ELECTRONS_PER_MW_MS * camera.binning**2
+        self._row_gain = row_ms * _ELECTRONS_PER_MW_MS * camera.binning**2
         width = columns // len(path.plane_ranks)
         pixel_um = path.pixel_um * camera.binning
         self._pixel_um = np.array([np.median(np.diff(row_y_um)) or pixel_um, pixel_um])
-        column_x_um = (np.arange(width) - (width - 1) / 2) * pixel_um
-        focus_um = bench.focus_um
-        if path.piezo:
-            focus_um = path.piezo.position_um(waveforms, at_s).mean()
+        self._row_y_um = row_y_um
+        self._column_x_um = (np.arange(width) - (width - 1) / 2) * pixel_um
+        self._piezo_um = path.piezo.position_um(waveforms, at_s).mean() if path.piezo else None
+        self._field_um: Place | None = None
 
-        stage_y_um, stage_x_um = bench.stage_um
+    def look_at(self, field_um: Place) -> None:
+        """Find the cells that show when the field lies there in the specimen."""
+        if field_um == self._field_um:
+            return
+        self._field_um = field_um
+        bench, path = self._bench, self._path
+        self._cells = bench.under_objective.cells
+        self._animal = bench.animal if bench.under_objective is bench.specimen else None
+        focus_um, centre_y_um, centre_x_um = field_um
+        if self._piezo_um is not None:  # it takes the place of the bench's focus
+            focus_um += self._piezo_um - bench.focus_um
         planes = zip(path.plane_origins_um, path.plane_ranks, strict=True)
         self._planes = [
             _plane(
                 self._cells,
                 z_um=z_um + focus_um,
-                y_um=y_um + stage_y_um + row_y_um,
-                x_um=x_um + stage_x_um + column_x_um,
-                row_gain=row_gain,
+                y_um=y_um + centre_y_um + self._row_y_um,
+                x_um=x_um + centre_x_um + self._column_x_um,
+                row_gain=self._row_gain,
                 power_share=_POWER_KEPT_PER_PLANE**rank,
             )
             for (z_um, y_um, x_um), rank in planes

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from drivers.errors import DeviceError
 from drivers.plain_camera import FrameStamp, PlainCameraRequest, PlainCameraSetup
 from simulators.bench import Bench, OwnClock, Playback, now_s
+from simulators.following import Follower
 from simulators.sensor import Edges, ExposingCamera, Exposure, accepted_region, read_out
 from simulators.widefield import View, WidefieldImage
 
@@ -68,7 +69,8 @@ class SimulatedPlainCamera(ExposingCamera):
 
     def arm(self) -> None:
         self._noise = self._bench.new_noise()
-        self._current_image()  # before the clock starts, since a new view takes a while
+        self._follower = Follower(self._bench)
+        self._image_at(now_s())  # before the clock starts, since a new view takes a while
         busy_s = self._setup.shortest_period_s
         if self._request.triggered:
             assert self._trigger_line is not None
@@ -90,14 +92,16 @@ class SimulatedPlainCamera(ExposingCamera):
         indicator_mw_ms = doses_mw_ms.pop(_INDICATOR_LINE)
         marker_mw_ms = sum(doses_mw_ms.values())
         age_s = middle_s - self._bench.created_s  # so that all cameras see the same activity
-        electrons = self._current_image().electrons(age_s, indicator_mw_ms, marker_mw_ms)
+        electrons = self._image_at(middle_s).electrons(age_s, indicator_mw_ms, marker_mw_ms)
         frame[:] = read_out(electrons, setup.binning, self._noise, setup.full_scale)
         return FrameStamp(exposure.number, started_s)
 
-    def _current_image(self) -> WidefieldImage:
+    def _image_at(self, at_s: float) -> WidefieldImage:
         bench = self._bench
         pixel_um = self._pixel_um * self._setup.binning
-        view = View(bench.focus_um, bench.stage_um, self._setup.frame_shape, pixel_um)
+        self._follower.needs_rendering(at_s)
+        z_um, y_um, x_um = self._follower.field_um
+        view = View(z_um, (y_um, x_um), self._setup.frame_shape, pixel_um)
         if self._image is None or self._image.view != view:
             self._image = WidefieldImage(bench.under_objective.cells, view)
         return self._image

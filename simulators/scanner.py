@@ -23,6 +23,7 @@ from simulators.dyes import (
     element_skews_ns,
     steps_in_a_period,
 )
+from simulators.following import Follower
 from simulators.point_scan import TILE_PX, PointScanOptics, photon_rates
 from simulators.specimen import Emitters, Specimen
 
@@ -116,6 +117,8 @@ class SimulatedScanner:
         lines = frozenset(raster.laser_sequence) - {0}
         self._lights = _excited(self._bench.under_objective, lines, raster.lifetime)
         self._strips: dict[int, NDArray[np.float32]] = {}
+        self._follower = Follower(self._bench)
+        self._follow(now_s())
         self._strip(0)
         _, width = raster.shape
         even_line = np.arange(width).repeat(raster.time_bins)
@@ -177,6 +180,7 @@ class SimulatedScanner:
         """Fill `line` (pixel, time bin, channel) with counts that no field's width has limited."""
         raster = self._raster
         height, _ = raster.shape
+        self._follow(at_s)
         strip, row = divmod(number % height, TILE_PX)
         light_mw = self._bench.light_mw(at_s) if raster.laser_gate else 0.0
         arriving_per_s = self._strip(strip)[row] * (light_mw * 1e6)  # (light, x, element)
@@ -264,6 +268,10 @@ class SimulatedScanner:
         counts = np.bincount(places, minlength=pixels * scheme.bins * channels)
         return np.minimum(counts, _MOST_COUNTS).reshape(pixels, scheme.bins, channels)
 
+    def _follow(self, at_s: float) -> None:
+        if self._follower.needs_rendering(at_s):
+            self._strips.clear()
+
     def _strip(self, index: int) -> NDArray[np.float32]:
         """The photon rates (y, light, x, element) of TILE_PX lines, rendered when first reached."""
         if index not in self._strips:
@@ -278,8 +286,8 @@ class SimulatedScanner:
         raster = self._raster
         height, width = raster.shape
         path = self._paths.get(light.laser_line, self._paths[1])
-        z_um = self._bench.focus_um
-        y_um, x_um = np.multiply(raster.start_v, self._um_per_volt) + self._bench.stage_um
+        z_um, *centre_um = self._follower.field_um
+        y_um, x_um = np.multiply(raster.start_v, self._um_per_volt) + centre_um
         dy_um, dx_um = np.multiply(raster.step_v, self._um_per_volt)
         rows = min(TILE_PX, height - top)
         if dy_um == 0 or dx_um == 0:

@@ -18,6 +18,7 @@ from simulators.diodes import DARK_COUNTS_PER_S
 
 LARGEST_RIG_BYTES = 1_000_000
 _Pitches = Annotated[float, Field(ge=-3, le=3)]
+_Speed = Annotated[float, Field(ge=-1000, le=1000)]
 
 
 class Simulation(Checked):
@@ -40,6 +41,8 @@ class Simulation(Checked):
     dfd_laser_mhz: float | None = Field(None, ge=4, le=200)
     dfd_bins: int = Field(91, ge=8, le=256)
     plane_error_um: float = Field(0.0, ge=0, le=20)  # how far planes lie from where the rig says
+    drift_um_per_s: tuple[_Speed, _Speed, _Speed] = (0.0, 0.0, 0.0)  # (z, y, x) of the specimen
+    stage_error_um: float = Field(0.0, ge=0, le=1000)  # the standard deviation of each move
     cables: dict[str, str] = Field({})  # the output that each of these inputs is wired to
     replay: bool = False
     cameras_count_triggers: bool = True

@@ -16,7 +16,7 @@ from simulators.accessories import (
     SimulatedWheel,
 )
 from simulators.animal import TAIL
-from simulators.bench import Bench
+from simulators.bench import Bench, steady_drift
 from simulators.daq import SimulatedDaq
 from simulators.laser import SimulatedLaser
 from simulators.signals import Wiring, cable_from
@@ -39,7 +39,9 @@ class Simulator(ABC):
         self.rig = file.rig
         self.truth = truth = file.simulation
         specimen = Beads(truth.beads_um) if truth.beads_um else Tissue(truth.seed)
-        self.bench = Bench(specimen, truth.seed, faults)
+        self.bench = Bench(specimen, truth.seed, faults, stage_error_um=truth.stage_error_um)
+        if any(truth.drift_um_per_s):
+            self.bench.drift = steady_drift(truth.drift_um_per_s)
 
     def make(self, role: str, device: Device) -> Any:
         if isinstance(device, LaserDevice):
