@@ -21,6 +21,8 @@ _BLUR_SIGMA_UM = 0.25
 _LINE_SIGMA_UM = 1.2
 _POWER_KEPT_PER_PLANE = 0.9  # each bounce in the beam multiplexer
 _EXPOSURE_SAMPLES = 32
+_FAINTEST_SHARE = 0.007  # of a cell's brightness in its own plane
+_REACH_SIGMAS = 6
 _Z, _Y, _X = range(3)
 
 Floats = NDArray[np.float64]
@@ -186,7 +188,9 @@ def _plane(
 ) -> _Plane:
     """The plane at this depth, whose rows and columns show these places in the sample."""
     along_z = _profile(cells, _Z, np.array([z_um]), _SHEET_SIGMA_UM).ravel()
-    near = np.flatnonzero(along_z > 0.01)
+    # Faint cells are left out, and fade before that so that none appears with a jump.
+    along_z *= (along_z / _FAINTEST_SHARE - 1).clip(0, 1)
+    near = np.flatnonzero((along_z > 0) & _reaches(cells, _Y, y_um) & _reaches(cells, _X, x_um))
     along_y = _profile(cells, _Y, y_um, _BLUR_SIGMA_UM, near) * row_gain
     along_x = _profile(cells, _X, x_um, _BLUR_SIGMA_UM, near)
     along_x *= along_z[near, None] * power_share
@@ -197,6 +201,13 @@ def _plane(
         along_y=along_y[seen].T.astype(np.float32),
         along_x=along_x[seen].astype(np.float32),
     )
+
+
+def _reaches(cells: Cells, axis: int, at_um: Floats) -> NDArray[np.bool_]:
+    """Which cells' light may fall among these places along one axis."""
+    reach_um = _REACH_SIGMAS * (cells.sigma_um + _BLUR_SIGMA_UM)
+    centre_um = cells.position_um[:, axis]
+    return (centre_um > at_um.min() - reach_um) & (centre_um < at_um.max() + reach_um)
 
 
 def _profile(
@@ -210,8 +221,8 @@ def _profile(
     own_um = cells.sigma_um[chosen, None]
     sigma_um = np.hypot(own_um, blur_um)
     distance = (at_um - cells.position_um[chosen, axis, None]) / sigma_um
-    # Cut at 6 sigma: the denormal numbers beyond are very slow to compute and to multiply.
-    within = abs(distance) < 6
+    # Cut off: the denormal numbers beyond are very slow to compute and to multiply.
+    within = abs(distance) < _REACH_SIGMAS
     profile = np.zeros_like(distance)
     profile[within] = np.exp(-(distance[within] ** 2) / 2)
     return own_um / sigma_um * profile

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +12,7 @@ _ELECTRONS_PER_MW_MS_UM2 = 20.0  # at the centre of a cell of brightness 1 that 
 _FOCUSED_BLUR_UM = 0.25
 _BLUR_PER_DEFOCUS = 0.25  # the growth of sigma with distance, for an aperture of about 0.6
 _HAZE_SIGMA_UM = 5.0  # an image of a cell that is wider than this only adds to a steady haze
+_FADING_SIGMA_UM = 4.5  # from here on its activity fades, so that it joins the haze with no jump
 _REACH_SIGMAS = 4.0
 _FAINTEST_ACTIVITY = 0.01  # ΔF/F
 
@@ -65,6 +65,8 @@ class WidefieldImage:
         is_seen = in_rows & in_columns
         is_haze = sigma_um > _HAZE_SIGMA_UM
         self._distinct = np.flatnonzero(is_seen & ~is_haze)
+        fading = [_FADING_SIGMA_UM, _HAZE_SIGMA_UM]
+        self._activity_shown = np.interp(sigma_um[self._distinct], fading, [1, 0])
         self._spots = [self._spot(cell) for cell in self._distinct]
         self._resting = self._haze(np.flatnonzero(is_seen & is_haze))
         for cell, spot in zip(self._distinct, self._spots, strict=True):
@@ -80,6 +82,7 @@ class WidefieldImage:
         image = self._resting * np.float32(indicator_mw_ms + marker_mw_ms)
         resting = self._cells.resting[self._distinct]
         activity = self._cells.brightness(time_s, self._distinct) - resting
+        activity *= self._activity_shown
         for index in np.flatnonzero(activity > _FAINTEST_ACTIVITY * resting):
             spot = self._spots[index]
             image[spot.place] += np.float32(indicator_mw_ms * activity[index]) * spot.pixels
@@ -105,7 +108,8 @@ class WidefieldImage:
         peaks = self._peak[chosen] * self._cells.resting[chosen]
         # Not the @ operator, since BLAS would keep every core spinning.
         coarse = np.einsum("cy,cx->yx", along_y * peaks[:, None], along_x).astype(np.float32)
-        return np.asarray(cv2.resize(coarse, (columns, rows)), np.float32)
+        wide = _enlarged(np.ascontiguousarray(coarse.T), columns, step_px)
+        return _enlarged(np.ascontiguousarray(wide.T), rows, step_px).clip(0)
 
 
 def _profile(centre_px: float, sigma_px: float, size: int) -> tuple[slice, Floats]:
@@ -119,9 +123,25 @@ def _profile(centre_px: float, sigma_px: float, size: int) -> tuple[slice, Float
 
 
 def _coarse_grid(size: int, step_px: float) -> Floats:
-    """The centres of equal parts of an axis, where `cv2.resize` takes its input to lie."""
-    parts = math.ceil(size / step_px)
-    return (np.arange(parts) + 0.5) * size / parts - 0.5
+    """Points along an axis, which go on beyond its ends so that the edges are like the middle."""
+    return np.arange(-1, int((size - 1) / step_px) + 3, dtype=np.float64) * step_px
+
+
+def _enlarged(coarse: NDArray[np.float32], size: int, step_px: float) -> NDArray[np.float32]:
+    """Rows on the coarse grid, interpolated to pixels by a cubic through the nearest four."""
+    place = np.arange(size) / step_px
+    first = place.astype(np.intp)
+    t = (place - first).astype(np.float32)[:, None]
+    weights = (
+        -t * (t - 1) * (t - 2) / 6,
+        (t + 1) * (t - 1) * (t - 2) / 2,
+        -(t + 1) * t * (t - 2) / 2,
+        (t + 1) * t * (t - 1) / 6,
+    )
+    rows = np.zeros((size, coarse.shape[1]), np.float32)
+    for offset, weight in enumerate(weights):
+        rows += weight * coarse[first + offset]
+    return rows
 
 
 def _gaussian(distance_px: Floats, sigma_px: Floats | float) -> Floats:
