@@ -1,46 +1,26 @@
 """The ISM light path: the photon rate of each element at each point of a raster."""
 
-import math
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
+from scipy import fft, sparse
 
-from reconstruction.ism.detectors import Detector, DetectorPose
-from reconstruction.ism.optics import Optics
-from reconstruction.ism.psf import element_psfs, psf_reach_nm
-from simulators.specimen import Emitters
+from simulators.scan_kernels import (
+    PointScanOptics,
+    Psfs,
+    Transfer,
+    psfs_of,
+    spectra,
+    transfer_for,
+)
+from simulators.specimen import Emitters, Floats
 
-# Each emitter is imaged at the nearest of these distances from focus; farther ones are too dim.
-_DEFOCUS_NM = (0, 150, 300, 450, 600, 750, 900, 1100, 1400, 1800)
-_FARTHEST_NM = 2000
-_COUNTS_PER_MW_US = 2.0  # over the array, from an emitter of brightness 1 under the beam's centre
-_GRID_NM = 45.0  # finer scans are rendered about this coarse and interpolated, which is exact
-_FINE_GRID_NM = 20
+__all__ = ["TILE_PX", "PointScanOptics", "photon_rates", "steady_photon_rates"]
+
 TILE_PX = 256
 
 
-@dataclass(frozen=True)
-class PointScanOptics:
-    """The objective and the detector array, as one laser line sees them."""
-
-    optics: Optics
-    detector: Detector
-    pose: DetectorPose
-
-
-@dataclass(frozen=True)
-class _Kernels:
-    depths_nm: tuple[int, ...]
-    zoom: int  # scan pixels per grid pixel
-    margin: int  # grid pixels around a tile
-    size: int
-    transfer: NDArray[np.complex64]  # (defocus, channel, ky, kx)
-
-
-@lru_cache(maxsize=16)  # a time series, or a scan that is started again, shows the same tiles
 def photon_rates(
     emitters: Emitters,
     path: PointScanOptics,
@@ -51,78 +31,80 @@ def photon_rates(
     """Counts per mW and µs (y, x, channel) of a tile of up to TILE_PX a side.
 
     `corner_um` is the focus and the position of the first pixel, as (z, y, x).
-    The array is shared between callers, so it must not be changed.
     """
-    kernels = _kernels(path, pixel_um)
-    density, occupied = _density(emitters, kernels, corner_um, pixel_um)
-    spectrum = np.zeros_like(kernels.transfer[0])
-    for slab in occupied:
-        spectrum += kernels.transfer[slab] * fft.rfft2(density[slab])
-    rates = _enlarged(spectrum, kernels.size, kernels.zoom)
-    first = 2 * kernels.margin * kernels.zoom  # the margin, and as much for the kernel's centre
-    height, width = shape
-    rates = rates[:, first : first + height, first : first + width]
-    rates = np.moveaxis(rates, 0, -1) * np.float32(kernels.zoom**2)
-    return np.maximum(rates, 0, order="C")
+    psfs = psfs_of(path, pixel_um)
+    transfer = transfer_for(psfs, shape)
+    focus_um, *first_pixel_um = corner_um
+    grid_um = np.array(pixel_um) * psfs.zoom
+    lowest_um = np.array(first_pixel_um) - psfs.margin * grid_um
+    offset_px = np.zeros(2)
+    if psfs.zoom > 1:  # the grid stays with the specimen, so that all tiles interpolate alike
+        offset_px = (lowest_um / grid_um) % 1
+        lowest_um -= offset_px * grid_um
+    highest_um = lowest_um + (np.array(transfer.grid_shape) - 1) * grid_um
+    near = emitters.within(lowest_um, highest_um)
+    weights = psfs.weights(1e3 * (near.position_um[:, 0] - focus_um))
+    weights *= near.brightness.astype(np.float32)[:, None]
+    places = (near.position_um[:, 1:] - lowest_um) / grid_um
+    density = _density(places, weights, transfer.grid_shape)
+
+    *_, kx_count = transfer.values.shape
+    by_defocus = spectra(density, transfer.grid_shape, transfer.ky, kx_count)
+    spectrum = np.zeros_like(transfer.values[0])
+    for of_psfs, of_emitters in zip(transfer.values, by_defocus, strict=True):
+        spectrum += of_psfs * of_emitters
+    if offset_px.any():
+        spectrum *= _shifting_phases(transfer, offset_px)
+    rates = _tile_of(spectrum, psfs, transfer, shape)
+    return np.maximum(np.moveaxis(rates, 0, -1), 0, order="C")
+
+
+# A time series, or a scan that is started again, shows the same tiles. Callers share these arrays.
+steady_photon_rates = lru_cache(maxsize=16)(photon_rates)
 
 
 def _density(
-    emitters: Emitters,
-    kernels: _Kernels,
-    corner_um: tuple[float, float, float],
-    pixel_um: tuple[float, float],
-) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
-    """The emitters' brightness on the grid (defocus, y, x), and the slabs of it that hold any."""
-    size = kernels.size
-    offset_um = emitters.position_um - corner_um
-    depths_nm = kernels.depths_nm
-    defocus_nm = offset_um[:, 0] * 1e3
-    if min(depths_nm) == 0:
-        defocus_nm = abs(defocus_nm)
-    grid_um = np.array(pixel_um) * kernels.zoom
-    place = offset_um[:, 1:] / grid_um + kernels.margin
-    on_grid = ((place >= 0) & (place < size - 1)).all(axis=1)
-    near = on_grid & (abs(defocus_nm) < _FARTHEST_NM)
-    midpoints_nm = np.convolve(depths_nm, [0.5, 0.5], mode="valid")
-    slab = np.searchsorted(midpoints_nm, defocus_nm[near])
-    cell, within = np.divmod(place[near], 1)
-    density = np.zeros((len(depths_nm), size, size), np.float32)
-    # Each emitter is shared among the four grid points around it.
-    for corner in ((0, 0), (0, 1), (1, 0), (1, 1)):
-        share = np.where(corner, within, 1 - within).prod(axis=1)
-        brightness = share * emitters.brightness[near]
-        y, x = (cell + corner).astype(np.intp).T
-        np.add.at(density, (slab, y, x), brightness.astype(np.float32))
-    return density, np.unique(slab)
+    places: Floats, weights: NDArray[np.float32], grid_shape: tuple[int, int]
+) -> NDArray[np.float32]:
+    """The emitters' weights (emitter, defocus) on the grid, as (defocus, y, x).
+
+    Each emitter is shared among the four grid points around it. That is the same as interpolating
+    the PSFs linearly, so the image follows a shift of any size.
+    """
+    rows, columns = grid_shape
+    y, x = places.T
+    top = y.astype(np.int32).clip(0, rows - 2)
+    left = x.astype(np.int32).clip(0, columns - 2)
+    down = (y - top).astype(np.float32)
+    right = (x - left).astype(np.float32)
+    shares = [(1 - down) * (1 - right), (1 - down) * right, down * (1 - right), down * right]
+    first = top * columns + left
+    points = [first, first + 1, first + columns, first + columns + 1]
+    starts = np.arange(len(places) + 1, dtype=np.int32) * len(points)
+    sharing = sparse.csc_array(
+        (np.column_stack(shares).ravel(), np.column_stack(points).ravel(), starts),
+        shape=(rows * columns, len(places)),
+    )
+    return np.ascontiguousarray((sharing @ weights).T).reshape(-1, rows, columns)
 
 
-def _enlarged(spectrum: NDArray[np.complex64], size: int, zoom: int) -> NDArray[np.float32]:
-    """The images (channel, y, x) of these spectra, with `zoom` times the pixels each way."""
-    side = size * zoom
-    half = size // 2
-    padded = np.zeros((len(spectrum), side, side // 2 + 1), np.complex64)
-    known = slice(0, half + 1)
-    padded[:, :half, known] = spectrum[:, :half]
-    padded[:, half - size :, known] = spectrum[:, half:]  # the negative frequencies
-    return fft.irfft2(padded, s=(side, side))
+def _shifting_phases(transfer: Transfer, offset_px: Floats) -> NDArray[np.complex64]:
+    """The factors (ky, kx) that make an image start that far (y, x) along the grid."""
+    *_, kx_count = transfer.values.shape
+    y_turns, x_turns = offset_px / transfer.grid_shape
+    turns = transfer.ky[:, None] * y_turns + np.arange(kx_count) * x_turns
+    return np.exp(2j * np.pi * turns).astype(np.complex64)
 
 
-@lru_cache(maxsize=2)
-def _kernels(path: PointScanOptics, pixel_um: tuple[float, float]) -> _Kernels:
-    zoom = max(1, int(_GRID_NM / (1e3 * max(pixel_um))))
-    y_nm, x_nm = (side_um * zoom * 1e3 for side_um in pixel_um)
-    reach_nm = psf_reach_nm(path.optics, max(_DEFOCUS_NM))
-    margin = math.ceil(reach_nm / min(y_nm, x_nm))
-    size = fft.next_fast_len(math.ceil(TILE_PX / zoom) + 2 * margin + 2, real=True)
-    model = (path.optics, path.detector, path.pose)
-    depths_nm: tuple[int, ...] = _DEFOCUS_NM
-    if path.optics.aberrations_rad:  # the two sides of the focus then differ
-        depths_nm = (*(-depth_nm for depth_nm in _DEFOCUS_NM[:0:-1]), *_DEFOCUS_NM)
-    psfs = element_psfs(*model, depths_nm, (y_nm, x_nm), (margin, margin))
-    psfs /= psfs[depths_nm.index(0)].sum()
-    # PSFs sum to 1 on any grid, so their peak is set by comparing with a fine, fixed one.
-    (in_focus,) = element_psfs(*model, [0], (_FINE_GRID_NM, _FINE_GRID_NM))
-    peak_per_nm2 = in_focus.sum(axis=-1).max() / _FINE_GRID_NM**2
-    psfs *= _COUNTS_PER_MW_US / (peak_per_nm2 * y_nm * x_nm)
-    transfer = fft.rfft2(np.moveaxis(psfs, -1, 1), s=(size, size))
-    return _Kernels(depths_nm, zoom, margin, size, transfer)
+def _tile_of(
+    spectrum: NDArray[np.complex64], psfs: Psfs, transfer: Transfer, shape: tuple[int, int]
+) -> NDArray[np.float32]:
+    """The images (channel, y, x) of these spectra, in scan pixels and without the margins."""
+    height, width = shape
+    rows, columns = (side * psfs.zoom for side in transfer.grid_shape)
+    first = 2 * psfs.margin * psfs.zoom  # the margin, and as much for the PSF's centre
+    channels, _, kx_count = spectrum.shape
+    padded = np.zeros((channels, rows, kx_count), np.complex64)
+    padded[:, transfer.ky] = spectrum
+    lines = fft.ifft(padded, axis=1, overwrite_x=True)[:, first : first + height]
+    return fft.irfft(lines, columns)[..., first : first + width] * np.float32(psfs.zoom**2)

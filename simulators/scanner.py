@@ -23,8 +23,9 @@ from simulators.dyes import (
     element_skews_ns,
     steps_in_a_period,
 )
-from simulators.following import Follower
-from simulators.point_scan import TILE_PX, PointScanOptics, photon_rates
+from simulators.following import REFRESH_S, Follower
+from simulators.point_scan import TILE_PX, PointScanOptics, steady_photon_rates
+from simulators.scan_kernels import tile_side_px
 from simulators.specimen import Emitters, Specimen
 
 _TRIGGER_COUNTS_PER_S = 2e5  # the firmware counts only some of the laser's pulses
@@ -117,6 +118,7 @@ class SimulatedScanner:
         lines = frozenset(raster.laser_sequence) - {0}
         self._lights = _excited(self._bench.under_objective, lines, raster.lifetime)
         self._strips: dict[int, NDArray[np.float32]] = {}
+        self._strip_lines = self._lines_rendered_at_once()
         self._follower = Follower(self._bench)
         self._follow(now_s())
         self._strip(0)
@@ -181,7 +183,7 @@ class SimulatedScanner:
         raster = self._raster
         height, _ = raster.shape
         self._follow(at_s)
-        strip, row = divmod(number % height, TILE_PX)
+        strip, row = divmod(number % height, self._strip_lines)
         light_mw = self._bench.light_mw(at_s) if raster.laser_gate else 0.0
         arriving_per_s = self._strip(strip)[row] * (light_mw * 1e6)  # (light, x, element)
         arriving_per_s *= self._diodes.sensitivity
@@ -268,30 +270,39 @@ class SimulatedScanner:
         counts = np.bincount(places, minlength=pixels * scheme.bins * channels)
         return np.minimum(counts, _MOST_COUNTS).reshape(pixels, scheme.bins, channels)
 
+    def _lines_rendered_at_once(self) -> int:
+        """No more than are scanned before they are out of date."""
+        if not self._bench.keeps_changing:
+            return TILE_PX
+        raster = self._raster
+        _, width = raster.shape
+        line_s = width * raster.time_bins * raster.bin_s
+        return min(tile_side_px(REFRESH_S / line_s), TILE_PX)
+
     def _follow(self, at_s: float) -> None:
         if self._follower.needs_rendering(at_s):
             self._strips.clear()
 
     def _strip(self, index: int) -> NDArray[np.float32]:
-        """The photon rates (y, light, x, element) of TILE_PX lines, rendered when first reached."""
+        """The photon rates (y, light, x, element) of some lines, rendered when first reached."""
         if index not in self._strips:
             if sum(strip.nbytes for strip in self._strips.values()) > _CACHED_BYTES:
                 self._strips.popitem()
-            lights = [self._render(light, top=index * TILE_PX) for light in self._lights]
+            lights = [self._render(light, top=index * self._strip_lines) for light in self._lights]
             self._strips[index] = np.stack(lights, axis=1)
         return self._strips[index]
 
     def _render(self, light: _Light, top: int) -> NDArray[np.float32]:
-        """The photon rates (y, x, element) of up to TILE_PX lines, from line `top` on."""
+        """The photon rates (y, x, element) of one strip, from line `top` on."""
         raster = self._raster
         height, width = raster.shape
         path = self._paths.get(light.laser_line, self._paths[1])
         z_um, *centre_um = self._follower.field_um
         y_um, x_um = np.multiply(raster.start_v, self._um_per_volt) + centre_um
         dy_um, dx_um = np.multiply(raster.step_v, self._um_per_volt)
-        rows = min(TILE_PX, height - top)
+        rows = min(self._strip_lines, height - top)
         if dy_um == 0 or dx_um == 0:
-            spot = photon_rates(
+            spot = steady_photon_rates(
                 light.emitters,
                 path,
                 corner_um=(z_um, y_um, x_um),
@@ -300,7 +311,7 @@ class SimulatedScanner:
             )
             return np.tile(spot, (rows, width, 1))
         tiles = [
-            photon_rates(
+            steady_photon_rates(
                 light.emitters,
                 path,
                 corner_um=(z_um, y_um + top * dy_um, x_um + left * dx_um),

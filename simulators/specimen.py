@@ -39,6 +39,22 @@ class Emitters:
         position_um = self.position_um.compress(chosen, axis=0)  # far quicker than a mask of rows
         return Emitters(position_um, self.brightness[chosen], self.dye[chosen])
 
+    def within(self, lowest_um: Floats, highest_um: Floats) -> "Emitters":
+        """Those between two corners (y, x), at any depth, found without looking at the rest."""
+        order, y_um, x_um = self._by_y
+        first, end = np.searchsorted(y_um, [lowest_um[0], highest_um[0]])
+        x_um = x_um[first:end]
+        chosen = order[first:end][(x_um >= lowest_um[1]) & (x_um < highest_um[1])]
+        position_um = self.position_um.take(chosen, axis=0)
+        return Emitters(position_um, self.brightness[chosen], self.dye[chosen])
+
+    @cached_property
+    def _by_y(self) -> tuple[NDArray[np.intp], Floats, Floats]:
+        """The emitters' order along y, and their y and x in that order."""
+        _, y_um, x_um = self.position_um.T
+        order = np.argsort(y_um)
+        return order, y_um[order], x_um[order]
+
 
 @dataclass(frozen=True)
 class Cells:
