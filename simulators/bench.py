@@ -10,6 +10,7 @@ import numpy as np
 
 from drivers.daq import Waveforms
 from simulators.animal import Animal
+from simulators.bleaching import Bleaching
 from simulators.signals import History
 from simulators.specimen import Grid, ReferenceSheet, Specimen, Tissue
 from simulators.trigger_cable import TriggerCable
@@ -85,6 +86,7 @@ class Bench:
     stage_um: tuple[float, float] = (0.0, 0.0)  # (y, x), as the stage was told and reads back
     stage_error_um: float = 0.0  # the standard deviation of each move, along each axis
     drift: Drift | None = None
+    bleaching: Bleaching | None = None
     setpoint_mw: float = 0.0
     created_s: float = field(default_factory=now_s)
     playbacks: deque[Playback] = field(default_factory=lambda: deque(maxlen=128))
@@ -136,7 +138,7 @@ class Bench:
     @property
     def keeps_changing(self) -> bool:
         """Whether the picture changes even though nothing is moved."""
-        return self.drift is not None
+        return self.drift is not None or self.bleaching is not None
 
     def _drifted_um(self, at_s: float | None) -> Place:
         if self.drift is None:

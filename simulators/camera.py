@@ -100,6 +100,8 @@ class SimulatedCamera(ExposingCamera):
         if not self._replay:
             self._follow(started_s + exposure.edge_s)
             frame[:] = self._render(exposure.trigger, exposure.edge_s, light_mw)
+            if image:
+                image.bleach(light_mw)
         elif now_s() > started_s + exposure.ready_s + _DRIVER_BUFFER_S:
             raise DeviceError(f"{self._name}: its buffer overflowed at frame {exposure.trigger}")
         else:

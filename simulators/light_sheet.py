@@ -12,6 +12,7 @@ from scipy import special
 from drivers.camera import CameraSetup
 from drivers.daq import Waveforms
 from simulators.bench import Bench, Place
+from simulators.bleaching import DoseMap
 from simulators.signals import History
 from simulators.specimen import Cells
 
@@ -19,6 +20,7 @@ _ELECTRONS_PER_MW_MS = 60.0  # in one unbinned pixel, at the centre of a cell of
 _SHEET_SIGMA_UM = 3.0
 _BLUR_SIGMA_UM = 0.25
 _LINE_SIGMA_UM = 1.2
+_FLAT_LINE_UM = 10 * _LINE_SIGMA_UM
 _POWER_KEPT_PER_PLANE = 0.9  # each bounce in the beam multiplexer
 _EXPOSURE_SAMPLES = 32
 _FAINTEST_SHARE = 0.007  # of a cell's brightness in its own plane
@@ -108,33 +110,51 @@ class SheetImage:
         pixel_um = path.pixel_um * camera.binning
         self._pixel_um = np.array([np.median(np.diff(row_y_um)) or pixel_um, pixel_um])
         self._row_y_um = row_y_um
+        self._doses: DoseMap | None = None
         self._column_x_um = (np.arange(width) - (width - 1) / 2) * pixel_um
         self._piezo_um = path.piezo.position_um(waveforms, at_s).mean() if path.piezo else None
+        self._lit_ms = float(np.median(row_ms))
         self._field_um: Place | None = None
 
     def look_at(self, field_um: Place) -> None:
-        """Find the cells that show when the field lies there in the specimen."""
-        if field_um == self._field_um:
+        """Find the cells that show, and how faded, when the field lies there in the specimen."""
+        if field_um != self._field_um:
+            self._field_um = field_um
+            self._find_cells(field_um)
+        if bleaching := self._bench.bleaching:
+            self._doses = bleaching.of(self._cells)
+            self._dye_left = np.hstack([self._doses.left_in(*axes) for axes in self._axes_um])
+
+    def bleach(self, light_mw: float) -> None:
+        """Give each plane's field the light of one exposure."""
+        if self._doses is None:
             return
-        self._field_um = field_um
+        half_um = self._pixel_um[1] / 2
+        for (y_um, x_um), rank in zip(self._axes_um, self._path.plane_ranks, strict=True):
+            mw_ms = light_mw * _POWER_KEPT_PER_PLANE**rank * self._lit_ms
+            self._doses.expose(
+                y_um=(y_um.min() - half_um, y_um.max() + half_um),
+                x_um=(x_um.min() - half_um, x_um.max() + half_um),
+                mw_ms_per_um2=mw_ms / (_FLAT_LINE_UM * len(x_um) * 2 * half_um),
+            )
+
+    def _find_cells(self, field_um: Place) -> None:
         bench, path = self._bench, self._path
         self._cells = bench.under_objective.cells
         self._animal = bench.animal if bench.under_objective is bench.specimen else None
         focus_um, centre_y_um, centre_x_um = field_um
         if self._piezo_um is not None:  # it takes the place of the bench's focus
             focus_um += self._piezo_um - bench.focus_um
-        planes = zip(path.plane_origins_um, path.plane_ranks, strict=True)
-        self._planes = [
-            _plane(
-                self._cells,
-                z_um=z_um + focus_um,
-                y_um=y_um + centre_y_um + self._row_y_um,
-                x_um=x_um + centre_x_um + self._column_x_um,
-                row_gain=self._row_gain,
-                power_share=_POWER_KEPT_PER_PLANE**rank,
-            )
-            for (z_um, y_um, x_um), rank in planes
-        ]
+        self._planes = []
+        self._axes_um = []  # where each plane's rows and columns lie
+        for origin_um, rank in zip(path.plane_origins_um, path.plane_ranks, strict=True):
+            origin_z_um, origin_y_um, origin_x_um = origin_um
+            z_um = origin_z_um + focus_um
+            y_um = origin_y_um + centre_y_um + self._row_y_um
+            x_um = origin_x_um + centre_x_um + self._column_x_um
+            power_share = _POWER_KEPT_PER_PLANE**rank
+            self._planes.append(_plane(self._cells, z_um, y_um, x_um, self._row_gain, power_share))
+            self._axes_um.append((y_um, x_um))
 
     def electrons(
         self, time_s: float, light_mw: float, outputs: Mapping[str, History] | None = None
@@ -162,6 +182,8 @@ class SheetImage:
             # OpenCV multiplies on this thread; BLAS would keep every core spinning.
             lit = cv2.gemm(glow, plane.along_x, alpha=light_mw, src3=None, beta=0)  # type: ignore[call-overload]
             image[:, columns] = _shifted(lit, shift_px) if shift_px.any() else lit
+        if self._doses:
+            image *= self._dye_left
         return image
 
 
@@ -180,7 +202,7 @@ def _lit_ms(open_ms: Floats, off_line_um: Floats) -> Floats:
     moved_um = np.maximum(abs(np.gradient(off_line_um, axis=1)), 1e-6)
     before = special.ndtr((off_line_um - moved_um / 2) / _LINE_SIGMA_UM)
     after = special.ndtr((off_line_um + moved_um / 2) / _LINE_SIGMA_UM)
-    return open_ms * (after - before) / moved_um * 10 * _LINE_SIGMA_UM
+    return open_ms * (after - before) / moved_um * _FLAT_LINE_UM
 
 
 def _plane(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, sparse
 
+from simulators.bleaching import DoseMap
 from simulators.scan_kernels import (
     PointScanOptics,
     Psfs,
@@ -27,6 +28,7 @@ def photon_rates(
     corner_um: tuple[float, float, float],
     pixel_um: tuple[float, float],
     shape: tuple[int, int],
+    doses: DoseMap | None = None,
 ) -> NDArray[np.float32]:
     """Counts per mW and µs (y, x, channel) of a tile of up to TILE_PX a side.
 
@@ -45,6 +47,8 @@ def photon_rates(
     near = emitters.within(lowest_um, highest_um)
     weights = psfs.weights(1e3 * (near.position_um[:, 0] - focus_um))
     weights *= near.brightness.astype(np.float32)[:, None]
+    if doses:
+        weights *= doses.left_at(near.position_um).astype(np.float32)[:, None]
     places = (near.position_um[:, 1:] - lowest_um) / grid_um
     density = _density(places, weights, transfer.grid_shape)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from drivers.dfd import DfdScheme
 from drivers.errors import DeviceError
 from drivers.scanner import EXTRA_CHANNELS, HOLD_OFF_CLOCK_MHZ, Raster
 from drivers.spad_words import full_counts
-from simulators.bench import Bench, now_s, wait_until
+from simulators.bench import Bench, Place, now_s, wait_until
 from simulators.diodes import Diodes, counted, not_hidden
 from simulators.dyes import (
     DYES,
@@ -24,7 +24,7 @@ from simulators.dyes import (
     steps_in_a_period,
 )
 from simulators.following import REFRESH_S, Follower
-from simulators.point_scan import TILE_PX, PointScanOptics, steady_photon_rates
+from simulators.point_scan import TILE_PX, PointScanOptics, photon_rates, steady_photon_rates
 from simulators.scan_kernels import tile_side_px
 from simulators.specimen import Emitters, Specimen
 
@@ -35,6 +35,7 @@ _SHORTEST_BIN_TICKS = 10
 _VOLT_STEP = 2.0**-16
 _CACHED_BYTES = 500_000_000
 _PARKED_PIXEL_UM = 0.04
+_BEAM_WIDTH_UM = 0.25  # over which a parked beam, or one line, bleaches
 _MOST_COUNTS = 2**16 - 1
 _MOST_COUNTS_PER_S = 5e7  # nothing else limits the photons to be drawn
 _CABLE_DELAY_NS = 4  # of the elements, behind the laser's trigger
@@ -115,13 +116,10 @@ class SimulatedScanner:
         self._lines_read = 0
         self._noise = self._bench.new_noise()
         raster = self._raster
-        lines = frozenset(raster.laser_sequence) - {0}
-        self._lights = _excited(self._bench.under_objective, lines, raster.lifetime)
+        self._take_specimen()
         self._strips: dict[int, NDArray[np.float32]] = {}
         self._strip_lines = self._lines_rendered_at_once()
         self._follower = Follower(self._bench)
-        self._follow(now_s())
-        self._strip(0)
         _, width = raster.shape
         even_line = np.arange(width).repeat(raster.time_bins)
         odd_line = even_line[::-1] if raster.snake else even_line
@@ -130,10 +128,13 @@ class SimulatedScanner:
         # The column under each bin of even and odd lines.
         self._columns = trailing.reshape(2, -1, raster.time_bins)
         self.restart_clocks()
+        self._follow(now_s())
+        self._strip(0)
 
     def restart_clocks(self) -> None:
         """In lifetime mode this moves the laser's pulse to another bin."""
-        if self._raster.lifetime:
+        if self._raster.lifetime and self._scheme:
+            self._zero_ns = self._noise.uniform(0, 1e3 / self._scheme.laser_mhz)
             self._arrivals = self._arrival_tables()
 
     def start(self) -> None:
@@ -186,6 +187,7 @@ class SimulatedScanner:
         strip, row = divmod(number % height, self._strip_lines)
         light_mw = self._bench.light_mw(at_s) if raster.laser_gate else 0.0
         arriving_per_s = self._strip(strip)[row] * (light_mw * 1e6)  # (light, x, element)
+        self._bleach(number % height, light_mw)
         arriving_per_s *= self._diodes.sensitivity
         for index, light in enumerate(self._lights):
             arriving_per_s[index] *= self._bench.share_on(light.laser_line)
@@ -213,7 +215,7 @@ class SimulatedScanner:
         scheme = self._scheme
         assert scheme
         period_ns = 1e3 / scheme.laser_mhz
-        zero_ns = self._noise.uniform(0, period_ns)  # the clocks start in a new phase each time
+        zero_ns = self._zero_ns
         delays_ns = element_skews_ns(self._bench.seed, self.elements) + _CABLE_DELAY_NS
         delays_ns = np.append(delays_ns, np.zeros(EXTRA_CHANNELS))
         sequence = self._raster.laser_sequence
@@ -282,6 +284,43 @@ class SimulatedScanner:
     def _follow(self, at_s: float) -> None:
         if self._follower.needs_rendering(at_s):
             self._strips.clear()
+            if self._bench.under_objective is not self._specimen:
+                self._take_specimen()
+                if self._raster.lifetime:
+                    self._arrivals = self._arrival_tables()
+
+    def _take_specimen(self) -> None:
+        """Look at the well that is under the objective now."""
+        self._specimen = specimen = self._bench.under_objective
+        lines = frozenset(self._raster.laser_sequence) - {0}
+        self._lights = _excited(specimen, lines, self._raster.lifetime)
+        bleaching = self._bench.bleaching
+        self._doses = bleaching.of(specimen.emitters) if bleaching else None
+
+    def _bleach(self, row: int, light_mw: float) -> None:
+        """Spread one line's light over the band that it scans."""
+        if self._doses is None or not light_mw:
+            return
+        raster = self._raster
+        _, pixels = raster.shape
+        (_, y_um, x_um), (dy_um, dx_um) = self._corner_and_pixel_um()
+        y_um += row * dy_um
+        x_um += (pixels - 1) / 2 * dx_um
+        height_um = max(abs(dy_um), _BEAM_WIDTH_UM)
+        width_um = max(abs(pixels * dx_um), _BEAM_WIDTH_UM)
+        line_ms = pixels * raster.time_bins * raster.bin_s * 1e3
+        self._doses.expose(
+            y_um=(y_um - height_um / 2, y_um + height_um / 2),
+            x_um=(x_um - width_um / 2, x_um + width_um / 2),
+            mw_ms_per_um2=light_mw * line_ms / (height_um * width_um),
+        )
+
+    def _corner_and_pixel_um(self) -> tuple[Place, tuple[float, float]]:
+        """Where the first pixel lies in the specimen, and the step (y, x) to the next ones."""
+        z_um, *centre_um = self._follower.field_um
+        y_um, x_um = np.multiply(self._raster.start_v, self._um_per_volt) + centre_um
+        dy_um, dx_um = np.multiply(self._raster.step_v, self._um_per_volt)
+        return (z_um, y_um, x_um), (dy_um, dx_um)
 
     def _strip(self, index: int) -> NDArray[np.float32]:
         """The photon rates (y, light, x, element) of some lines, rendered when first reached."""
@@ -297,12 +336,11 @@ class SimulatedScanner:
         raster = self._raster
         height, width = raster.shape
         path = self._paths.get(light.laser_line, self._paths[1])
-        z_um, *centre_um = self._follower.field_um
-        y_um, x_um = np.multiply(raster.start_v, self._um_per_volt) + centre_um
-        dy_um, dx_um = np.multiply(raster.step_v, self._um_per_volt)
+        (z_um, y_um, x_um), (dy_um, dx_um) = self._corner_and_pixel_um()
+        render = partial(photon_rates, doses=self._doses) if self._doses else steady_photon_rates
         rows = min(self._strip_lines, height - top)
         if dy_um == 0 or dx_um == 0:
-            spot = steady_photon_rates(
+            spot = render(
                 light.emitters,
                 path,
                 corner_um=(z_um, y_um, x_um),
@@ -311,7 +349,7 @@ class SimulatedScanner:
             )
             return np.tile(spot, (rows, width, 1))
         tiles = [
-            steady_photon_rates(
+            render(
                 light.emitters,
                 path,
                 corner_um=(z_um, y_um + top * dy_um, x_um + left * dx_um),
@@ -323,7 +361,7 @@ class SimulatedScanner:
         return np.concatenate(tiles, axis=1)
 
 
-@lru_cache(maxsize=4)  # every slice and time point arms the scanner anew
+@lru_cache(maxsize=6)  # every slice and time point arms the scanner anew
 def _excited(specimen: Specimen, lines: frozenset[int], by_lifetime: bool) -> tuple[_Light, ...]:
     """The kinds of light that the lasers on these lines bring out. There is always at least one."""
     emitters = specimen.emitters

@@ -56,7 +56,7 @@ class Emitters:
         return order, y_um[order], x_um[order]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cells:
     """Gaussian bodies whose brightness jumps at each of their spikes."""
 
@@ -149,11 +149,11 @@ class Beads:
 
     position_um: tuple[tuple[float, float, float], ...]
 
-    @property
+    @cached_property
     def emitters(self) -> Emitters:
         return Emitters.alike(np.array(self.position_um), brightness=60.0, dye=dyes.FILAMENT)
 
-    @property
+    @cached_property
     def cells(self) -> Cells:
         return Cells.beads(np.array(self.position_um), sigma_um=1.0)
 

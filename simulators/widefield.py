@@ -26,6 +26,14 @@ class View:
     shape: tuple[int, int]  # rows and columns, which run along y and x
     pixel_um: float  # after binning, in the sample
 
+    def axes_um(self) -> tuple[Floats, Floats]:
+        """Where the rows lie along y, and the columns along x."""
+        y_um, x_um = (
+            centre_um + (np.arange(size) - (size - 1) / 2) * self.pixel_um
+            for centre_um, size in zip(self.centre_um, self.shape, strict=True)
+        )
+        return y_um, x_um
+
 
 @dataclass(frozen=True)
 class _Spot:

@@ -43,6 +43,7 @@ class Simulation(Checked):
     plane_error_um: float = Field(0.0, ge=0, le=20)  # how far planes lie from where the rig says
     drift_um_per_s: tuple[_Speed, _Speed, _Speed] = (0.0, 0.0, 0.0)  # (z, y, x) of the specimen
     stage_error_um: float = Field(0.0, ge=0, le=1000)  # the standard deviation of each move
+    bleaching_dose_j_per_cm2: float | None = Field(None, ge=1e-6, le=1e12)  # leaves 1/e of the dye
     cables: dict[str, str] = Field({})  # the output that each of these inputs is wired to
     replay: bool = False
     cameras_count_triggers: bool = True

@@ -17,6 +17,7 @@ from simulators.accessories import (
 )
 from simulators.animal import TAIL
 from simulators.bench import Bench, steady_drift
+from simulators.bleaching import Bleaching
 from simulators.daq import SimulatedDaq
 from simulators.laser import SimulatedLaser
 from simulators.signals import Wiring, cable_from
@@ -42,6 +43,8 @@ class Simulator(ABC):
         self.bench = Bench(specimen, truth.seed, faults, stage_error_um=truth.stage_error_um)
         if any(truth.drift_um_per_s):
             self.bench.drift = steady_drift(truth.drift_um_per_s)
+        if truth.bleaching_dose_j_per_cm2:
+            self.bench.bleaching = Bleaching(truth.bleaching_dose_j_per_cm2)
 
     def make(self, role: str, device: Device) -> Any:
         if isinstance(device, LaserDevice):
