@@ -1,6 +1,8 @@
 """The optional stages, wheel and trigger input. They move only between points of a run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
@@ -8,6 +10,29 @@ from acquisition.errors import SettingsError
 from acquisition.validation import Checked
 from drivers.accessories import FilterWheel, TriggerInput, XyStage
 from drivers.focus import Focus
+
+SHIFTED = ("focus_um", "stage_y_um", "stage_x_um")  # the settings that a Shift's axes move
+
+
+class Shift(NamedTuple):
+    """A move of the focus and stage."""
+
+    z_um: float = 0.0
+    y_um: float = 0.0
+    x_um: float = 0.0
+
+    def plus(self, other: "Shift") -> "Shift":
+        return Shift(*(own + more for own, more in zip(self, other, strict=True)))
+
+    def minus(self, other: "Shift") -> "Shift":
+        return Shift(*(own - less for own, less in zip(self, other, strict=True)))
+
+    def within(self, range_um: float) -> "Shift":
+        return Shift(*(min(max(own, -range_um), range_um) for own in self))
+
+
+NO_SHIFT = Shift()
+_DECIMALS = 6  # of a micrometre. Sums of shifts then give back the numbers that were typed.
 
 
 class Positions(Checked):
@@ -34,13 +59,33 @@ class Positions(Checked):
         description="The filter wheel turns to this slot, counted from 0.",
     )
 
+    @staticmethod
+    def of(places: Mapping[str, Any]) -> "Positions":
+        """From values that were checked before, or that are facts."""
+        return Positions.model_construct(**places)
+
     def laid_over(self, fallback: "Positions") -> "Positions":
         """These positions, and those of `fallback` where there are none."""
-        return Positions().model_copy(update=fallback.given() | self.given())
+        return Positions.of(fallback.given() | self.given())
 
     def given(self) -> dict[str, float]:
         """Those that are not None, as settings."""
-        return self.model_dump(include=set(Positions.model_fields), exclude_none=True)
+        places = ((name, getattr(self, name)) for name in Positions.model_fields)
+        return {name: place for name, place in places if place is not None}
+
+    def shifted(self, shift: Shift, fallback: "Positions") -> "Positions":
+        """An axis that is shifted and has no position here starts from that of `fallback`."""
+        if shift == NO_SHIFT:
+            return self
+        start = fallback.given() | self.given()
+        steps_um = zip(SHIFTED, shift, strict=True)
+        moved = {name: round(start[name] + um, _DECIMALS) for name, um in steps_um if um}
+        return self.model_copy(update=moved)
+
+    def shift_to(self, goal: "Positions") -> Shift:
+        """Along the axes on which `goal` has a position."""
+        start, end = self.given(), goal.given()
+        return Shift(*(end[name] - start[name] if name in end else 0.0 for name in SHIFTED))
 
 
 @dataclass(frozen=True)

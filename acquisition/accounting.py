@@ -1,5 +1,6 @@
 """Which blocks arrived, which were lost, and how a run ended."""
 
+import math
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -85,6 +86,7 @@ class Ledger:
         self._clocked = 0
         self._saturated_bins = 0
         self._closed = False
+        self._is_cut_short = False
         self._lock = threading.Lock()
 
     def admit(self, stream: str, number: int, saturated_bins: int = 0) -> bool:
@@ -92,8 +94,8 @@ class Ledger:
         with self._lock:
             tally = self._tallies[stream]
             unplanned = self._planned is not None and number >= self._planned
-            if unplanned and tally.free_running:
-                return False  # it runs on while a slower camera finishes
+            if unplanned and (tally.free_running or self._is_cut_short):
+                return False  # it runs on while a slower camera finishes, or until its clock stops
             if unplanned or number < tally.next_number:
                 tally.refused += 1
                 return False
@@ -126,8 +128,21 @@ class Ledger:
     def reopen(self, planned: int | None) -> None:
         """For the next segment, which ends when that many blocks have been clocked in all."""
         with self._lock:
-            self._closed = False
+            self._closed = self._is_cut_short = False
             self._planned = planned
+
+    def cut_short(self, first: int, of_round: int) -> int:
+        """End the segment that began at `first` with the round of blocks that is under way.
+
+        Returns how many blocks there will then have been in all.
+        """
+        with self._lock:
+            arrived = (tally.next_number for tally in self._tallies.values())
+            reached = max(self._clocked, first + 1, *arrived)
+            end = math.ceil(reached / of_round) * of_round
+            if self._planned is None or end < self._planned:
+                self._planned, self._is_cut_short = end, True
+            return self._planned
 
     def close(self) -> None:
         """Expect no blocks beyond those whose exposure is known to have ended."""

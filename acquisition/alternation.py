@@ -48,5 +48,5 @@ def alternating_plan(first: Plan, rig: Rig, settings: Settings, powers_mw: Seque
         Illumination(name=name, optics=rig.optics_for(rig.colours[name]), laser_mw=power_mw)
         for name, power_mw in zip(settings.colours, powers_mw, strict=True)
     )
-    segment = first.segments[0].model_copy(update={"light": any(powers_mw)})
-    return first.model_copy(update={"alternates": True, "colours": colours, "segments": (segment,)})
+    point = first.point.model_copy(update={"light": any(powers_mw)})
+    return first.model_copy(update={"alternates": True, "colours": colours, "point": point})

@@ -5,14 +5,15 @@ import math
 import threading
 import time
 from collections import deque
+from typing import NamedTuple
 
 from acquisition.accounting import Ledger
 from acquisition.errors import AcquisitionError
 from acquisition.files.dark_levels import DarkLevel
-from acquisition.files.signals import Rows
+from acquisition.files.hdf5 import Rows
 from acquisition.files.writer import NO_FRAME, Marker, RecordingWriter
 from acquisition.microscope import Arrival, Source
-from acquisition.plan import Plan
+from acquisition.plan import Plan, Segment
 from acquisition.preview import MakePreview
 from acquisition.ring import Ring, RingFull
 
@@ -25,25 +26,41 @@ _HURRY_FROM_FILL = 0.2  # of a ring, above which the writer skips compression
 _log = logging.getLogger("photonloom")
 
 
+class Start(NamedTuple):
+    """A point whose clock has started."""
+
+    segment: int  # its number
+    point: Segment
+    time_s: float
+
+
 class Flow:
     """The run gives `read`, `write` and `show` their threads, and steers them by the attributes."""
 
-    def __init__(self, plan: Plan, ledger: Ledger, rings: dict[str, Ring]) -> None:
+    def __init__(
+        self, plan: Plan, ledger: Ledger, rings: dict[str, Ring], *, is_recorded: bool = False
+    ) -> None:
         self._plan = plan
-        self._ledger = ledger
+        self._is_recorded = is_recorded
+        self.ledger = ledger
         self.rings = rings
         self.markers: deque[Marker] = deque()  # with their times on the computer's clock
-        self.signal_rows: deque[Rows] = deque()
+        self._rows: deque[Rows] = deque()
         self.dark_levels: dict[str, DarkLevel] = {}  # by camera, until they are written
         self.started_s = 0.0  # from which the recording's times count
         self.drain_until_s = math.inf  # after which a source that lags behind is no longer read
         self.arrival = threading.Event()  # set for each block
         self.sources_done = threading.Event()
 
-    def read(self, source: Source, first_block: int, start_s: float) -> None:
-        """The blocks of one point, whose clock started then."""
+    def keep(self, rows: Rows) -> None:
+        """In the recording, if there is one."""
+        if self._is_recorded:
+            self._rows.append(rows)
+
+    def read(self, source: Source, first_block: int, start: Start) -> None:
+        """The blocks of one point."""
         rings = self.rings
-        ledger = self._ledger
+        ledger = self.ledger
         free_running = {each.name for each in self._plan.geometry.streams if each.free_running}
         patience_s = STALL_S + 2 * self._plan.block_period_s
         heard_s = dict.fromkeys(source.streams, time.perf_counter())
@@ -52,11 +69,11 @@ class Flow:
             now_s = time.perf_counter()
             if arrival:
                 frames_before = arrival.number // self._plan.geometry.blocks_per_frame
-                time_s = start_s + (frames_before * self._plan.frame_period_s + arrival.late_s)
+                time_s = start.time_s + (frames_before * self._plan.frame_period_s + arrival.late_s)
                 arrival = arrival._replace(number=first_block + arrival.number)
                 admitted = ledger.admit(arrival.stream, arrival.number, arrival.saturated_bins)
                 if admitted:
-                    self._publish(arrival, now_s - self.started_s, time_s)
+                    self._publish(arrival, now_s - self.started_s, time_s, start)
                 if admitted or arrival.stream in free_running:
                     heard_s[arrival.stream] = now_s
             silent = [name for name in source.streams if now_s - heard_s[name] > patience_s]
@@ -75,10 +92,12 @@ class Flow:
                     f"{name} sent no frame for {missing} triggers in a row: check its trigger cable"
                 )
 
-    def _publish(self, arrival: Arrival, arrival_s: float, time_s: float) -> None:
+    def _publish(self, arrival: Arrival, arrival_s: float, time_s: float, start: Start) -> None:
         stream = arrival.stream
         try:
-            self.rings[stream].publish(arrival.number, arrival_s, time_s)
+            self.rings[stream].publish(
+                arrival.number, arrival_s, time_s, start.segment, start.point
+            )
         except RingFull:
             rate_mb_s = self._plan.bytes_per_frame / self._plan.frame_period_s / 1e6
             raise AcquisitionError(
@@ -101,10 +120,10 @@ class Flow:
                 self.dark_levels = {}
             while self.markers and (self.started_s or last_round):
                 writer.mark(self._timed(self.markers.popleft()))
-            while self.signal_rows:
-                writer.add_signals(self.signal_rows.popleft())
+            while self._rows:
+                writer.add_rows(self._rows.popleft())
             if writer.commit_due:
-                writer.commit(self._ledger.account())
+                writer.commit(self.ledger.account())
             if idle and last_round:
                 return
             if idle:

@@ -13,8 +13,8 @@ from acquisition.validation import Stored
 if TYPE_CHECKING:
     import h5py
 
-    from acquisition.files.arrangement import StoredFrames
     from acquisition.files.header import Header
+    from acquisition.files.series import Series
     from acquisition.files.writer import Layout
     from acquisition.plan import Plan
 
@@ -81,5 +81,5 @@ class Geometry(Stored):
         """What writes its blocks into a recording."""
 
     @abstractmethod
-    def read(self, file: "h5py.File", path: Path, header: "Header") -> "StoredFrames":
-        """The frames of a recording, in the order in which they were taken."""
+    def read(self, file: "h5py.File", path: Path, header: "Header") -> "Series":
+        """The frames of a recording, in the order in which they were taken. See `Arrangement`."""

@@ -113,12 +113,12 @@ class Microscope(ABC):
         """
         rig = self.rig
         light = lamp or laser_mw > 0
-        segment = Segment(frames=frames, z_um=settings.focus_um or 0.0, light=light)
+        point = Segment(frames=frames, z_um=settings.focus_um or 0.0, light=light)
         return Plan(
             rig_name=rig.name,
             simulated=rig.simulated,
             geometry=geometry,
-            segments=(segment,),
+            point=point,
             frame_period_s=frame_period_s,
             laser_mw=laser_mw,
             optics=rig.optics_for(rig.colour_for(settings)),

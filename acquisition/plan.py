@@ -1,7 +1,5 @@
 """What a run will do, in the values the devices accepted. Recordings store it as JSON."""
 
-import bisect
-import itertools
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -14,7 +12,6 @@ from acquisition.points import Index
 from acquisition.validation import Stored
 
 ALTERNATING_COLOURS = 2
-_TOLERATED_DELAY_S = 0.5
 
 
 class Segment(Stored):
@@ -33,6 +30,14 @@ class Segment(Stored):
     @property
     def index(self) -> Index:
         return Index(self.time_point, self.position, self.z_slice, self.colour)
+
+
+class Extent(Stored):
+    """How much a run is to take."""
+
+    points: int = 1
+    shape: Index = Index(1, 1, 1, 1)  # how many there are along each axis
+    interval_s: float = 0.0
 
 
 class Illumination(Stored):
@@ -67,13 +72,14 @@ class Plan(Stored):
     rig_name: str
     simulated: bool
     geometry: SerializeAsAny[Geometry]
-    segments: tuple[Segment, ...]
+    point: Segment  # its only point, or its first
+    extent: Extent = Extent()
     frame_period_s: float
     laser_mw: float
     line_mw: Mapping[int, float] = {}  # of each laser line, where a scan fires several
     optics: KnownOptics
     colours: tuple[Illumination, ...] = ()  # where they were chosen; the above are the first's
-    # Whether each segment's triggers light the colours in turn, from the first. Frames and their
+    # Whether each point's triggers light the colours in turn, from the first. Frames and their
     # period still count triggers.
     alternates: bool = False
     compress: bool
@@ -88,14 +94,10 @@ class Plan(Stored):
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any], geometry: type[Geometry]) -> Self:
-        """From a recording's JSON, whichever version wrote it."""
-        rig, segments = stored["rig"], stored["segments"]
-        # The first recordings give a slice's depth, and not its number.
-        depths_um = sorted({segment["z_um"] for segment in segments})
-        slice_at = {z_um: number for number, z_um in enumerate(depths_um)}
+        """From a recording's JSON."""
+        rig = stored["rig"]
         completed = {
             "geometry": geometry.model_validate(stored["geometry"]),
-            "segments": [{"z_slice": slice_at[each["z_um"]], **each} for each in segments],
             "comment": stored["settings"].get("comment", ""),
             "objective": rig.get("objective", ""),
             "calibration": {"pose": rig.get("calibration"), "response": rig.get("response")},
@@ -105,10 +107,7 @@ class Plan(Stored):
     @property
     def frames(self) -> int | None:
         """In all, or None if the run lasts until Stop."""
-        lengths = [segment.frames for segment in self.segments]
-        if None in lengths:
-            return None
-        return sum(filter(None, lengths))
+        return None if self.point.frames is None else self.point.frames * self.extent.points
 
     @property
     def turns(self) -> int:
@@ -142,19 +141,14 @@ class Plan(Stored):
         per_block = sum(stream.block_bytes for stream in self.geometry.streams)
         return per_block * self.geometry.blocks_per_frame
 
-    @property
-    def first_frames(self) -> list[int]:
-        """The number of each segment's first frame."""
-        return [0, *itertools.accumulate(segment.frames or 0 for segment in self.segments[:-1])]
-
-    def at(self, frame: int) -> Self:
-        """The plan of only the segment that holds this frame, in its own colour."""
-        segment = self.segments[bisect.bisect_right(self.first_frames, frame) - 1]
-        if self.alternates:  # every segment has whole pairs, so each begins on an even trigger
-            segment = segment.model_copy(update={"colour": frame % self.turns})
-        own: dict[str, object] = {"segments": (segment,)}
+    def at(self, frame: int, point: Segment | None = None) -> Self:
+        """The plan of only that frame's point, in its own colour. Without one it is the first."""
+        point = point or self.point
+        if self.alternates:  # every point has whole pairs, so each begins on an even trigger
+            point = point.model_copy(update={"colour": frame % self.turns})
+        own: dict[str, object] = {"point": point, "extent": Extent(), "settings": {}}
         if self.colours:
-            colour = self.colours[segment.colour]
+            colour = self.colours[point.colour]
             own |= {"optics": colour.optics, "laser_mw": colour.laser_mw}
         return self.model_copy(update=own)
 
@@ -166,24 +160,4 @@ class Plan(Stored):
         return (
             f"The colours alternate, and the frames' trigger numbers are uncertain from "
             f"{uncertain_from} on, so from there {first} and {second} may be swapped."
-        )
-
-    def lateness(self, starts_s: Mapping[int, float]) -> str:
-        """A warning if time points began well after they were due, or else nothing.
-
-        `starts_s` says when each segment began, by its number.
-        """
-        interval_s = min((each.due_s for each in self.segments if each.due_s), default=0.0)
-        tolerated_s = min(_TOLERATED_DELAY_S, interval_s / 2)
-        delays_s = []
-        for number, start_s in starts_s.items():
-            segment = self.segments[number]
-            opens_time_point = segment.index == Index(time=segment.time_point)
-            if opens_time_point and segment.due_s and start_s - segment.due_s > tolerated_s:
-                delays_s.append(start_s - segment.due_s)
-        if not delays_s:
-            return ""
-        return (
-            f"{len(delays_s)} of the time points started late, by up to {max(delays_s):.2g} s, "
-            f"so they are not {interval_s:g} s apart. The file holds their true times."
         )

@@ -30,7 +30,7 @@ class Spot(NamedTuple):
     @classmethod
     def of(cls, plan: Plan) -> "Spot":
         """From the plan of one point."""
-        point = plan.segments[0]
+        point = plan.point
         colour = plan.colours[point.colour] if len(plan.colours) > 1 else None
         turn = point.colour if plan.alternates else None
         return cls(point.time_point, point.position, point.z_slice, colour, turn)
@@ -96,27 +96,27 @@ class Frame:
 
     @property
     def time_point(self) -> int:
-        return self.plan.segments[0].time_point
+        return self.plan.point.time_point
 
     @property
     def position(self) -> int:
-        return self.plan.segments[0].position
+        return self.plan.point.position
 
     @property
     def stage_um(self) -> tuple[float, float] | None:
-        return self.plan.segments[0].stage_um
+        return self.plan.point.stage_um
 
     @property
     def z_slice(self) -> int:
-        return self.plan.segments[0].z_slice
+        return self.plan.point.z_slice
 
     @property
     def z_um(self) -> float:
-        return self.plan.segments[0].z_um
+        return self.plan.point.z_um
 
     @property
     def colour(self) -> int:
-        return self.plan.segments[0].colour
+        return self.plan.point.colour
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -220,6 +220,6 @@ class CameraPreview:
             arrival_s=max(stamp.arrival_s for stamp in stamps.values()),
             streams=pictures,
             pixel_size_um=self.pixel_size_um(first_camera),
-            plan=self.plan.at(number),
+            plan=self.plan.at(number, stamps[first_camera].point),
             full_scale=self.full_scale(first_camera),
         )

@@ -1,7 +1,11 @@
 """How a run stands, for whoever watches it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
+
+from acquisition.accessories import Positions
+from acquisition.points import Index
 
 
 class State(StrEnum):
@@ -11,6 +15,7 @@ class State(StrEnum):
     STARTING = "starting"
     WAITING = "waiting"  # with no light on the sample, for a trigger or the next time point
     RUNNING = "running"
+    PAUSED = "paused"  # by the user, with no light on the sample
     ENDING = "ending"
     ENDED = "ended"
 
@@ -23,6 +28,16 @@ class Light(StrEnum):
     BLANKED = "blanked"  # emitting into a closed gate, AOM or shutter
     ON = "on"
     UNKNOWN = "unknown"
+
+
+class Timeline(NamedTuple):
+    """How far a run has come through its points."""
+
+    done: int = 0
+    points: int = 1
+    at: Index = Index()  # the point that is being taken, or is next
+    next_s: float | None = None  # until the next time point, while it is awaited
+    left_s: float | None = None  # until the end, unless that depends on Stop or on triggers
 
 
 @dataclass(frozen=True)
@@ -39,6 +54,9 @@ class Progress:
     laser_mw: float
     written_bytes: int
     free_bytes: int | None  # on the recording's disk
+    timeline: Timeline = field(default_factory=Timeline)
+    is_pausing: bool = False  # from the request for a pause until its end
+    place: Positions | None = None  # the focus and stage that steering without a position changes
 
     @property
     def falling_behind(self) -> bool:

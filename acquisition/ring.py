@@ -10,7 +10,7 @@ import psutil
 from numpy.typing import NDArray
 
 from acquisition.errors import SettingsError
-from acquisition.plan import Plan
+from acquisition.plan import Plan, Segment
 
 PAGE_BYTES = 4096
 _RECORDING_RING_S = 1.6
@@ -42,6 +42,8 @@ class Stamp:
     number: int  # the trigger, or the block's place in the scan
     arrival_s: float
     time_s: float  # when its frame began, on the run's clock
+    segment: int = 0  # the number of its point
+    point: Segment | None = None
 
 
 class Ring:
@@ -71,11 +73,19 @@ class Ring:
         """The slot to fill next; the same one until it is published."""
         return self._slot(self._published)
 
-    def publish(self, number: int, arrival_s: float, time_s: float = 0.0) -> None:
+    def publish(
+        self,
+        number: int,
+        arrival_s: float,
+        time_s: float = 0.0,
+        segment: int = 0,
+        point: Segment | None = None,
+    ) -> None:
         with self._lock:
             if self._published - self._released == self.capacity:
                 raise RingFull
-            self._stamps[self._published] = Stamp(self._published, number, arrival_s, time_s)
+            stamp = Stamp(self._published, number, arrival_s, time_s, segment, point)
+            self._stamps[self._published] = stamp
             self._stamps.pop(self._published - self.capacity, None)
             self._published += 1
             if not self._keep_all:

@@ -6,13 +6,18 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from acquisition.accessories import Positions
+from acquisition.points import USUAL_ORDER
 from acquisition.quantities import split_numbers
 from acquisition.signals.rules import Rules
 from acquisition.signals.stimuli import Stimuli
 from acquisition.signals.typed import TypedTable, as_tables
-from acquisition.validation import Checked, Keyword, NameOrPath, Several, is_unset, listed
+from acquisition.sites import ListedPositions
+from acquisition.validation import Checked, Keyword, NameOrPath, OneOf, Several, is_unset, listed
 
+MOST_POINTS = 1_000_000
 FIND = "find"  # as `live_cells`, in place of a file
+# A stack and its colours belong to one time point, so only the positions can be outside time.
+ORDERS = (USUAL_ORDER, "tpcz", "tcpz", "tzpc", "tczp", "tzcp", "ptzc", "ptcz")
 
 
 class LiveSpot(TypedTable):
@@ -29,8 +34,32 @@ _EmptyIfUnset = BeforeValidator(lambda value: "" if is_unset(value) else value)
 
 
 class ExperimentSettings(Checked):
-    """What a recording steps through: time points, within them slices, within those colours."""
+    """What a recording steps through: time points, positions, slices and colours."""
 
+    positions: ListedPositions = Field(
+        (),
+        max_length=10_000,
+        title="Positions",
+        description="Visit these places, each with its name, stage_x_um, stage_y_um and focus_um.",
+    )
+    order: Annotated[str, OneOf(ORDERS)] = Field(
+        USUAL_ORDER,
+        title="Order",
+        description="Of time, position, z and colour, the last one named changes fastest.",
+    )
+    hold_focus: bool = Field(
+        False, title="Hold focus", description="Keep each position's first plane in focus."
+    )
+    hold_position: bool = Field(
+        False, title="Hold position", description="Keep each position's first field in place."
+    )
+    hold_range_um: float = Field(
+        20.0,
+        gt=0,
+        le=1000,
+        title="Hold within",
+        description="Holding moves the focus and the stage at most this far from their start.",
+    )
     z_slices: int = Field(
         1,
         ge=1,
@@ -48,7 +77,7 @@ class ExperimentSettings(Checked):
     time_points: int = Field(
         1,
         ge=1,
-        le=10_000,
+        le=MOST_POINTS,
         title="Time points",
         description="A time-lapse has this many time points.",
     )
@@ -140,12 +169,21 @@ class Settings(Positions, ExperimentSettings):
         "Position": ("focus_um", "stage_x_um", "stage_y_um"),
         "Colours": ("colours", "colour_mw", "alternate_colours"),
         "Stack": ("z_slices", "z_step_um"),
-        "Time": ("time_points", "interval_s", "wait_for_trigger", "trigger_each_trial"),
+        "Hold": ("hold_focus", "hold_position", "hold_range_um"),
+        "Time": ("time_points", "interval_s", "order", "wait_for_trigger", "trigger_each_trial"),
         "Notes": ("comment",),
     }
     # They suit only the sample of the moment, so the window does not remember them.
     transient: ClassVar[frozenset[str]] = frozenset(
-        {*Positions.model_fields, "comment", "stimuli", "rules", "live_cells", "live_spots"}
+        {
+            *Positions.model_fields,
+            "positions",
+            "comment",
+            "stimuli",
+            "rules",
+            "live_cells",
+            "live_spots",
+        }
     )
 
     laser_mw: float = Field(
@@ -171,7 +209,7 @@ class Settings(Positions, ExperimentSettings):
 
         Colours that alternate share their point, so both stay.
         """
-        focused = self.model_copy(update={"focus_um": focus_um})
+        focused = self.model_copy(update={"focus_um": focus_um, "positions": ()})
         if self.alternate_colours or not self.colours:
             return focused
         return focused._in_colour(colour)
@@ -202,7 +240,7 @@ class Settings(Positions, ExperimentSettings):
 
     @property
     def points(self) -> int:
-        stops = self.time_points * self.z_slices
+        stops = self.time_points * max(len(self.positions), 1) * self.z_slices
         if self.alternate_colours:
             return stops
         return stops * max(len(self.colours), 1)

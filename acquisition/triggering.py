@@ -9,7 +9,6 @@ from acquisition.errors import SettingsError
 from acquisition.files.trial_triggers import missed_row, trial_row, trial_warnings
 from acquisition.microscope import Microscope
 from acquisition.plan import Plan
-from acquisition.points import Index, Point
 from acquisition.rig import Rig
 from acquisition.settings import Settings
 from acquisition.signals.playing import Clock, Keep
@@ -59,11 +58,6 @@ class Trials:
         self._first_s = self._last_s = -math.inf  # when those trials started
         self._errors_s: list[float] = []  # of each trial's start
         self._missed: dict[int, int] = {}  # by the number of trials that had begun
-
-    @staticmethod
-    def opens_with(point: Point) -> bool:
-        """Whether it is a trial's first point, which the others follow without waiting."""
-        return point.index == Index(time=point.index.time)
 
     @property
     def next_due_s(self) -> float:
@@ -171,7 +165,7 @@ def trials_of(
     """After `check_trigger`, given a point's plan in each colour, and the lasers they light."""
     if not settings.trigger_each_trial:
         return None
-    if any(point.segments[0].light for point in points):
+    if any(point.point.light for point in points):
         _check_shutter_may_open(microscope.rig)
     for name in sorted(lit):
         _check_gate(microscope.rig, name)

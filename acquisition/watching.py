@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.files.dark_levels import DarkLevel
-from acquisition.files.signals import Rows
+from acquisition.files.hdf5 import Rows
 from acquisition.plan import Plan
 from acquisition.ring import Ring, Stamp
 

@@ -136,7 +136,7 @@ def describe_plan(plan: Plan) -> str:
 
 def describe_powers(plan: Plan) -> str:
     """What the lasers will give, where the laser power alone does not say."""
-    if not any(point.light for point in plan.segments):
+    if not (plan.point.light or any(colour.laser_mw for colour in plan.colours)):
         return "Dark, at 0 mW."
     powers_mw = {colour.name: colour.laser_mw for colour in plan.colours}
     powers_mw |= {f"line {line}": power_mw for line, power_mw in plan.line_mw.items()}

@@ -3,7 +3,8 @@
 import h5py
 import numpy as np
 
-from acquisition.files.signals import SignalLog, create_signals, input_rows, output_rows, start_row
+from acquisition.files.row_log import RowLog
+from acquisition.files.signals import create_signals, input_rows, output_rows, start_row
 from acquisition.plan import PlannedOutput, SignalPlan
 
 RATE_HZ = 1000.0
@@ -23,7 +24,7 @@ def add_signals(path, taken, changes):
     samples = round(taken.repeats * taken.plan().frame_period_s * RATE_HZ)
     with h5py.File(path, "r+") as file:
         create_signals(file, PLAN)
-        log = SignalLog(file)
+        log = RowLog(file)
         for point, start_s in enumerate(frames_s[:: taken.repeats]):
             times_s = (start_s + np.arange(samples) / RATE_HZ).astype(np.float32)
             log.add(start_row(point, point * samples, start_s))

@@ -12,7 +12,7 @@ from acquisition.accounting import Account, Outcome, Status
 from acquisition.files.header import read_header, store_outcome
 from acquisition.files.writer import Marker, RecordingWriter
 from acquisition.optics import KnownOptics
-from acquisition.plan import Illumination, Segment
+from acquisition.plan import Extent, Illumination, Segment
 from acquisition.ring import Stamp
 from app.kind import geometry_of
 
@@ -60,12 +60,11 @@ class Taken:
     def z_um(self, position, z):
         return 7.0 * position - 2 + self.z_step_um * z
 
-    def plan(self):
-        base = released_plan(self.kind)
+    def segments(self):
         points = itertools.product(
             *map(range, (self.times, self.positions, self.slices, self.colours))
         )
-        segments = [
+        return [
             Segment(
                 frames=self.repeats,
                 time_point=time,
@@ -79,6 +78,11 @@ class Taken:
             )
             for time, position, z, colour in points
         ]
+
+    def plan(self):
+        base = released_plan(self.kind)
+        segments = self.segments()
+        shape = (self.times, self.positions, self.slices, self.colours)
         colours = [
             Illumination(
                 name=name,
@@ -88,7 +92,8 @@ class Taken:
             for name, laser, band in COLOURS[: self.colours]
         ]
         changes = {
-            "segments": tuple(segments),
+            "point": segments[0],
+            "extent": Extent(points=len(segments), shape=shape, interval_s=self.interval_s),
             "colours": tuple(colours),
             "optics": colours[0].optics,
             "simulated": self.simulated,
@@ -99,7 +104,7 @@ class Taken:
 
     def write(self, path, light=lambda frame, shape: np.full(shape, frame + 1)):
         plan, begun = self.plan(), len(self.places)
-        writer = RecordingWriter(path, plan)
+        writer = RecordingWriter(path, plan, self.segments())
         writer.mark(Marker(0, 0.25, "drug, 5 µM"))
         blocks, streams = plan.geometry.blocks_per_frame, plan.geometry.streams
         for frame, (number, stream) in itertools.product(range(begun), enumerate(streams)):
@@ -108,7 +113,7 @@ class Taken:
                 continue
             for block in range(frame * blocks, (frame + 1) * blocks):
                 values = np.ascontiguousarray(light(frame, stream.block_shape), np.uint16)
-                stamp = Stamp(0, block, 0.0, self.time_s(frame))
+                stamp = Stamp(0, block, 0.0, self.time_s(frame), frame // self.repeats)
                 writer.append(stream.name, stamp, values, hurry=False)
         status = Status.INCOMPLETE if self.lost else Status.COMPLETE
         if begun < plan.frames:

@@ -1,6 +1,6 @@
-"""An experiment's frames, stored as they were taken, each put in the place that the plan gives."""
+"""An experiment's frames, stored as they were taken, each put in the place that its point gives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,46 +8,46 @@ from numpy.typing import NDArray
 
 from acquisition.errors import FileError
 from acquisition.files.decays import Decays, Place
+from acquisition.files.point_table import PointTable, rows_of_frames
 from acquisition.files.provenance import Colour, Provenance, as_dark_counts
 from acquisition.files.series import Read, Series
-from acquisition.plan import Plan, Segment
+from acquisition.plan import Plan
 
 _MISSING = -1
 
 
-@dataclass(frozen=True)
-class StoredFrames:
-    """A recording's frames in the order in which they were taken, as its kind reads them.
+class Arrangement:
+    """Of a run that began so many frames. What all positions share is worked out once.
 
-    Along t, `series` has one frame after the other. Its provenance must hold their `triggers` and
+    Along t, `flat` has one frame after the other. Its provenance must hold their `triggers` and
     `times_s`. It may hold `blank` planes, `lost` triggers, `warnings` and `colours` of its own,
     and the `depths_um` from the focus of a frame's planes. The rest is taken from the plan.
     """
 
-    series: Series
-    segments: NDArray[np.integer]  # of each frame, from the frame log
-
-
-class Arrangement:
-    """Of a run that began so many frames. What all positions share is worked out once."""
-
-    def __init__(self, frames: StoredFrames, plan: Plan, begun: int) -> None:
-        self._flat = frames.series
+    def __init__(self, flat: Series, plan: Plan, points: PointTable, begun: int) -> None:
+        self._flat = flat
         self._plan = plan
-        first_frames = plan.first_frames
-        self._slices = _slices_reached(plan, first_frames, begun)
-        triggers = frames.series.provenance.triggers
+        triggers = flat.provenance.triggers
         assert triggers is not None
-        indexes = np.array([segment.index for segment in plan.segments])
-        time_points, self._positions, self._z, self._colours = indexes[frames.segments].T
+        reached = max(int(np.searchsorted(points["first_frame"], begun)), 1)
+        self._points = points = points[:reached]
+        self._rows_at = _grouped(points["position"], np.arange(reached))
+        rows = rows_of_frames(points, triggers)
+        self._z, self._colours = points["z_slice"][rows], points["colour"][rows]
         # Each frame at a point is a t of its own.
-        repeats = triggers - np.array(first_frames)[frames.segments]
+        repeats = triggers - points["first_frame"][rows] + points["frames_before"][rows]
         if plan.alternates:  # by trigger, so that a lost frame moves no other
             repeats, self._colours = np.divmod(repeats, plan.turns)
-        planned = (plan.segments[0].frames or 0) // plan.turns
+        planned = (plan.point.frames or 0) // plan.turns
         frames_at_a_point = max(planned, repeats.max(initial=0) + 1)
-        self._is_shown = triggers < _end_of_whole_rounds(plan, begun)
-        self._moments = time_points * frames_at_a_point + repeats
+        self._moments = points["time_point"][rows].astype(np.int64) * frames_at_a_point + repeats
+        shown = np.flatnonzero(triggers < _end_of_whole_rounds(plan, begun))
+        self._frames_at = _grouped(points["position"][rows[shown]], shown)
+
+    @property
+    def positions(self) -> list[int]:
+        """Those that the run reached, as its points number them. The first is always there."""
+        return list(self._rows_at)
 
     def at(self, position: int) -> Series:
         """That position's frames by time, z and colour.
@@ -55,15 +55,19 @@ class Arrangement:
         A time point with no frame is left out, as are slices that the run never reached.
         Any other gap is blank.
         """
-        flat, plan, slices = self._flat, self._plan, self._slices[position]
+        flat, plan = self._flat, self._plan
+        rows = self._rows_at[position]
+        _, first_visits = np.unique(self._points["z_slice"][rows], return_index=True)
+        slices = self._points[rows[first_visits]]
         time_points, places = self._places(position, len(slices))
         times, _, colours = places.shape
         shape = flat.shape._replace(
             t=times, z=len(slices) * flat.shape.z, channel=colours * flat.shape.channel
         )
         facts = replace(_by_plane(flat, places), time_points=time_points)
-        facts = _at_depths(facts, slices)
+        facts = _at_depths(facts, tuple(slices["z_um"].tolist()))
         facts = _in_colours(facts, plan, flat.shape.channel)
+        stage_um = slices[["stage_y_um", "stage_x_um"]][0].item()
         return replace(
             flat,
             shape=shape,
@@ -71,33 +75,30 @@ class Arrangement:
             read_half=_reader(flat, flat.read_half, places) if flat.read_half else None,
             decays=_decays(flat, flat.decays, places) if flat.decays else None,
             channel_names=_channel_names(flat, plan),
-            provenance=replace(facts, position=position, stage_um=slices[0].stage_um),
+            provenance=replace(facts, stage_um=None if np.isnan(stage_um).any() else stage_um),
         )
 
     def _places(self, position: int, slices: int) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
         """The number of each t in the plan, and the stored frame at each (t, slice, colour)."""
-        here = np.flatnonzero((self._positions == position) & self._is_shown)
+        here = self._frames_at.get(position, np.empty(0, np.intp))
         taken, t = np.unique(self._moments[here], return_inverse=True)
         places = np.full((len(taken), slices, max(len(self._plan.colours), 1)), _MISSING, np.intp)
         places[t, self._z[here], self._colours[here]] = here
-        return taken.astype(np.int64), places
+        return taken, places
+
+
+def _grouped(keys: NDArray[np.integer], values: NDArray[np.intp]) -> dict[int, NDArray[np.intp]]:
+    """The values of each key, with the keys in rising order."""
+    order = np.argsort(keys, kind="stable")
+    distinct, firsts = np.unique(keys[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(values[order], firsts)[1:], strict=True))
 
 
 def _end_of_whole_rounds(plan: Plan, begun: int) -> int:
     """A movie that ended between the two colours of a pair ends with the pair before, if any."""
-    if len(plan.segments) > 1 or begun < plan.turns:
+    if plan.extent.points > 1 or begun < plan.turns:
         return begun
     return begun - begun % plan.turns
-
-
-def _slices_reached(plan: Plan, first_frames: list[int], begun: int) -> dict[int, list[Segment]]:
-    """By position, a segment for each slice, in the stack's order. The first is always there."""
-    reached: dict[int, dict[int, Segment]] = {}
-    for segment, first_frame in zip(plan.segments, first_frames, strict=True):
-        by_slice = reached.setdefault(segment.position, {})
-        if first_frame < begun or not by_slice:
-            by_slice.setdefault(segment.z_slice, segment)
-    return {position: [own[z] for z in sorted(own)] for position, own in reached.items()}
 
 
 def _by_plane(flat: Series, places: NDArray[np.intp]) -> Provenance:
@@ -126,8 +127,7 @@ def _by_plane(flat: Series, places: NDArray[np.intp]) -> Provenance:
     )
 
 
-def _at_depths(facts: Provenance, slices: list[Segment]) -> Provenance:
-    focus_um = tuple(segment.z_um for segment in slices)
+def _at_depths(facts: Provenance, focus_um: tuple[float, ...]) -> Provenance:
     within_um = facts.depths_um or (0.0,)
     staggered = facts.staggered
     if staggered:

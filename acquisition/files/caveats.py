@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from acquisition.accounting import Status
-from acquisition.files.provenance import Provenance
+from acquisition.files.provenance import Change, Provenance
 from acquisition.files.series import Series
 
 _MOST_NAMED = 10
@@ -16,6 +16,14 @@ _ENDINGS = {
     Status.FAILED: "The recording failed before its end",
     Status.INTERRUPTED: "The recording was interrupted, so its end is missing",
     Status.RECORDING: "The recording was still going on when it was read",
+}
+_NEW_POWER = "The power was changed at {}, so brightness before and after cannot be compared."
+_CHANGES = {  # by the first word of the setting
+    "paused": "The run was paused at {}. The file holds the true times.",
+    "focus": "The focus was moved at {}. The depths are those of the first stack.",
+    "stage": "The stage was moved at {}. The position is that of the first frame.",
+    "laser": _NEW_POWER,
+    "colour": _NEW_POWER,
 }
 
 
@@ -46,6 +54,28 @@ def frame_warnings(facts: Provenance) -> list[str]:
             f"The pairing of frames with triggers is uncertain from trigger "
             f"{facts.pairing_uncertain_from} on, so later planes may be from different moments."
         )
+    return sentences
+
+
+def unreached_warning(reached: int, planned: int) -> str:
+    """Empty if the recording has every position."""
+    if reached >= planned:
+        return ""
+    return f"It has only {reached} of the experiment's {planned} positions."
+
+
+def change_warnings(changes: Sequence[Change]) -> list[str]:
+    """Of what the user changed during the run."""
+    times_s: dict[str, list[float]] = {}
+    for change in changes:
+        ends_pause = change.setting == "paused" and not change.value
+        if change.cause == "user" and not ends_pause:
+            kind = change.setting.partition("_")[0]
+            times_s.setdefault(_CHANGES[kind], []).append(change.time_s)
+    sentences = []
+    for sentence, all_s in times_s.items():
+        distinct = list(dict.fromkeys(f"{time_s:.1f} s" for time_s in all_s))
+        sentences.append(sentence.format(_some(distinct[:_MOST_NAMED_GAPS], len(distinct))))
     return sentences
 
 

@@ -178,3 +178,15 @@ class FrameLog:
     def cut(self, frames: int) -> None:
         for column in self._columns:
             column.resize(frames, axis=0)
+
+
+def storable(text: str) -> str:
+    """Without what HDF5's strings cannot hold."""
+    return text.encode(errors="backslashreplace").decode().replace("\0", "")
+
+
+class Rows(NamedTuple):
+    """Further values for the end of one dataset."""
+
+    dataset: str
+    values: NDArray[Any]

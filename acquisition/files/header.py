@@ -1,23 +1,27 @@
 """The `/photonloom` group that every recording carries: the plan, and how the run ended."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 
 from acquisition.accounting import Outcome, Status
 from acquisition.errors import FileError
+from acquisition.files.hdf5 import storable
+from acquisition.files.point_table import PointTable, create_tables, read_points
 from acquisition.files.provenance import Event
 from acquisition.geometry import Geometry
-from acquisition.plan import Plan
+from acquisition.plan import Extent, Plan, Segment
 
 GROUP = "photonloom"
-FORMAT_VERSION = 2  # only where colours alternate, which a reader of 1 would take for one colour
+FORMAT_VERSION = 2  # only for a run that a reader of 1 would misunderstand
+MOST_LISTED_POINTS = 10_000  # in the plan's `segments`
 _USUAL_FORMAT_VERSION = 1
 _CERTAIN = -1
 _MARKERS = f"{GROUP}/markers"
@@ -32,6 +36,7 @@ class Header:
     """What a recording says of itself."""
 
     plan: Plan
+    points: PointTable
     started: str
     status: Status
     reason: str
@@ -45,15 +50,21 @@ def software() -> str:
     return f"Photonloom {version('photonloom')}"
 
 
-def create_header(file: h5py.File, plan: Plan) -> None:
+def create_header(file: h5py.Group, plan: Plan, segments: Sequence[Segment] | None) -> None:
+    """`segments` are all of its points, if they are known beforehand and few enough to list."""
     group = file.create_group(GROUP)
-    group.attrs["format_version"] = FORMAT_VERSION if plan.alternates else _USUAL_FORMAT_VERSION
+    is_usual = segments and not plan.alternates
+    group.attrs["format_version"] = _USUAL_FORMAT_VERSION if is_usual else FORMAT_VERSION
     group.attrs["software"] = software()
     group.attrs["microscope"] = plan.geometry.microscope
     group.attrs["simulated"] = plan.simulated
     group.attrs["started"] = datetime.now().astimezone().isoformat(timespec="seconds")
     left_out = set() if plan.alternates else {"alternates"}
-    group["plan"] = plan.model_dump_json(indent=1, exclude=left_out)
+    stored = plan.model_dump(mode="json", exclude=left_out)
+    if segments:
+        stored["segments"] = [segment.model_dump() for segment in segments]
+    group["plan"] = json.dumps(stored, indent=1)
+    create_tables(file)
     file.create_dataset(_MARKERS, (0,), _MARKER, maxshape=(None,), chunks=(64,))
     store_outcome(file, plan, Outcome(Status.INTERRUPTED))
 
@@ -72,11 +83,6 @@ def store_outcome(file: h5py.File, plan: Plan, outcome: Outcome) -> None:
             attrs[name] = storable(text)
 
 
-def storable(text: str) -> str:
-    """Without what HDF5's strings cannot hold."""
-    return text.encode(errors="backslashreplace").decode().replace("\0", "")
-
-
 def add_marker(file: h5py.File, trigger: int, time_s: float, text: str) -> None:
     markers = file[_MARKERS]
     markers.resize(len(markers) + 1, axis=0)
@@ -93,8 +99,12 @@ def read_header(file: h5py.File, path: Path, geometry_of: GeometryOf) -> Header:
         )
     uncertain = int(attrs["pairing_uncertain_from"])
     markers = file[_MARKERS][:] if _MARKERS in file else ()
+    stored = json.loads(group["plan"][()])
+    if "point" not in stored:
+        stored |= _outline(stored["segments"])
     return Header(
-        plan=Plan.from_stored(json.loads(group["plan"][()]), geometry_of(attrs["microscope"])),
+        plan=Plan.from_stored(stored, geometry_of(attrs["microscope"])),
+        points=read_points(file, stored.get("segments") or [stored["point"]]),
         started=attrs["started"],
         status=Status(attrs["status"]),
         reason=attrs["reason"],
@@ -106,3 +116,18 @@ def read_header(file: h5py.File, path: Path, geometry_of: GeometryOf) -> Header:
             for trigger, time_s, text in markers
         ),
     )
+
+
+def _outline(segments: list[dict[str, Any]]) -> dict[str, Any]:
+    """What the plans of earlier releases say only through their segments."""
+    # The first recordings give a slice's depth, and not its number.
+    depths_um = sorted({segment["z_um"] for segment in segments})
+    slice_at = {z_um: number for number, z_um in enumerate(depths_um)}
+    segments = [{"z_slice": slice_at[each["z_um"]], **each} for each in segments]
+    points = [Segment.model_validate(each) for each in segments]
+    extent = Extent(
+        points=len(points),
+        shape=(np.max([point.index for point in points], axis=0) + 1).tolist(),
+        interval_s=min((point.due_s for point in points if point.due_s), default=0.0),
+    )
+    return {"segments": segments, "point": points[0], "extent": extent}

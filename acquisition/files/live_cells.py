@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.files.signals import Rows
+from acquisition.files.hdf5 import Rows
 
 
 def cell_rows(planes: NDArray[Any], centres_px: NDArray[Any]) -> list[Rows]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -36,6 +36,16 @@ class Event(Stored):
     trigger: int  # -1 if no frame was being taken
     time_s: float
     text: str
+
+
+class Change(NamedTuple):
+    """A new focus, stage position or power during the run, or the start or end of a pause."""
+
+    time_s: float
+    trigger: int  # of the first frame after it
+    setting: str  # or "paused"
+    value: float
+    cause: str  # "user" or "hold"
 
 
 class GivenStimuli(Stored):
@@ -140,6 +150,7 @@ class Provenance:
     started: str | None = None  # in ISO 8601
     comment: str = ""
     markers: tuple[Event, ...] = ()
+    changes: tuple[Change, ...] = ()
     stimuli: tuple[GivenStimuli, ...] = ()
 
     # Where the images lie.

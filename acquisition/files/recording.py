@@ -9,60 +9,47 @@ from pydantic import JsonValue
 
 from acquisition.accounting import Status
 from acquisition.errors import FileError
-from acquisition.files.arrangement import Arrangement, StoredFrames
-from acquisition.files.caveats import blank_warning, ending_warning, frame_warnings, of_file
+from acquisition.files.arrangement import Arrangement
+from acquisition.files.caveats import (
+    blank_warning,
+    change_warnings,
+    ending_warning,
+    frame_warnings,
+    of_file,
+    unreached_warning,
+)
 from acquisition.files.header import GeometryOf, Header, read_header
 from acquisition.files.locking import is_being_written
+from acquisition.files.point_table import (
+    EVERY_POSITION,
+    read_changes,
+    read_names,
+    read_warnings,
+    rows_of_frames,
+)
 from acquisition.files.series import Series, SeriesAt
 from acquisition.files.stored_signals import RecordedSignals
 from acquisition.files.trial_triggers import stored_trial_warnings
+from acquisition.lateness import Lateness
 from acquisition.plan import Plan
 
 
 def open_recording(file: h5py.File, path: Path, geometry_of: GeometryOf) -> SeriesAt:
-    header = read_header(file, path, geometry_of)
-    plan = header.plan
-    positions = len({segment.position for segment in plan.segments})
-    frames = plan.geometry.read(file, path, header)
-    triggers = frames.series.provenance.triggers
-    assert triggers is not None
-    # What an unfinished run had not stored yet is missing from its end, not lost from within it.
-    begun = int(triggers.max(initial=-1)) + 1
-    if header.status not in (Status.INTERRUPTED, Status.FAILED):
-        begun = max(begun, header.triggers)
-    absent = np.setdiff1d(np.arange(begun), triggers).tolist()
-    status = header.status
-    if status is Status.INTERRUPTED and is_being_written(path):
-        status = Status.RECORDING
-    lost = tuple(sorted({*absent, *frames.series.provenance.lost}))
-    arrangement = Arrangement(frames, plan, begun)
-    extras = _extras(frames.series, header)
-    planned_slices = len({segment.z_slice for segment in plan.segments})
-    lateness = plan.lateness(_segment_starts_s(frames, plan))
-    of_trials = stored_trial_warnings(file)
-    signals = RecordedSignals(file, path, plan, _end_s(frames, plan))
+    recorded = _Recorded(file, path, read_header(file, path, geometry_of))
+    positions = recorded.positions
+    names = read_names(file)
+    unreached = unreached_warning(len(positions), recorded.header.plan.extent.shape.position)
 
     def series_at(position: int) -> Series:
-        check_position(path, position, positions)
-        series = arrangement.at(position).with_facts(
-            status=status,
-            simulated=plan.simulated,
-            lost=lost,
-            started=header.started,
-            comment=plan.comment,
-            markers=header.markers,
-            stimuli=signals.stimuli_at(position),
-            positions=positions,
-            objective=plan.objective,
-            optics=plan.optics,
-            laser_mw=plan.laser_mw if len(plan.line_mw) < 2 else None,
-            exposure_s=plan.geometry.exposure_s,
-            calibration=plan.calibration,
+        check_position(path, position, len(positions))
+        own = positions[position]
+        series = recorded.at(own)
+        return series.with_facts(
+            positions=len(positions),
+            position=position,
+            position_name=names[own] if own < len(names) else "",
+            warnings=of_file(path.name, [*series.provenance.warnings, unreached]),
         )
-        sentences = _warnings(series, frames, header, planned_slices)
-        sentences += [lateness, *of_trials, *plan.signals.warnings, *series.provenance.warnings]
-        series = replace(series, extras=extras, inputs=signals.inputs_at(position))
-        return series.with_facts(warnings=of_file(path.name, sentences))
 
     return series_at
 
@@ -72,40 +59,96 @@ def check_position(path: Path, position: int, positions: int) -> None:
         raise FileError(f"{path} has no position {position}: it has {positions}, counted from 0")
 
 
-def _warnings(
-    series: Series, frames: StoredFrames, header: Header, planned_slices: int
-) -> list[str]:
-    facts, frame = series.provenance, frames.series.shape
-    is_planned = header.plan.segments[0].frames is not None
-    sentences = []
-    # A run that was to last until Stop lacks nothing for having been stopped.
-    if facts.status is not Status.STOPPED or is_planned:
-        sentences.append(ending_warning(facts.status, header.reason))
-    slices = series.shape.z // frame.z
-    if series.shape.t and slices < planned_slices:
-        sentences.append(f"The stack was stopped after {slices} of its {planned_slices} slices.")
-    return [
-        *sentences,
-        *frame_warnings(facts),
-        header.plan.colour_doubt(header.uncertain_from),
-        blank_warning(series, frame.z, frame.channel),
-    ]
+class _Recorded:
+    """Frames of one shape, and all that was stored with them."""
+
+    def __init__(self, file: h5py.Group, path: Path, header: Header) -> None:
+        self.header = header
+        plan = header.plan
+        self._flat = flat = plan.geometry.read(file, path, header)
+        triggers = flat.provenance.triggers
+        assert triggers is not None
+        # What an unfinished run had not stored yet is missing from its end, not lost from within.
+        begun = int(triggers.max(initial=-1)) + 1
+        if header.status not in (Status.INTERRUPTED, Status.FAILED):
+            begun = max(begun, header.triggers)
+        absent = np.setdiff1d(np.arange(begun), triggers).tolist()
+        self._status = header.status
+        if self._status is Status.INTERRUPTED and is_being_written(path):
+            self._status = Status.RECORDING
+        self._lost = tuple(sorted({*absent, *flat.provenance.lost}))
+        self._arrangement = Arrangement(flat, plan, header.points, begun)
+        self.positions = self._arrangement.positions
+        self._extras = _extras(flat, header)
+        self._changes = read_changes(file)
+        self._signals = RecordedSignals(file, path, header.points, _end_s(flat, plan))
+        self._of_the_run = [
+            _lateness(flat, header),
+            *stored_trial_warnings(file),
+            *plan.signals.warnings,
+            *read_warnings(file),
+        ]
+
+    def at(self, position: int) -> Series:
+        """Its warnings do not name the file yet."""
+        header, plan = self.header, self.header.plan
+        changes = [*self._changes.get(EVERY_POSITION, ()), *self._changes.get(position, ())]
+        series = self._arrangement.at(position).with_facts(
+            status=self._status,
+            simulated=plan.simulated,
+            lost=self._lost,
+            started=header.started,
+            comment=plan.comment,
+            markers=header.markers,
+            changes=tuple(sorted(changes)),
+            stimuli=self._signals.stimuli_at(position),
+            objective=plan.objective,
+            optics=plan.optics,
+            laser_mw=plan.laser_mw if len(plan.line_mw) < 2 else None,
+            exposure_s=plan.geometry.exposure_s,
+            calibration=plan.calibration,
+        )
+        sentences = (*self._warnings(series), *self._of_the_run, *series.provenance.warnings)
+        series = replace(series, extras=self._extras, inputs=self._signals.inputs_at(position))
+        return series.with_facts(warnings=sentences)
+
+    def _warnings(self, series: Series) -> list[str]:
+        facts, frame, header = series.provenance, self._flat.shape, self.header
+        is_planned = header.plan.frames is not None
+        sentences = []
+        # A run that was to last until Stop lacks nothing for having been stopped.
+        if facts.status is not Status.STOPPED or is_planned:
+            sentences.append(ending_warning(facts.status, header.reason))
+        slices, planned = series.shape.z // frame.z, header.plan.extent.shape.z
+        if series.shape.t and slices < planned:
+            sentences.append(f"The stack was stopped after {slices} of its {planned} slices.")
+        return [
+            *sentences,
+            *frame_warnings(facts),
+            header.plan.colour_doubt(header.uncertain_from),
+            blank_warning(series, frame.z, frame.channel),
+            *change_warnings(facts.changes),
+        ]
 
 
-def _segment_starts_s(frames: StoredFrames, plan: Plan) -> dict[int, float]:
-    """Worked back from each segment's earliest stored frame."""
-    facts = frames.series.provenance
+def _lateness(flat: Series, header: Header) -> str:
+    """Each point's start is worked back from its earliest stored frame."""
+    facts, points = flat.provenance, header.points
     times_s = facts.start_times_s
     assert facts.triggers is not None and times_s is not None
-    segments, earliest = np.unique(frames.segments, return_index=True)
-    frames_before = facts.triggers[earliest] - np.array(plan.first_frames)[segments]
-    starts_s = times_s[earliest] - frames_before * plan.frame_period_s
-    return dict(zip(segments.tolist(), starts_s.tolist(), strict=True))
+    rows, earliest = np.unique(rows_of_frames(points, facts.triggers), return_index=True)
+    frames_before = facts.triggers[earliest] - points["first_frame"][rows]
+    starts_s = times_s[earliest] - frames_before * header.plan.frame_period_s
+    delays_s = starts_s - points["due_s"][rows]
+    lateness = Lateness(header.plan.extent.interval_s)
+    for delay_s in delays_s[delays_s > 0].tolist():
+        lateness.note(delay_s)
+    return lateness.warning
 
 
-def _end_s(frames: StoredFrames, plan: Plan) -> float:
+def _end_s(flat: Series, plan: Plan) -> float:
     """When the last stored frame ended."""
-    times_s = frames.series.provenance.times_s
+    times_s = flat.provenance.times_s
     assert times_s is not None
     return float(np.nanmax(times_s[-1:], initial=0)) + plan.frame_period_s
 
@@ -124,6 +167,6 @@ def _extras(flat: Series, header: Header) -> dict[str, JsonValue]:
     }
     if plan.alternates:
         extras["alternate_colours"] = True
-    if len(plan.segments) > 1 or plan.alternates:
+    if plan.extent.points > 1 or plan.alternates:
         extras["stored_frames"] = flat.shape.t
     return extras

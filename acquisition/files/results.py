@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from acquisition.files import hdf5
 from acquisition.files.arrays import Sliceable, series_of
 from acquisition.files.axes import NamedAxes
-from acquisition.files.header import storable
+from acquisition.files.hdf5 import storable
 from acquisition.files.integers import narrowed
 from acquisition.files.neurons.access import as_movie
 from acquisition.files.ome import writing_ome_tiff

@@ -36,7 +36,7 @@ def provenance_json(series: Series) -> str:
     """All but the tables. What the latest job found is there under its own keys too."""
     provenance = series.provenance
     facts = _adapter().dump_python(provenance, mode="json", exclude=_ARRAYS)
-    for seldom_known in ("stated_rgb", "dark_counts", "stimuli"):
+    for seldom_known in ("stated_rgb", "dark_counts", "stimuli", "changes"):
         if not facts[seldom_known]:
             del facts[seldom_known]
     outer = {name: facts.pop(name) for name in _OUTER}

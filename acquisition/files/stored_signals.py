@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from acquisition.errors import FileError
 from acquisition.files.inputs import Input
+from acquisition.files.point_table import PointTable, rows_of_frames
 from acquisition.files.provenance import GivenStimuli
 from acquisition.files.signals import FORMAT_VERSION, INPUTS, OUTPUTS, STARTS
-from acquisition.plan import Plan
 
 JOINED_WITHIN_S = 0.2  # from the end of one pulse to the start of the next
 _TIME_DECIMALS = 9
@@ -30,7 +30,7 @@ class _Pulses(NamedTuple):
     onset_s: NDArray[np.float64]
     end_s: NDArray[np.float64]
     trigger: NDArray[np.int64]
-    segment: NDArray[np.intp]
+    row: NDArray[np.intp]  # of its point
 
     def at(self, rows: NDArray[Any]) -> "_Pulses":
         return _Pulses(*(column[rows] for column in self))
@@ -39,25 +39,26 @@ class _Pulses(NamedTuple):
 class RecordedSignals:
     """Each position has the inputs and the stimuli of its own points."""
 
-    def __init__(self, file: h5py.File, path: Path, plan: Plan, last_s: float) -> None:
+    def __init__(self, file: h5py.File, path: Path, points: PointTable, last_s: float) -> None:
         """`last_s` is when the last stored frame ended."""
-        self._positions = np.array([segment.position for segment in plan.segments])
+        self._points = points
         self._inputs = read_inputs(file, path)
         outputs = _datasets(file, OUTPUTS, path)
-        self._pulses = {name: _pulses(changes, plan, last_s) for name, changes in outputs.items()}
+        self._pulses = {name: _pulses(changes, points, last_s) for name, changes in outputs.items()}
         self._analog = {name for name, changes in outputs.items() if changes.attrs["is_analog"]}
 
     def inputs_at(self, position: int) -> dict[str, Input]:
         own = {}
         for name, whole in self._inputs.items():
-            is_here = self._positions[whole.segments] == position
+            rows = np.searchsorted(self._points["segment"], whole.segments)
+            is_here = self._points["position"].take(rows, mode="clip") == position
             own[name] = whole.shortened(np.where(is_here, whole.counts, 0))
         return own
 
     def stimuli_at(self, position: int) -> tuple[GivenStimuli, ...]:
         given: list[GivenStimuli] = []
         for name, pulses in self._pulses.items():
-            own = pulses.at(self._positions[pulses.segment] == position)
+            own = pulses.at(self._points["position"][pulses.row] == position)
             for alike in _by_level(own):
                 volts = float(alike.level[0]) if name in self._analog else None
                 given.append(_joined(name, volts, alike))
@@ -107,7 +108,7 @@ def _datasets(file: h5py.Group, name: str, path: Path) -> dict[str, h5py.Dataset
     return dict(file[name].items())
 
 
-def _pulses(dataset: h5py.Dataset, plan: Plan, last_s: float) -> _Pulses:
+def _pulses(dataset: h5py.Dataset, points: PointTable, last_s: float) -> _Pulses:
     changes = dataset[:]
     safe_level = np.round(dataset.attrs["safe_level"], _VOLT_DECIMALS)
     times_s = changes["time_s"]
@@ -118,7 +119,7 @@ def _pulses(dataset: h5py.Dataset, plan: Plan, last_s: float) -> _Pulses:
         onset_s=times_s,
         end_s=ends_s,
         trigger=changes["trigger"],
-        segment=np.searchsorted(plan.first_frames, changes["trigger"], side="right") - 1,
+        row=rows_of_frames(points, changes["trigger"]),
     )
     return pulses.at(pulses.level != safe_level)
 
@@ -132,7 +133,7 @@ def _by_level(pulses: _Pulses) -> Iterator[_Pulses]:
 def _joined(output: str, volts: float | None, pulses: _Pulses) -> GivenStimuli:
     """Pulses of one point that follow one another closely are one stimulus."""
     gaps_s = np.round(pulses.onset_s[1:] - pulses.end_s[:-1], _TIME_DECIMALS)
-    is_apart = (gaps_s > JOINED_WITHIN_S) | (np.diff(pulses.segment) != 0)
+    is_apart = (gaps_s > JOINED_WITHIN_S) | (np.diff(pulses.row) != 0)
     firsts = np.flatnonzero(np.append(True, is_apart))
     lasts = np.flatnonzero(np.append(is_apart, True))
     onsets_s = pulses.onset_s[firsts]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import h5py
 import numpy as np
 
-from acquisition.files.signals import Rows
+from acquisition.files.hdf5 import Rows
 
 _STARTS = "trial_triggers/starts"
 _MISSED = "trial_triggers/missed"

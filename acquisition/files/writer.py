@@ -1,8 +1,7 @@
 """Writing a recording as it arrives, and repairing one after a crash."""
 
-import bisect
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -23,8 +22,9 @@ from acquisition.files.header import (
     read_header,
     store_outcome,
 )
-from acquisition.files.signals import Rows, SignalLog, create_signals
-from acquisition.plan import Plan
+from acquisition.files.row_log import RowLog
+from acquisition.files.signals import create_signals
+from acquisition.plan import Plan, Segment
 from acquisition.ring import Stamp
 
 COMMIT_PERIOD_S = 0.4
@@ -71,7 +71,9 @@ class Marker(NamedTuple):
 class RecordingWriter:
     """Appends blocks and markers to a new recording. Use it from one thread at a time."""
 
-    def __init__(self, path: Path, plan: Plan) -> None:
+    def __init__(self, path: Path, plan: Plan, segments: Sequence[Segment] | None = None) -> None:
+        """`segments` are all of its points, if the file is to list them beforehand."""
+        self._segments = segments
         self._path = path
         self._plan = plan
         self._layout = plan.geometry.layout(plan)
@@ -81,8 +83,7 @@ class RecordingWriter:
             raise self._write_error(error) from None
         self._transaction = hdf5.Transaction(path)
         self._layout.attach(self._transaction.file)
-        self._signals = SignalLog(self._transaction.file)
-        self._first_frames = plan.first_frames
+        self._rows = RowLog(self._transaction.file)
         self.written_bytes = 0
         self.free_bytes = free_bytes(path)
         self._blocks = self._committed_blocks = 0
@@ -101,8 +102,7 @@ class RecordingWriter:
         if self._plan.compress:
             packing = hdf5.Packing.SKIPPED if hurry else hdf5.Packing.DEFLATED
         frame = stamp.number // per_frame
-        segment = bisect.bisect_right(self._first_frames, frame) - 1
-        entry = hdf5.LogEntry(frame, stamp.time_s, stamp.arrival_s, segment)
+        entry = hdf5.LogEntry(frame, stamp.time_s, stamp.arrival_s, stamp.segment)
         self._layout.append(stream, stamp.number, entry, block, packing)
         if self._transaction.error:
             raise self._write_error(self._transaction.error)
@@ -113,8 +113,8 @@ class RecordingWriter:
         add_marker(self._transaction.file, *marker)
         self._marked = True
 
-    def add_signals(self, rows: Rows) -> None:
-        self._signals.add(rows)
+    def add_rows(self, rows: hdf5.Rows) -> None:
+        self._rows.add(rows)
 
     def add_dark_levels(self, levels: Mapping[str, DarkLevel]) -> None:
         """Once, by camera. They are committed with the next frames."""
@@ -124,7 +124,7 @@ class RecordingWriter:
     def commit_due(self) -> bool:
         is_time = time.monotonic() - self._committed_s > COMMIT_PERIOD_S
         if self._blocks == self._committed_blocks:
-            return self._marked or (is_time and self._signals.has_news)
+            return self._marked or (is_time and self._rows.has_news)
         # Sooner at the start, so that even a run that fails at once keeps most of what it had.
         doubled = self._blocks >= 2 * self._committed_blocks
         return doubled or is_time
@@ -154,7 +154,7 @@ class RecordingWriter:
 
     def _commit(self, outcome: Outcome) -> None:
         self._layout.flush()
-        self._signals.flush()
+        self._rows.flush()
         store_outcome(self._transaction.file, self._plan, outcome)
         try:
             self._transaction.commit()
@@ -162,7 +162,7 @@ class RecordingWriter:
             raise self._write_error(error) from None
 
     def _lay_out(self, file: h5py.File) -> None:
-        create_header(file, self._plan)
+        create_header(file, self._plan, self._segments)
         create_signals(file, self._plan.signals)
         self._layout.create(file)
 

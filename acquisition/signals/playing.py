@@ -10,7 +10,8 @@ from typing import NamedTuple, Protocol, cast
 import numpy as np
 
 from acquisition.errors import AcquisitionError, SettingsError
-from acquisition.files.signals import Rows, action_row, input_rows, output_rows, start_row
+from acquisition.files.hdf5 import Rows
+from acquisition.files.signals import action_row, input_rows, output_rows, start_row
 from acquisition.plan import Plan, PlannedOutput, SignalPlan
 from acquisition.rig import Rig
 from acquisition.settings import Settings
@@ -161,6 +162,11 @@ class Signals:
     def levels_on_demand(self) -> dict[str, float]:
         levels = playing.levels.copy() if (playing := self._playing) else {}
         return {name: level for name, level in levels.items() if name not in self._changes}
+
+    @property
+    def has_output_on(self) -> bool:
+        levels = self.levels_on_demand()
+        return any(level != self.plan.outputs[name].safe_level for name, level in levels.items())
 
     def stopping(self) -> None:
         """The clock is about to stop. It waits for nothing, since the light goes off next."""

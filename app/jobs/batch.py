@@ -10,8 +10,7 @@ from typing import Any
 
 from acquisition.errors import FileError, SettingsError
 from acquisition.files.atomic import beside
-from acquisition.files.hdf5 import file_on_disk
-from acquisition.files.header import storable
+from acquisition.files.hdf5 import file_on_disk, storable
 from acquisition.files.locking import is_being_written
 from acquisition.validation import AnyPath, as_path, flag, suggestion
 from app.errors import Cancelled, describe

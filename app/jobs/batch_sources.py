@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acquisition.errors import FileError
-from acquisition.files.header import storable
+from acquisition.files.hdf5 import storable
 from acquisition.files.slices import slice_files
 from acquisition.files.tiff.sets import repeated
 from app.formats import ENDINGS, is_pattern, is_slices, is_zarr

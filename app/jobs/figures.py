@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from acquisition.files.header import storable
+from acquisition.files.hdf5 import storable
 
 _PANEL_WIDTH_INCHES = 4.2
 _PANEL_HEIGHT_INCHES = 3.8

@@ -32,6 +32,7 @@ from app.live.messages import (
     Tune,
 )
 from app.live.neurons.relay import Relay
+from app.live.observing import observers_of
 from app.log import log
 from app.processes.child import Child
 from app.processes.link import Backlog, PipeEnd, Sender, receive_until_closed
@@ -232,7 +233,8 @@ class _Server:
         onlooker = Onlooker(post, self._mail.wants_every_frame)
         relay = Relay(self._number, experiment, command.keep_cells_as)
         preview = self._file.kind.preview_into(onlooker)
-        run = Run(experiment, command.path, preview, relay.cells, relay.hear)
+        observers = observers_of(self._file.kind, experiment)
+        run = Run(experiment, command.path, preview, relay.cells, relay.hear, observers)
         # In this order, a Stop either finds the run or is found here.
         self._current = _Current(run, command, self._number, relay)
         if self._is_stopped():

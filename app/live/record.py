@@ -17,6 +17,7 @@ from app.endings.signals import ScriptGuard
 from app.errors import Cancelled
 from app.kind import Kind
 from app.live.neurons.starting import live_cells_of
+from app.live.observing import observers_of
 from app.live.running import POLL_S, Running, to_each
 from app.log import keeping_log, log
 from app.rigs.devices import open_microscope
@@ -211,7 +212,8 @@ def record(
         try:
             with OpenRig()._connected(file, faults) as opened:
                 experiment = opened._experiment(settings or {}, frames)
-                run = Run(experiment, as_path(out), make_preview, live_cells_of(experiment))
+                cells, observers = live_cells_of(experiment), observers_of(file.kind, experiment)
+                run = Run(experiment, as_path(out), make_preview, cells, observers=observers)
                 if saving:
                     saving.has_recording = True
                 outcome = _play(opened, run, _never_failing(on_progress), should_stop)

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from concurrent import futures
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +14,13 @@ from acquisition.errors import AcquisitionError, SettingsError
 from acquisition.experiment import Experiment
 from acquisition.files.disk import size_text
 from acquisition.preview import Frame, Onlooker
+from acquisition.progress import Progress
 from acquisition.run import Run
 from acquisition.signals.loop import Cause
 from app.kind import Kind
 from app.live.neurons.activity import Activity
 from app.live.neurons.starting import live_cells_of
+from app.live.observing import observers_of
 from app.processes.link import Backlog
 
 if TYPE_CHECKING:
@@ -62,7 +65,14 @@ class Running:
         held = max(round(_ACTIVITY_HELD_S / experiment.plan.frame_period_s), 1)
         self._activity = Backlog(most=held)
         self._cells = live_cells_of(experiment, self._activity.put)
-        self._run = Run(experiment, path, preview if self._frames_fit else None, self._cells)
+        observers = observers_of(kind, experiment)
+        self._run = Run(
+            experiment,
+            path,
+            preview if self._frames_fit else None,
+            self._cells,
+            observers=observers,
+        )
         # It is None at first. With Any, a script need not rule that out once the run has ended.
         self.outcome: Outcome | Any = None
 
@@ -109,6 +119,40 @@ class Running:
     def responses(self) -> "dict[str, Responses]":
         """The live cells' trial averages so far, for each kind of stimulus by its name."""
         return self._cells.responses() if self._cells else {}
+
+    def pause(self) -> None:
+        """Ask the run to go dark after the frame that is under way, and to wait for `resume`."""
+        self._run.pause()
+
+    def resume(self) -> None:
+        """Go on from where it was paused. Time points that are overdue move back, with the rest."""
+        self._run.resume()
+
+    def steer(self, position: int | None = None, **changes: Any) -> None:
+        """Change the run between two frames, save that as an event, and return once it holds.
+
+        Args:
+            position: The number of the one position that is to move. Without it, the values are
+                those of the settings themselves, and every position moves by as much as they do.
+            **changes: Any of `focus_um`, `stage_x_um`, `stage_y_um`, `laser_mw` and `colour_mw`.
+
+        Raises:
+            AcquisitionError: The change was refused or came too late. The run goes on as it was.
+
+        Example:
+            >>> with photonloom.open_rig("sim-ism") as rig, rig.run(pixels_y=16) as run:
+            ...     run.steer(focus_um=1.5)
+            ...     print(next(frame for frame in run if frame.z_um).z_um)
+            1.5
+        """
+        answer = self._run.steer(changes, position)
+        while not futures.wait([answer], POLL_S).done:  # Windows interrupts no long wait
+            pass
+        answer.result()
+
+    def progress(self) -> Progress:
+        """Its `state` and `frames` so far, and a `timeline` with the seconds to the end."""
+        return self._run.progress()
 
     def stop(self) -> None:
         """Ask the run to end, and return at once. It is safe from any thread."""

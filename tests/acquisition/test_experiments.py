@@ -108,7 +108,7 @@ def test_a_run_stays_dark_until_the_cards_trigger(instrument, tmp_path):
         ({"colours": "gren"}, "did you mean 'green'"),
         ({"colours": "red,green", "colour_mw": "0.1,7"}, "outside what this rig allows"),
         ({"colours": "red,green", "colour_mw": "0.1"}, "one power for each"),
-        ({"time_points": 10_000, "z_slices": 2}, "at most 10000"),
+        ({"time_points": 500_001, "z_slices": 2}, "at most 1000000"),
         ({"parked": True}, "live view only"),
         ({"lifetime": True}, "needs the laser's frequency"),
     ],

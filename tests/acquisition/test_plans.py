@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from acquisition.errors import SettingsError
 from acquisition.kinds.transim.waveforms import check_limits, ramp_waveforms
-from acquisition.plan import Segment
 from app.rigs.devices import open_microscope
 from app.rigs.files import load_rig
 from tests.support import experiment_on
@@ -114,15 +113,6 @@ def test_the_plan_holds_what_the_devices_accepted():
     planes = prepare(FULL, rows=463, line_interval_us=1, exposure_ms=0.1).plan.geometry
     assert planes.frame_shape == (460, 2048)
     assert planes.cameras[0].exposure_ms == pytest.approx(11 * 9.74436e-3)
-
-
-def test_each_frame_has_its_place_in_the_plan():
-    segments = [
-        Segment(frames=n, time_point=t, z_um=0, light=True) for t, n in enumerate((2, 3, None))
-    ]
-    plan = prepare(FULL).plan.model_copy(update={"segments": segments})
-    assert [plan.at(frame).segments[0].time_point for frame in range(7)] == [0, 0, 1, 1, 1, 2, 2]
-    assert plan.frames is None
 
 
 def test_each_galvo_has_its_own_tuning(edited_rig):

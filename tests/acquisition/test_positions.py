@@ -31,7 +31,7 @@ def test_what_was_moved_by_hand_stays_and_is_recorded(edited_rig):
         by_hand = {"stage_y_um": 7, "stage_x_um": -3, "focus_um": 1.5, "filter_slot": 2}
         devices.stage.move_to = devices.focus.move_to = devices.filter_wheel.select = None
         plan = play(microscope, SCAN | {"time_points": 2})
-        assert by_hand.items() <= plan.settings.items() and plan.segments[1].z_um == 1.5
+        assert by_hand.items() <= plan.settings.items() and plan.point.z_um == 1.5
 
 
 def test_one_axis_of_the_stage_moves_alone():
@@ -46,8 +46,10 @@ def test_stacks_taken_back_to_back_have_the_same_slices(rig, small):
     with open_microscope(load_rig(rig)) as microscope:
         play(microscope, small | {"focus_um": 4})
         for _ in range(2):
-            plan = play(microscope, small | {"z_slices": 3, "z_step_um": 2})
-            assert [segment.z_um for segment in plan.segments] == [2, 4, 6]
+            stack = small | {"z_slices": 3, "z_step_um": 2}
+            planned = experiment_on(microscope, stack, 1).planned_segments()
+            assert [segment.z_um for segment in planned] == [2, 4, 6]
+            play(microscope, stack)
 
 
 @pytest.mark.parametrize(("left_v", "focus_um"), [(0.0, 0), (6.2, 12)])

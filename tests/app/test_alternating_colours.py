@@ -75,7 +75,7 @@ def test_each_trigger_opens_only_its_own_gate(edited_rig, kind):
     for channel, volts in one.analog_v.items():
         assert np.array_equal(two.analog_v[channel], np.tile(volts, 2))
     assert (experiment.plan.frames, experiment.plan.frame_period_s) == (6, PERIOD_S)
-    assert no_green.lit_lasers == {"red"} and no_green.plan.segments[0].light
+    assert no_green.lit_lasers == {"red"} and no_green.plan.point.light
     assert not no_green.first_sequencer.waveforms.digital[GATES[0]].any()
 
 

@@ -99,7 +99,7 @@ def test_a_frame_says_the_same_things_on_every_kind(rig, settings, shape, image_
 
 @pytest.mark.parametrize("every_frame", [False, True])
 def test_only_like_cameras_on_one_trigger_share_a_frame(every_frame):
-    plan = Mock(turns=1, at=lambda frame: Mock(alternates=False))
+    plan = Mock(turns=1, at=lambda frame, point: Mock(alternates=False))
     plan.geometry.streams = [
         Stream(name="left", block_shape=(2, 3)),
         Stream(name="large", block_shape=(4, 5)),
@@ -248,10 +248,8 @@ def test_the_largest_scan_reaches_the_window_with_its_saturated_pixel():
     try:
         onlooker = Onlooker(partial(mail.post, 1))
         point = Segment(frames=None, z_um=0, light=True)
-        of_point = SimpleNamespace(
-            block_period_s=0.04, segments=(point,), colours=(), alternates=False
-        )
-        plan = Mock(geometry=geometry, at=lambda frame: of_point)
+        of_point = SimpleNamespace(block_period_s=0.04, point=point, colours=(), alternates=False)
+        plan = Mock(geometry=geometry, at=lambda frame, point: of_point)
         ScanPreview(plan, {stream.name: ring}, onlooker).update()
         ((_, scan),) = Reader(mail.unfinished).take_newest()
     finally:

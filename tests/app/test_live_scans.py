@@ -56,7 +56,7 @@ class Live:
     def scan(self, counts, number=0, *, run=1, z_slice=0, lines=None, lose=None, steps=100):
         """After each block it gets up to so many steps."""
         point = Segment(frames=None, z_um=0, light=True, z_slice=z_slice)
-        plan = self._piece.plan.model_copy(update={"segments": (point,)})
+        plan = self._piece.plan.model_copy(update={"point": point})
         for first in lines or range(0, len(counts), BLOCK_LINES):
             block = counts[first : first + BLOCK_LINES]
             own = {"counts": block, "nbytes": block.nbytes, "scan_lines": len(counts)}

@@ -103,7 +103,7 @@ def test_with_all_frames_made_live_no_scan_is_read_and_the_findings_are_saved(
 def test_frames_from_before_the_last_set_up_are_made_again(experiment, tmp_path, monkeypatch):
     def at_the_last_time_point(methods, plan, *_):
         current = methods.of(plan)
-        if plan.segments[0].time_point and current.key != "new":
+        if plan.point.time_point and current.key != "new":
             doubling = Method(lambda counts, *_: 2 * counts.sum(axis=-1))
             return replace(current, method=doubling, key="new")
         return None

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 import photonloom
 from acquisition.accounting import Status
 from acquisition.errors import FileError
-from acquisition.files.arrangement import Arrangement, StoredFrames
+from acquisition.files.arrangement import Arrangement
 from acquisition.files.caveats import blank_warning
+from acquisition.files.point_table import read_points
 from acquisition.files.provenance import Provenance
 from acquisition.files.series import Series, Shape
 from app.opening import open_series
@@ -38,12 +39,13 @@ def test_every_whole_frame_is_at_its_place_and_time(tmp_path_factory, run):
     stored = {n: place for n, place in enumerate(run.places) if n not in run.lost}
     planes = len(PLANE_DEPTHS_UM[run.kind])
     bins = getattr(run.plan().geometry, "time_bins", 1)
-    for position in range(run.positions):
+    reached = len({place[1] for place in run.places} | {0})
+    for position in range(reached):
         own = {n: place for n, place in stored.items() if place[1] == position}
         moments = sorted({(time, repeat) for time, _, _, _, repeat in own.values()})
         with open_series(path, position=position) as series:
             facts, shape = series.provenance, series.shape
-            assert (shape.t, facts.positions) == (len(moments), run.positions)
+            assert (shape.t, facts.positions) == (len(moments), reached)
             each = shape.channel // run.colours
             expected = np.zeros(shape.planes)
             times_s = np.full(shape.planes, np.nan)
@@ -118,8 +120,9 @@ def test_channels_keep_times_and_gaps_of_their_own(tmp_path):
         channel_names=("left", "right"),
         provenance=Provenance(triggers=np.arange(4), times_s=times_s, blank=times_s == 5),
     )
-    plan = Taken("ism", slices=2, colours=2).plan()
-    series = Arrangement(StoredFrames(flat, np.arange(4)), plan, begun=4).at(0)
+    run = Taken("ism", slices=2, colours=2)
+    points = read_points({}, [segment.model_dump() for segment in run.segments()])
+    series = Arrangement(flat, run.plan(), points, begun=4).at(0)
     np.testing.assert_array_equal(series.provenance.times_s, [[[0, 1, 2, 3], [4, np.nan, 6, 7]]])
     assert series.provenance.colour_of_channel == (0, 0, 1, 1)
     assert blank_warning(series, 1, 2).endswith("time point 0 slice 1 in green, right.")

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.files import hdf5
-from acquisition.files.header import storable
+from acquisition.files.hdf5 import storable
 from acquisition.files.neurons.access import TRACE_CHANNELS, VERSION, VERSION_KEY
 from acquisition.files.neurons.inputs import store_inputs
 from acquisition.files.neurons.table import COLUMNS, Neurons, Origin, Source, Traces, Trials

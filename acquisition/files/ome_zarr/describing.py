@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.files.header import storable
+from acquisition.files.hdf5 import storable
 from acquisition.files.placing import corner, even_times_s, shown_range
 from acquisition.files.provenance import Rgb
 from acquisition.files.series import Series

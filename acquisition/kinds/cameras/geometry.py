@@ -5,9 +5,9 @@ from typing import Literal
 
 import h5py
 
-from acquisition.files.arrangement import StoredFrames
 from acquisition.files.camera_layout import CameraLayout
 from acquisition.files.header import Header
+from acquisition.files.series import Series
 from acquisition.geometry import Geometry, Stream
 from acquisition.kinds.cameras.reader import read_frames
 from acquisition.plan import Plan
@@ -90,5 +90,5 @@ class CamerasGeometry(Geometry):
     def layout(self, plan: Plan) -> CameraLayout:
         return CameraLayout(plan, {camera.name: camera.pixel_size_um for camera in self.cameras})
 
-    def read(self, file: h5py.File, path: Path, header: Header) -> StoredFrames:
+    def read(self, file: h5py.File, path: Path, header: Header) -> Series:
         return read_frames(file, path, self, header)

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from acquisition.accounting import Status, paired_triggers
-from acquisition.files.arrangement import StoredFrames
 from acquisition.files.dark_levels import read_dark_counts
 from acquisition.files.hdf5 import whole_frames
 from acquisition.files.header import Header
+from acquisition.files.point_table import PointTable, rows_of_frames
 from acquisition.files.provenance import Provenance, as_dark_counts
 from acquisition.files.series import Series, Shape
 
@@ -31,12 +31,13 @@ class _Camera:
     frames: h5py.Dataset
     numbers: NDArray[np.int64]
     times_s: NDArray[np.float64]
-    segments: NDArray[np.int32]
+    rows: NDArray[np.intp]  # in the table of points
 
     @classmethod
-    def of(cls, group: h5py.Group) -> "_Camera":
+    def of(cls, group: h5py.Group, points: PointTable) -> "_Camera":
+        numbers = group["trigger"][:]
         return cls(
-            whole_frames(group), group["trigger"][:], group["time_s"][:], group["segment"][:]
+            whole_frames(group), numbers, group["time_s"][:], rows_of_frames(points, numbers)
         )
 
     def skipped(self, clocked: int) -> NDArray[np.int64]:
@@ -46,31 +47,27 @@ class _Camera:
     @property
     def period_s(self) -> float | None:
         """The usual time from one frame to the next at the same point, if there are two."""
-        at_one_point = np.diff(self.segments) == 0
+        at_one_point = np.diff(self.rows) == 0
         if not at_one_point.any():
             return None
         steps_s = np.diff(self.times_s) / np.diff(self.numbers)
         return float(np.mean(steps_s[at_one_point]))
 
 
-def read_frames(
-    file: h5py.File, path: Path, geometry: "CamerasGeometry", header: Header
-) -> StoredFrames:
+def read_frames(file: h5py.File, path: Path, geometry: "CamerasGeometry", header: Header) -> Series:
     """Triggered cameras give the frames that all have. Free-running ones give all their own."""
     names = tuple(sensor.name for sensor in geometry.cameras)
-    cameras = [_Camera.of(file["cameras"][name]) for name in names]
+    cameras = [_Camera.of(file["cameras"][name], header.points) for name in names]
     stored = [camera.numbers for camera in cameras]
     numbers = paired_triggers(stored) if geometry.triggered else reduce(np.union1d, stored)
     shape = Shape(len(numbers), 1, len(cameras), *geometry.largest_shape)
 
     rows = np.full((shape.t, shape.channel), -1)  # where each camera holds each frame
     times_s = np.full((shape.t, shape.channel), np.nan)
-    segments = np.zeros(shape.t, np.int32)
     for channel, camera in enumerate(cameras):
         _, places, own_rows = np.intersect1d(numbers, camera.numbers, return_indices=True)
         rows[places, channel] = own_rows
         times_s[places, channel] = camera.times_s[own_rows]
-        segments[places] = camera.segments[own_rows]
 
     def read(time: int, z: int) -> NDArray[Any]:
         images = np.zeros((shape.channel, *shape.image), np.uint16)
@@ -92,7 +89,7 @@ def read_frames(
         times_s=times_s[:, None],
         blank=rows[:, None] < 0,
     )
-    series = Series(
+    return Series(
         path=path,
         format="Photonloom camera recording",
         shape=shape,
@@ -103,7 +100,6 @@ def read_frames(
         provenance=provenance,
         extras=_extras(geometry, cameras, header),
     )
-    return StoredFrames(series, segments)
 
 
 def _clock_warnings(

@@ -9,8 +9,8 @@ import h5py
 from pydantic import Field
 
 from acquisition.errors import SettingsError
-from acquisition.files.arrangement import StoredFrames
 from acquisition.files.header import Header
+from acquisition.files.series import Series
 from acquisition.geometry import Geometry, Stream
 from acquisition.kinds.ism.layout import ScanLayout
 from acquisition.kinds.ism.reader import read_scans
@@ -77,5 +77,5 @@ class ScanGeometry(Geometry):
     def layout(self, plan: Plan) -> ScanLayout:
         return ScanLayout(plan, self)
 
-    def read(self, file: h5py.File, path: Path, header: Header) -> StoredFrames:
+    def read(self, file: h5py.File, path: Path, header: Header) -> Series:
         return read_scans(file, path, self, header.plan.optics)

@@ -14,6 +14,7 @@ from acquisition.files.hdf5 import (
     Packing,
     create_blocks,
     gzip_options,
+    storable,
     write_chunk,
 )
 from acquisition.plan import Plan
@@ -111,7 +112,7 @@ class ScanLayout:
             data_format_version="0.0.6",
             schema_name="brighteyes_mcs_file",
             default="data",
-            comment=header.storable(comment),
+            comment=storable(comment),
         )
         dfd = geometry.laser_mhz is not None
         bin_ns = geometry.bin_us * 1e3
@@ -154,7 +155,7 @@ class ScanLayout:
         new = file[_NEW_METADATA].attrs
         counts = (1, *geometry.shape)
         steps_um = (0.0, *geometry.pixel_size_um)
-        centres_um = (self._plan.segments[0].z_um, *geometry.centre_um)
+        centres_um = (self._plan.point.z_um, *geometry.centre_um)
         gains = (1.0, *geometry.um_per_volt)
         for axis, count, step_um, centre_um, um_per_volt in zip(
             "zyx", counts, steps_um, centres_um, gains, strict=True

@@ -8,7 +8,6 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.files.arrangement import StoredFrames
 from acquisition.files.brighteyes import half_reader, sum_time_bins
 from acquisition.files.decays import Decays, Place, whole_sequence
 from acquisition.files.header import GROUP
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
 def read_scans(
     file: h5py.File, path: Path, geometry: "ScanGeometry", optics: KnownOptics
-) -> StoredFrames:
+) -> Series:
     log, counts = file[FRAME_LOG], file["data"]
     triggers = log["trigger"][:]
     shape = Shape(len(triggers), 1, geometry.elements, *geometry.shape)
@@ -49,7 +48,7 @@ def read_scans(
         return lambda frame, z: read(int(triggers[frame]), z)
 
     read_half = half_reader(counts, dfd=geometry.laser_mhz is not None)
-    series = Series(
+    return Series(
         path=path,
         format="Photonloom ISM recording",
         shape=shape,
@@ -76,7 +75,6 @@ def read_scans(
             **unknown_line,
         },
     )
-    return StoredFrames(series, log["segment"][:])
 
 
 def _decays(

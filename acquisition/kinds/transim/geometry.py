@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.calibrations import AlignedPlane, Alignment
-from acquisition.files.arrangement import StoredFrames
 from acquisition.files.camera_layout import CameraLayout
 from acquisition.files.header import Header
+from acquisition.files.series import Series
 from acquisition.geometry import Geometry, Stream
 from acquisition.kinds.transim.reader import read_volumes
 from acquisition.plan import Plan
@@ -97,5 +97,5 @@ class PlaneGeometry(Geometry):
         ranks = {camera.name: camera.planes for camera in self.cameras}
         return CameraLayout(plan, dict.fromkeys(ranks, self.pixel_size_um), ranks)
 
-    def read(self, file: h5py.File, path: Path, header: Header) -> StoredFrames:
+    def read(self, file: h5py.File, path: Path, header: Header) -> Series:
         return read_volumes(file, path, self, header)

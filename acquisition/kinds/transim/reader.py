@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.accounting import paired_triggers
-from acquisition.files.arrangement import StoredFrames
 from acquisition.files.dark_levels import read_dark_counts
 from acquisition.files.hdf5 import whole_frames
 from acquisition.files.header import Header
@@ -20,9 +19,7 @@ if TYPE_CHECKING:
     from acquisition.kinds.transim.geometry import PlaneGeometry
 
 
-def read_volumes(
-    file: h5py.File, path: Path, geometry: "PlaneGeometry", header: Header
-) -> StoredFrames:
+def read_volumes(file: h5py.File, path: Path, geometry: "PlaneGeometry", header: Header) -> Series:
     """Only volumes for which every camera has its frame."""
     cameras = {camera.name: file["cameras"][camera.name] for camera in geometry.cameras}
     frames = {name: whole_frames(group) for name, group in cameras.items()}
@@ -47,7 +44,7 @@ def read_volumes(
 
     measured = geometry.alignment is not None
     staggered = StaggeredPlanes(alignment=geometry.best_alignment(), measured=measured)
-    series = Series(
+    return Series(
         path=path,
         format="Photonloom TranSIM recording",
         shape=shape,
@@ -70,4 +67,3 @@ def read_volumes(
             "pairing_uncertain_from": header.uncertain_from,
         },
     )
-    return StoredFrames(series, logged("segment"))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from acquisition.files.header import storable
+from acquisition.files.hdf5 import storable
 from app.documents import FIGURE_KEY, VIDEO_KEY
 from app.jobs.figure.sizing import Size
 from reconstruction.display.colours import Rgb

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from acquisition.files.header import storable
+from acquisition.files.hdf5 import storable
 from reconstruction.display.colours import Look, Rgb, colour_table
 
 Colour = tuple[int, int, int]

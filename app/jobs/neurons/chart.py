@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
-from acquisition.files.header import software, storable
+from acquisition.files.hdf5 import storable
+from acquisition.files.header import software
 from app.jobs.figure.lettering import Colour, font_of
 from app.viewing.scale import round_below
 

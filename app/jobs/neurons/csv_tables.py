@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from acquisition.files.header import storable
+from acquisition.files.hdf5 import storable
 from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.neurons.table import Origin
 from app.wording import spreadsheet_text

@@ -29,7 +29,7 @@ class HeldScan:
 
     @property
     def place(self) -> object:
-        (point,) = self.plan.segments
+        point = self.plan.point
         return point.position, point.z_slice, point.colour, point.light
 
     def add(self, piece: ScanLines) -> None:

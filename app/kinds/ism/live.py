@@ -116,7 +116,7 @@ class LiveScans:
                 flaws=chosen.method.flaws,
                 is_trusted=chosen.is_trusted,
             )
-            colour = last.plan.segments[0].colour
+            colour = last.plan.point.colour
             self._keeper.keep(self._image, last.time_s, colour, made_with)
 
     def _make(self, work: ScanInStrips, strip: Strip, current: SetUp | None) -> Stride:

@@ -103,10 +103,10 @@ class LiveMethods:
         self._next_look_s = 0.0
 
     def of(self, plan: Plan) -> SetUp | None:
-        return self._by_colour.get(plan.segments[0].colour)
+        return self._by_colour.get(plan.point.colour)
 
     def use(self, plan: Plan, chosen: SetUp) -> None:
-        self._by_colour[plan.segments[0].colour] = chosen
+        self._by_colour[plan.point.colour] = chosen
         calibration = chosen.method.calibration
         is_new = self.learnt is None or calibration is not self.learnt.calibration
         if calibration and calibration.trusted and is_new:
@@ -125,7 +125,7 @@ class LiveMethods:
         self, plan: Plan, detail: float, example: Callable[[], Counts], frames: int
     ) -> SetUp | None:
         """A set-up from lines with that much detail, if they give a better one."""
-        current = self._by_colour[plan.segments[0].colour]
+        current = self._by_colour[plan.point.colour]
         if not current.is_trusted and self._lender(plan):  # another colour has given one since
             return self.first(plan, example(), frames, is_hurried=False)
         factor = _MORE_DETAIL if current.is_trusted else _MORE_DETAIL_UNTIL_TRUSTED
@@ -140,13 +140,13 @@ class LiveMethods:
 
     def may_look(self, plan: Plan, detail: float) -> bool:
         """Whether lines with that much detail are worth a look at the alignment just now."""
-        current = self._by_colour[plan.segments[0].colour]
+        current = self._by_colour[plan.point.colour]
         has_enough = detail > _LEAST_DETAIL_FOR_A_LOOK * current.detail
         return has_enough and time.monotonic() >= self._next_look_s
 
     def realigned(self, plan: Plan, example: Counts, frames: int) -> SetUp | None:
         """A new set-up, if the detector or the optics have been adjusted since the last."""
-        current = self._by_colour[plan.segments[0].colour]
+        current = self._by_colour[plan.point.colour]
         known, flaws = current.method.calibration, current.method.flaws
         if known is None or flaws is None or not current.is_trusted:
             return None

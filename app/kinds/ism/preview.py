@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -104,7 +104,7 @@ class ScanPreview:
             from app.kinds.ism import line_decays  # SciPy is slow to import
 
             self._decay_layout = line_decays.DecayLayout(geometry)
-        self._plan_at = lru_cache(maxsize=2)(plan.at)
+        self._plan_at = lru_cache(maxsize=2)(partial(plan.at, 0))
         self._next_block = 0
         self._has_every_line = True
         self._has_news = False
@@ -185,10 +185,10 @@ class ScanPreview:
             self._image = self._images.get(colour, np.zeros_like(self._image))
 
     def _plan_of(self, stamp: Stamp) -> Plan:
-        return self._plan_at(stamp.number // self._geometry.blocks_per_frame)
+        return self._plan_at(stamp.point)
 
     def _colour_of(self, stamp: Stamp) -> int:
-        return self._plan_of(stamp).segments[0].colour
+        return self._plan_of(stamp).point.colour
 
     def _take_rates(self, counts: NDArray[np.float64]) -> None:
         """From counts (line, element), line by line as the detector's guard judges them."""
@@ -224,7 +224,7 @@ class ScanPreview:
             arrival_s=last_block.arrival_s,
             streams={SCAN_STREAM: self._part.hand_over()},
             pixel_size_um=self._geometry.pixel_size_um,
-            plan=self._plan_at(number),
+            plan=self._plan_of(last_block),
         )
 
 

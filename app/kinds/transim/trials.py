@@ -10,10 +10,11 @@ from acquisition.accounting import Status
 from acquisition.errors import AcquisitionError
 from acquisition.experiment import Experiment
 from acquisition.kinds.transim.rig import SweepTuning, TransimSettings
-from acquisition.microscope import Microscope, Sequencer
+from acquisition.microscope import Microscope
 from acquisition.points import Point
 from acquisition.preview import Frame, Onlooker
 from acquisition.run import Run
+from acquisition.settings import Settings
 from app.kinds.transim.preview import VolumePreview
 
 Trial = Mapping[str, SweepTuning]  # by channel, as the setting `sweeps` has it
@@ -41,10 +42,9 @@ class _Trials(Experiment):
         first = {"sweeps": trials[0], "time_points": len(trials)}
         super().__init__(microscope, settings.model_copy(update=first), _FRAMES)
 
-    def sequencer(self, point: Point) -> Sequencer:
+    def _settings_at(self, point: Point) -> Settings:
         trial = self._trials[point.index.time]
-        settings = self.settings.at_point(self.plan.segments[0].z_um, colour=0)
-        return self._microscope.prepare(settings.model_copy(update={"sweeps": trial}), _FRAMES)
+        return super()._settings_at(point).model_copy(update={"sweeps": trial})
 
 
 class TrialRun:

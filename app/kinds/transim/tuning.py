@@ -99,7 +99,7 @@ class _Tuner:
         self._play = play
         plan = Experiment(microscope, settings, frames=1).plan
         assert isinstance(plan.geometry, PlaneGeometry)
-        self._focus_um = plan.segments[0].z_um
+        self._focus_um = plan.point.z_um
         self._period_us = plan.frame_period_s * 1e6
         view = plan.geometry.cameras[0]
         rows = plan.geometry.frame_shape[0] * plan.geometry.binning

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.experiment import Experiment
-from acquisition.files.signals import INPUTS, OUTPUTS, STARTS, Rows
+from acquisition.files.hdf5 import Rows
+from acquisition.files.signals import INPUTS, OUTPUTS, STARTS
 from app.live.neurons.activity import Activity
 from app.live.neurons.news import (
     COLUMN_S,

@@ -2,7 +2,8 @@
 
 from copy import deepcopy
 
-from acquisition.files.signals import OUTPUTS, Rows
+from acquisition.files.hdf5 import Rows
+from acquisition.files.signals import OUTPUTS
 from acquisition.plan import SignalPlan
 from app.live.neurons.activity import Activity
 from reconstruction.neurons.live.averages import Responses, RunningAverage

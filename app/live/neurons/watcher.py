@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from acquisition.errors import SettingsError
 from acquisition.files.dark_levels import DarkLevel
+from acquisition.files.hdf5 import Rows
 from acquisition.files.live_cells import activity_rows, cell_rows
 from acquisition.files.neurons.table import Neurons
-from acquisition.files.signals import OUTPUTS, Rows
+from acquisition.files.signals import OUTPUTS
 from acquisition.plan import Plan
 from acquisition.settings import FIND, Settings
 from acquisition.validation import as_path

@@ -11,7 +11,7 @@ from pynwb.base import Images
 from pynwb.image import GrayscaleImage
 
 from acquisition.files import hdf5
-from acquisition.files.header import storable
+from acquisition.files.hdf5 import storable
 from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.neurons.table import Origin
 from acquisition.files.series import Series

@@ -7,7 +7,8 @@ from pynwb import NWBFile
 from pynwb.file import Subject
 
 from acquisition.errors import SettingsError
-from acquisition.files.header import software, storable
+from acquisition.files.hdf5 import storable
+from acquisition.files.header import software
 from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.series import Series
 from acquisition.files.stored_provenance import provenance_json

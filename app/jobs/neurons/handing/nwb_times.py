@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pynwb import NWBFile, TimeSeries
 from pynwb.event import EventsTable
 
-from acquisition.files.header import storable
+from acquisition.files.hdf5 import storable
 from acquisition.files.neurons.reading import NeuronResult
 from app.jobs.neurons.events import marked_s
 from reconstruction.neurons.motion.spoilt import Spoilt

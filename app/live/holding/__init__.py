@@ -1,0 +1,1 @@
+"""Holding the focus and the field during a run."""
