@@ -21,6 +21,7 @@ from app.gui.live.colour_powers import ColourPowers
 from app.gui.live.extra_settings import ExtraSettings
 from app.gui.live.grouped_form import GroupedForm
 from app.gui.live.moves import MOVABLE, Moves
+from app.gui.live.positions.editor import PositionsEditor
 from app.gui.live.recording_form import RecordingForm
 from app.gui.live.saved_settings import SavedSettings
 from app.gui.live.stimuli_editor import NO_STIMULI, StimuliEditor
@@ -70,6 +71,7 @@ class Setup(QObject):
         self._extra = self._no_extra
         self.stimuli = StimuliEditor()
         self.cells = CellsEditor(message)
+        self.positions = PositionsEditor()
         self.recording = RecordingForm()
         self.accepted = plain_label(wrap=True)
         self.estimate = plain_label(wrap=True)
@@ -79,10 +81,10 @@ class Setup(QObject):
             column(steady(self.accepted, lines=4), row(self.saved.save, self.saved.load)),
         )
         self.experiment_page = _page(
-            column(self.recording, self.stimuli, self.cells, self.experiment, None),
+            column(self.recording, self.stimuli, self.cells, self.positions, self.experiment, None),
             column(steady(self.estimate, lines=2)),
         )
-        for form in (self.settings, self.experiment, self.stimuli, self.cells):
+        for form in (self.settings, self.experiment, self.stimuli, self.cells, self.positions):
             form.edited.connect(self._take_edit)
             form.refused.connect(self.refused)
         self.recording.frames.refused.connect(self.refused)
@@ -126,7 +128,7 @@ class Setup(QObject):
         values |= self._starting_positions(rig, positions, kept, has_focus)
 
         fields = type(rig.settings).model_fields
-        edited_elsewhere = {*self._extra.names, *self.stimuli.names, *self.cells.names}
+        edited_elsewhere = {*self._extra.names, *self._of_own_editors()}
         wanted = values.keys() - rig.idle_settings - edited_elsewhere
         if not has_focus:
             wanted -= {"z_slices", "z_step_um"}
@@ -148,6 +150,9 @@ class Setup(QObject):
         self.stimuli.show_values(values)
         self.cells.show_rig(self.rig)
         self.cells.show_values(values)
+        if self.rig:
+            self.positions.show_rig(self.rig)
+        self.positions.show_values(values)
         self._powers.begin_anew()
         if isinstance(power := self.settings.editors.get("laser_mw"), NumberEditor):
             power.stepped_instead.connect(self._step_powers)
@@ -159,7 +164,7 @@ class Setup(QObject):
     def values(self) -> dict[str, Any]:
         """The settings as they are shown."""
         values = self.settings.values() | self.experiment.values() | self._extra.values()
-        values |= self.stimuli.values() | self.cells.values()
+        values |= self.stimuli.values() | self.cells.values() | self.positions.values()
         if "colour_mw" in values:
             with suppress(SettingsError):  # left as text, which the microscope then refuses
                 values["colour_mw"] = self._powers.values_mw()
@@ -194,7 +199,14 @@ class Setup(QObject):
         return " ".join(filter(None, problems))
 
     def show_values(self, values: Mapping[str, Any]) -> None:
-        for form in (self.settings, self.experiment, self.stimuli, self.cells, self._extra):
+        for form in (
+            self.settings,
+            self.experiment,
+            self.stimuli,
+            self.cells,
+            self.positions,
+            self._extra,
+        ):
             form.show_values(values)
         if values.keys() & {"laser_mw", "colours", "colour_mw"}:
             self._powers.begin_anew()
@@ -233,8 +245,11 @@ class Setup(QObject):
         """The setting that the reason begins with, or else the one last changed."""
         first_word = re.match(r"(?:settings: )?(\w+)", reason)
         named = first_word[1] if first_word else ""
-        is_setting = named in self._editors() or named in (*self.stimuli.names, *self.cells.names)
+        is_setting = named in self._editors() or named in self._of_own_editors()
         self._mark({named if is_setting else self._last_edited})
+
+    def _of_own_editors(self) -> set[str]:
+        return {*self.stimuli.names, *self.cells.names, *self.positions.names}
 
     def _starting_positions(
         self, rig: Rig, found: Positions, kept: Mapping[str, Any], has_focus: bool
