@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
+from acquisition.accessories import Positions
 from acquisition.accounting import Ledger, Outcome, Status
 from acquisition.awake import staying_awake
 from acquisition.crew import Crew
@@ -127,6 +128,10 @@ class Run:
         self._check_steerable("be changed")
         return self._player.steering.ask(changes, position)
 
+    def place_of(self, position: int | None) -> Positions:
+        """The focus and stage that `steer` changes, when it is given that position."""
+        return self._player.steering.centre_of(position)
+
     def _check_steerable(self, wish: str) -> None:
         is_last = self._player.pacing.number == self._experiment.numbers[-1]
         if is_last and self._crew.state is State.RUNNING and not self._experiment.may_break:
@@ -186,7 +191,7 @@ class Run:
             free_bytes=self._writer.free_bytes if self._writer else None,
             timeline=self._player.pacing.timeline(frames),
             is_pausing=self._player.steering.is_paused,
-            place=self._player.steering.centre_of(None),
+            place=self.place_of(None),
         )
 
     def _supervise(self) -> None:

@@ -3,7 +3,8 @@
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -55,7 +56,7 @@ class Steering:
         return list(filter(None, [self._limit_warning]))
 
     def ask(self, changes: Mapping[str, object], position: int | None) -> Future[None]:
-        """What the devices refuse is raised by the answer, and changes nothing."""
+        """What the devices refuse is raised by the answer. Cancelling that withdraws the wish."""
         request = _Request(self._checked(changes, position), position, Future())
         with self._asking:
             if self._has_ended:
@@ -67,13 +68,14 @@ class Steering:
         """`on_change` is told of each position that has changed, or None for all."""
         while self._requests:
             values, position, answer = self._requests[0]
-            try:
-                self._change(values, position)
-            except (SettingsError, DeviceError) as refusal:
-                answer.set_exception(refusal)
-            else:
-                on_change(position)
-                answer.set_result(None)
+            if answer.set_running_or_notify_cancel():
+                try:
+                    self._change(values, position)
+                except (SettingsError, DeviceError) as refusal:
+                    answer.set_exception(refusal)
+                else:
+                    on_change(position)
+                    answer.set_result(None)
             self._requests.popleft()
 
     def end(self) -> None:
@@ -81,7 +83,8 @@ class Steering:
             self._has_ended = True
         while self._requests:
             too_late = AcquisitionError("nothing was changed, since the run ended first")
-            self._requests.popleft().answer.set_exception(too_late)
+            with suppress(InvalidStateError):  # it was withdrawn
+                self._requests.popleft().answer.set_exception(too_late)
 
     def shift_of(self, position: int | None) -> Shift:
         """With None, that of the settings' own place, which a lone position shares."""
