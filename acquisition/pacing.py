@@ -77,4 +77,14 @@ class Pacing:
             lapsed_s = now_s - (self._lapse_began_s or now_s - point.due_s)
             so_far = experiment.numbers.start + frames_taken / experiment.frames
             left_s = experiment.points.time_left_s(so_far, point_s, lapsed_s)
-        return Timeline(done, len(experiment.numbers), point.index, next_s, left_s)
+        at, shape = point.index, experiment.points.shape
+        return Timeline(
+            done,
+            len(experiment.numbers),
+            at,
+            next_s,
+            left_s,
+            shape,
+            position_name=experiment.sites[at.position].name,
+            colour_name=experiment.settings.colours[at.colour] if shape.colour > 1 else "",
+        )

@@ -38,6 +38,9 @@ class Timeline(NamedTuple):
     at: Index = Index()  # the point that is being taken, or is next
     next_s: float | None = None  # until the next time point, while it is awaited
     left_s: float | None = None  # until the end, unless that depends on Stop or on triggers
+    shape: Index = Index(1, 1, 1, 1)  # how many there are along each axis
+    position_name: str = ""
+    colour_name: str = ""  # if each colour is a point of its own
 
 
 @dataclass(frozen=True)
