@@ -160,7 +160,8 @@ def validated(model: type[Model], values: Mapping[str, Any], origin: str) -> Mod
 
 def suggestion(typed: str, known: Iterable[str]) -> str:
     names = list(known)
-    close = difflib.get_close_matches(typed.lower(), names, n=1)
+    with_unit = [name for name in names if name.rpartition("_")[0] == typed and unit_of(name)]
+    close = with_unit or difflib.get_close_matches(typed.lower(), names, n=1)
     return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(names)}"
 
 
