@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -32,6 +32,27 @@ class Stream(Stored):
         return 2 * math.prod(self.block_shape)
 
 
+class FieldOfView(NamedTuple):
+    """What one frame shows of the sample. Pairs are (y, x).
+
+    A larger y or x of the stage shows what lies lower or further right in the image.
+    """
+
+    size_um: tuple[float, float]
+    offset_um: tuple[float, float] = (0.0, 0.0)  # of its centre from the stage's position
+
+    @classmethod
+    def of_pixels(
+        cls,
+        shape: tuple[float, float],
+        pixel_size_um: tuple[float, float],
+        offset_um: tuple[float, float] = (0.0, 0.0),
+    ) -> "FieldOfView":
+        rows, columns = shape
+        height_um, width_um = pixel_size_um
+        return cls((rows * height_um, columns * width_um), offset_um)
+
+
 class Geometry(Stored):
     """The shape of one kind's data, as its devices accepted it, and its place in a recording."""
 
@@ -44,6 +65,11 @@ class Geometry(Stored):
     @property
     def exposure_s(self) -> float | None:
         """How long each pixel of a frame was exposed, if cameras took it and all had the same."""
+        return None
+
+    @property
+    def field(self) -> FieldOfView | None:
+        """The part of the sample that all of a frame's images show. None without a pixel size."""
         return None
 
     @property

@@ -8,7 +8,7 @@ import h5py
 from acquisition.files.camera_layout import CameraLayout
 from acquisition.files.header import Header
 from acquisition.files.series import Series
-from acquisition.geometry import Geometry, Stream
+from acquisition.geometry import FieldOfView, Geometry, Stream
 from acquisition.kinds.cameras.reader import read_frames
 from acquisition.plan import Plan
 from acquisition.validation import Stored
@@ -42,6 +42,13 @@ class CamerasGeometry(Geometry):
     def exposure_s(self) -> float | None:
         exposures_ms = {camera.exposure_ms for camera in self.cameras}
         return exposures_ms.pop() / 1e3 if len(exposures_ms) == 1 else None
+
+    @property
+    def field(self) -> FieldOfView | None:
+        if self.pixel_size_um is None:
+            return None
+        rows, columns = zip(*(camera.frame_shape for camera in self.cameras), strict=True)
+        return FieldOfView.of_pixels((min(rows), min(columns)), self.pixel_size_um)
 
     @property
     def streams(self) -> tuple[Stream, ...]:

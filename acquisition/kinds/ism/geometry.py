@@ -11,7 +11,7 @@ from pydantic import Field
 from acquisition.errors import SettingsError
 from acquisition.files.header import Header
 from acquisition.files.series import Series
-from acquisition.geometry import Geometry, Stream
+from acquisition.geometry import FieldOfView, Geometry, Stream
 from acquisition.kinds.ism.layout import ScanLayout
 from acquisition.kinds.ism.reader import read_scans
 from acquisition.optics import KnownOptics
@@ -51,6 +51,12 @@ class ScanGeometry(Geometry):
     @property
     def blocks_per_frame(self) -> int:
         return math.ceil(self.shape[0] / self.block_lines)
+
+    @property
+    def field(self) -> FieldOfView | None:
+        if self.parked:
+            return None
+        return FieldOfView.of_pixels(self.shape, self.pixel_size_um, self.centre_um)
 
     @property
     def streams(self) -> tuple[Stream, ...]:

@@ -12,7 +12,7 @@ from acquisition.calibrations import AlignedPlane, Alignment
 from acquisition.files.camera_layout import CameraLayout
 from acquisition.files.header import Header
 from acquisition.files.series import Series
-from acquisition.geometry import Geometry, Stream
+from acquisition.geometry import FieldOfView, Geometry, Stream
 from acquisition.kinds.transim.reader import read_volumes
 from acquisition.plan import Plan
 from acquisition.validation import Stored
@@ -37,6 +37,7 @@ class PlaneGeometry(Geometry):
     pixel_size_um: tuple[float, float]
     spacing_um: float
     stagger_um: tuple[float, float]  # of each plane from the one before
+    pan_y_um: float = 0.0  # of the sweep's centre
     cameras: tuple[CameraView, ...]
     alignment: Alignment | None = None  # measured on beads, and fitted to these frames
 
@@ -44,6 +45,18 @@ class PlaneGeometry(Geometry):
     def exposure_s(self) -> float | None:
         exposures_ms = {camera.exposure_ms for camera in self.cameras}
         return exposures_ms.pop() / 1e3 if len(exposures_ms) == 1 else None
+
+    @property
+    def field(self) -> FieldOfView:
+        """The part that all the staggered planes share. The first is centred on the sweep."""
+        _, rows, columns = self.volume_shape
+        centre_px = np.array([(columns - 1) / 2, (rows - 1) / 2, 1])
+        matrices = np.array([plane.matrix for plane in self.best_alignment().planes])
+        x_px, y_px, _ = (matrices @ centre_px - centre_px).T  # of each plane's centre
+        shared = (max(rows - float(np.ptp(y_px)), 0), max(columns - float(np.ptp(x_px)), 0))
+        middle_px = [(each.min() + each.max()) / 2 for each in (y_px, x_px)]
+        y_um, x_um = np.multiply(middle_px, self.pixel_size_um).tolist()
+        return FieldOfView.of_pixels(shared, self.pixel_size_um, (self.pan_y_um + y_um, x_um))
 
     @property
     def streams(self) -> tuple[Stream, ...]:

@@ -101,7 +101,7 @@ class TransimMicroscope(Microscope):
             line_interval_s=settings.line_interval_us * 1e-6,
         )
         setups = {name: camera.configure(request) for name, camera in self.cameras.items()}
-        geometry = _geometry(rig, setups, settings.row_stretch)
+        geometry = _geometry(rig, setups, settings)
         sample_rate_hz = self.clock().rate_hz
         waveforms = volume_waveforms(rig, settings, setups, sample_rate_hz)
         powers_mw = {rig.laser_for(turn): self._set_power(turn) for turn in settings.turns()}
@@ -147,13 +147,15 @@ class TransimMicroscope(Microscope):
         )
 
 
-def _geometry(rig: TransimRig, setups: Mapping[str, CameraSetup], stretch: float) -> PlaneGeometry:
+def _geometry(
+    rig: TransimRig, setups: Mapping[str, CameraSetup], settings: TransimSettings
+) -> PlaneGeometry:
     regions = {(setup.frame_shape, setup.binning) for setup in setups.values()}
     if len(regions) > 1:
         found = ", ".join(f"{name} {setup.frame_shape}" for name, setup in setups.items())
         raise SettingsError(f"the cameras accepted different regions or binning: {found}")
     frame_shape, binning = regions.pop()
-    pixel_um = (rig.planes.pixel_um * binning * stretch, rig.planes.pixel_um * binning)
+    pixel_um = (rig.planes.pixel_um * binning * settings.row_stretch, rig.planes.pixel_um * binning)
     plane_shape = (frame_shape[0], frame_shape[1] // len(rig.cameras[0].planes))
     alignment = None
     if rig.alignment:
@@ -165,6 +167,7 @@ def _geometry(rig: TransimRig, setups: Mapping[str, CameraSetup], stretch: float
         alignment=alignment,
         spacing_um=rig.planes.spacing_um,
         stagger_um=(rig.planes.stagger_y_um, rig.planes.stagger_x_um),
+        pan_y_um=settings.pan_y_um,
         cameras=tuple(
             CameraView(
                 name=camera.name,
