@@ -11,7 +11,7 @@ from acquisition.plan import Extent, Illumination, Plan, Segment
 from acquisition.points import Index, Point, Schedule
 from acquisition.settings import MOST_POINTS, Settings
 from acquisition.signals.playing import signals_of
-from acquisition.sites import sites_of
+from acquisition.sites import reachable_sites
 from acquisition.triggering import check_trigger, trials_of
 
 
@@ -41,8 +41,6 @@ class Experiment:
         accessories.check(asked)
         self.home = asked.laid_over(found)
         self.mover = Mover(accessories, self.home)
-        if settings.z_slices > 1:
-            asked = asked.model_copy(update={"focus_um": self.home.focus_um})
         self._own_slots = [microscope.rig.colours[name].filter_slot for name in settings.colours]
         self._prepared: tuple[tuple[Settings, int | None], Sequencer] | None = None
 
@@ -50,13 +48,14 @@ class Experiment:
         tried = self._try_colours(settings, len(slots))
         self.lit_lasers = {name for sequencer in tried for name in sequencer.lit_lasers}
         self._plans = [sequencer.plan for sequencer in tried]
-        self.sites = sites_of(settings.positions, asked, self.home)
+        field = self._plans[0].geometry.field
+        self.sites = reachable_sites(settings, asked, self.home, field, accessories)
         self.points = Schedule(
             time_points=settings.time_points,
             # A trial is due at no set time: its interval counts from the edge before.
             interval_s=0.0 if settings.trigger_each_trial else settings.interval_s,
             positions=tuple(site.targets for site in self.sites),
-            z_slices=settings.z_slices,
+            z_slices=settings.slices,
             z_step_um=settings.z_step_um,
             filter_slots=slots,
             order=settings.order,
@@ -119,7 +118,7 @@ class Experiment:
         stepped: set[str] = set()
         if len(self.sites) > 1:
             stepped |= self.points.positions[0].given().keys() & set(SHIFTED)
-        if self.settings.z_slices > 1:
+        if self.settings.steps_focus:
             stepped.add("focus_um")
         if self._wheel_steps and None in self._own_slots:
             stepped.add("filter_slot")

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, model_validator
 from acquisition.calibrations import CalibrationFile, DetectorCalibration
 from acquisition.errors import SettingsError
 from acquisition.optics import KnownOptics
+from acquisition.place_settings import PLATE_SETTINGS, STACK_SETTINGS, TILE_SETTINGS
 from acquisition.settings import Settings
 from acquisition.signals.tables import Input, Output, check_tables
 from acquisition.validation import Checked, Keyword, suggestion, validated
@@ -165,6 +166,14 @@ class Rig(Checked):
             idle.add("trigger_each_trial")
         if not any(output.counter for output in self.outputs.values()):
             idle.add("stimuli")
+        if not self.stage:
+            idle |= {"positions", "hold_position", *TILE_SETTINGS, *PLATE_SETTINGS}
+        if not self.has_focus:
+            idle |= {"hold_focus", *STACK_SETTINGS}
+        if not (self.stage or self.has_focus):
+            idle.add("hold_range_um")
+        if not (self.stage or (self.has_focus and self.colours)):
+            idle.add("order")
         if not self.outputs:
             idle.add("rules")
         return idle

@@ -6,13 +6,19 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from acquisition.accessories import Positions
+from acquisition.place_settings import (
+    PLATE_SETTINGS,
+    STACK_ENDS,
+    STACK_SETTINGS,
+    TILE_SETTINGS,
+    PlaceSettings,
+)
 from acquisition.points import USUAL_ORDER
 from acquisition.quantities import split_numbers
 from acquisition.signals.rules import Rules
 from acquisition.signals.stimuli import Stimuli
 from acquisition.signals.typed import TypedTable, as_tables
-from acquisition.sites import ListedPositions
-from acquisition.validation import Checked, Keyword, NameOrPath, OneOf, Several, is_unset, listed
+from acquisition.validation import Keyword, NameOrPath, OneOf, Several, is_unset, listed
 
 MOST_POINTS = 1_000_000
 FIND = "find"  # as `live_cells`, in place of a file
@@ -33,15 +39,9 @@ Spots = Annotated[tuple[LiveSpot, ...], BeforeValidator(as_tables)]
 _EmptyIfUnset = BeforeValidator(lambda value: "" if is_unset(value) else value)
 
 
-class ExperimentSettings(Checked):
+class ExperimentSettings(PlaceSettings):
     """What a recording steps through: time points, positions, slices and colours."""
 
-    positions: ListedPositions = Field(
-        (),
-        max_length=10_000,
-        title="Positions",
-        description="Visit these places, each with its name, stage_x_um, stage_y_um and focus_um.",
-    )
     order: Annotated[str, OneOf(ORDERS)] = Field(
         USUAL_ORDER,
         title="Order",
@@ -59,20 +59,6 @@ class ExperimentSettings(Checked):
         le=1000,
         title="Hold within",
         description="Holding moves the focus and the stage at most this far from their start.",
-    )
-    z_slices: int = Field(
-        1,
-        ge=1,
-        le=2000,
-        title="Slices",
-        description="A z-stack has this many slices, centred on the focus.",
-    )
-    z_step_um: float = Field(
-        0.5,
-        ge=0.01,
-        le=1000,
-        title="z step",
-        description="The slices of a z-stack are this far apart.",
     )
     time_points: int = Field(
         1,
@@ -168,7 +154,9 @@ class Settings(Positions, ExperimentSettings):
         "Light": ("laser_mw", "filter_slot"),
         "Position": ("focus_um", "stage_x_um", "stage_y_um"),
         "Colours": ("colours", "colour_mw", "alternate_colours"),
-        "Stack": ("z_slices", "z_step_um"),
+        "Stack": STACK_SETTINGS,
+        "Tiles": TILE_SETTINGS,
+        "Plate": PLATE_SETTINGS,
         "Hold": ("hold_focus", "hold_position", "hold_range_um"),
         "Time": ("time_points", "interval_s", "order", "wait_for_trigger", "trigger_each_trial"),
         "Notes": ("comment",),
@@ -178,6 +166,8 @@ class Settings(Positions, ExperimentSettings):
         {
             *Positions.model_fields,
             "positions",
+            *PLATE_SETTINGS,
+            *STACK_ENDS,
             "comment",
             "stimuli",
             "rules",
@@ -235,12 +225,18 @@ class Settings(Positions, ExperimentSettings):
 
     def duration_s(self, frames: int, frame_s: float) -> float:
         """Without the time that moving and switching the light take."""
-        point_s = self.z_slices * max(len(self.colours), 1) * frames * frame_s
-        return (self.time_points - 1) * max(self.interval_s, point_s) + point_s
+        time_point_s = self.slices * max(len(self.colours), 1) * frames * frame_s
+        lapses = 1
+        if self.order.startswith("p"):  # each site has its whole time-lapse in turn
+            lapses = self.site_count
+        else:
+            time_point_s *= self.site_count
+        lapse_s = (self.time_points - 1) * max(self.interval_s, time_point_s) + time_point_s
+        return lapses * lapse_s
 
     @property
     def points(self) -> int:
-        stops = self.time_points * max(len(self.positions), 1) * self.z_slices
+        stops = self.time_points * self.site_count * self.slices
         if self.alternate_colours:
             return stops
         return stops * max(len(self.colours), 1)

@@ -26,7 +26,7 @@ def keys_of_rig(rig: Rig) -> Sections:
     """Only those that can do something on it, with the values of its file."""
     idle = set(rig.idle_settings)
     if not rig.has_focus:
-        idle |= {"focus_um", "z_slices", "z_step_um"}
+        idle.add("focus_um")
     if not rig.stage:
         idle |= {"stage_x_um", "stage_y_um"}
     if not rig.filter_wheel:

@@ -214,7 +214,7 @@ def _shape_of(settings: Settings, plan: Plan) -> Shape:
     streams = plan.geometry.cell_streams
     if not streams:
         raise SettingsError("live cells are read from cameras, and this microscope has none")
-    if settings.z_slices > 1 or len(settings.colours) > 1:
+    if settings.slices > 1 or len(settings.colours) > 1:
         raise SettingsError("live cells need the same picture in every frame: one slice and colour")
     blank = {stream.name: np.empty(stream.block_shape, np.uint16) for stream in streams}
     planes = plan.geometry.split(blank)
