@@ -47,10 +47,18 @@ class PlaceSettings(Checked):
         "", title="Wells", description="Visit these wells of the plate, as in 'A1:B3, C5'."
     )
     a1_x_um: float | None = Field(
-        None, ge=-2e5, le=2e5, title="A1 x", description="The stage's x at the centre of well A1."
+        None,
+        ge=-2e5,
+        le=2e5,
+        title="A1 x",
+        description="The centre of well A1 is at this x of the stage.",
     )
     a1_y_um: float | None = Field(
-        None, ge=-2e5, le=2e5, title="A1 y", description="The stage's y at the centre of well A1."
+        None,
+        ge=-2e5,
+        le=2e5,
+        title="A1 y",
+        description="The centre of well A1 is at this y of the stage.",
     )
     plate_rotation_deg: float = Field(
         0.0,
