@@ -17,6 +17,7 @@ from app.analysis import ANALYSES, LiveAnalysis, PiecewiseAnalysis
 from app.registry import Lazy, Registry
 
 if TYPE_CHECKING:
+    from app.focusing import MakeGauge
     from app.gui.live.panel import Panel
     from app.instrument.self_test.dark_run import DarkRun, Step
     from app.rigs.devices import OpenDevices
@@ -49,6 +50,7 @@ class Kind:
     # Given the rig's file, says in a clause why a saved calibration cannot be that rig's.
     calibration_misfit: Lazy[Callable[[Any], str | None]] | None = None
     tuning: Lazy["Tune"] | None = None  # finds the best timing of its galvos
+    focus_gauge: Lazy["MakeGauge"] | None = None  # tells autofocus how well a frame is focused
 
     @property
     def piecewise_analyses(self) -> list[str]:

@@ -4,20 +4,16 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from acquisition.accounting import Status
 from acquisition.errors import AcquisitionError, FileError
 from acquisition.files.atomic import check_name, save_bytes
-from acquisition.run import Run
 from acquisition.validation import AnyPath, as_path
-from app.errors import Cancelled
 from app.jobs.figures import page, png_of
 from app.live.record import OpenRig
+from app.live.script_sweeps import play_sweep
 from app.rigs.editing import is_editable, save_in_rig
 from app.rigs.files import load_rig
 from app.tuning import REACH_US, GalvoTuning
 from reconstruction.progress import OnProgress, ignore_progress
-
-_POLL_S = 0.05
 
 
 def tune_galvos(
@@ -63,7 +59,7 @@ def tune_galvos(
         check_name(picture, overwrite=overwrite)
     chosen = file.rig.settings_with(settings or {})
     with OpenRig()._connected(file, None) as opened:
-        play = partial(_play, opened, on_progress or ignore_progress)
+        play = partial(play_sweep, opened, on_progress or ignore_progress)
         found = tune(opened._microscope, chosen, play, reach_us)
     if found.problem:
         raise AcquisitionError(found.problem)
@@ -72,18 +68,6 @@ def tune_galvos(
     if save and is_editable(file.origin):
         save_in_rig(file.origin, found.rig_values)
     return found
-
-
-def _play(opened: OpenRig, on_progress: OnProgress, run: Run, sweep: int, sweeps: int) -> None:
-    on_progress(sweep / sweeps)  # the last chance to cancel in the dark
-    with opened._playing(run):
-        outcome = None
-        while outcome is None:
-            outcome = run.wait(_POLL_S)
-            done = run.progress().frames / (run.plan.frames or 1)
-            on_progress((sweep + done) / sweeps)
-    if outcome.status is Status.STOPPED:
-        raise Cancelled
 
 
 def _drawn(found: GalvoTuning) -> bytes:

@@ -19,4 +19,5 @@ CAMERAS = Kind(
     preview=Lazy("app.kinds.cameras.preview:SensorPreview"),
     analyses=(CAMERA_VIEW,),
     rig_from=Lazy("app.kinds.cameras.from_micromanager:rig_text"),
+    focus_gauge=Lazy("app.kinds.cameras.focus_gauge:gauge"),
 )

@@ -21,4 +21,5 @@ ISM = Kind(
     result_job="reconstruct",
     calibration_misfit=Lazy("app.kinds.ism.saved_response:misfit"),
     panel=Lazy("app.gui.kinds.ism.panel:IsmPanel"),
+    focus_gauge=Lazy("app.kinds.ism.focus_gauge:gauge"),
 )

@@ -21,4 +21,5 @@ TRANSIM = Kind(
     result_job="reconstruct",
     panel=Lazy("app.gui.kinds.transim.panel:TransimPanel"),
     tuning=Lazy("app.kinds.transim.tuning:tune"),
+    focus_gauge=Lazy("app.kinds.transim.focus_gauge:gauge"),
 )
