@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,13 +20,15 @@ from app.kind import Kind
 from app.live.neurons.starting import live_cells_of
 from app.live.observing import observers_of
 from app.live.running import POLL_S, Running, to_each
+from app.live.script_sweeps import play_sweep
 from app.log import keeping_log, log
 from app.rigs.devices import open_microscope
 from app.rigs.files import RigFile, load_rig
 from drivers.errors import DeviceError
-from reconstruction.progress import OnProgress
+from reconstruction.progress import OnProgress, ignore_progress
 
 if TYPE_CHECKING:
+    from app.focusing import FoundFocus
     from app.live.result import ScriptResult
 
 _ENDING_PATIENCE_S = 3.0
@@ -90,6 +93,40 @@ class OpenRig:
                 running.outcome = running.finish()
         if saving:
             running.outcome = saving.told_in(running.outcome)
+
+    def autofocus(
+        self,
+        range_um: float | None = None,
+        *,
+        on_progress: OnProgress | None = None,
+        **settings: Any,
+    ) -> "FoundFocus":
+        """Move the focus to where the specimen is sharpest. If none is found, it goes back.
+
+        Args:
+            range_um: How far the focus may go either way. Without it, the optics decide.
+            on_progress: It is given the share that is done, and cancels by raising.
+            **settings: Changes to the rig's settings, as for `run`. The first colour is used.
+
+        Returns:
+            Its `focus_um`, which is None if nothing was found, a `message`, and the curve.
+
+        Raises:
+            AcquisitionError: It was refused before anything moved or lit, or a device failed.
+
+        Example:
+            >>> with photonloom.open_rig("sim-cameras") as rig:
+            ...     found = rig.autofocus(5, focus_um=3, stage_x_um=2000, rows=64, rate_hz=40)
+            >>> abs(found.focus_um) < 0.2
+            True
+        """
+        from app.live.autofocus import find_focus  # a plain recording starts sooner
+
+        if self._run:
+            raise AcquisitionError("this rig is running already")
+        chosen = self._microscope.rig.settings_with(settings)
+        play = partial(play_sweep, self, on_progress or ignore_progress)
+        return find_focus(self._kind, self._microscope, chosen, play, range_um)
 
     def _experiment(self, changes: Mapping[str, object], frames: int | None) -> Experiment:
         return Experiment(self._microscope, self._microscope.rig.settings_with(changes), frames)
