@@ -3,21 +3,20 @@
 import contextlib
 import threading
 import time
-from dataclasses import replace
+from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
-from acquisition.accessories import Positions
 from acquisition.errors import AcquisitionError
 from acquisition.experiment import Experiment
-from acquisition.microscope import Microscope
-from acquisition.preview import Onlooker
-from acquisition.progress import Light, State
+from acquisition.progress import Light
 from acquisition.run import Run
 from app.endings.signals import StopRequest, stop_requests
 from app.errors import Cancelled, describe
 from app.instrument.check import check
 from app.live import messages
+from app.live.hosted_rig import HostedRig
+from app.live.hosted_run import HostedRun, set_output
 from app.live.mail import LiveMail
 from app.live.messages import (
     Calibrate,
@@ -31,13 +30,10 @@ from app.live.messages import (
     Try,
     Tune,
 )
-from app.live.neurons.relay import Relay
-from app.live.observing import observers_of
 from app.log import log
 from app.processes.child import Child
 from app.processes.link import Backlog, PipeEnd, Sender, receive_until_closed
-from app.rigs.devices import darken, open_microscope
-from app.rigs.files import RigFile, calibrated, load_rig
+from app.rigs.devices import darken
 from app.tuning import REACH_US
 from drivers.errors import DeviceError
 
@@ -59,26 +55,6 @@ def start_host(mail: LiveMail) -> Child:
     )
 
 
-class _Current(NamedTuple):
-    """The run that has not been seen to its end yet, and the command that started it."""
-
-    run: Run
-    command: Start
-    number: int = 0
-    relay: Relay | None = None  # a tuning's sweep has none
-
-
-def _resumed(live: _Current) -> Start:
-    """The live view as it was before a change that was refused."""
-    # Its moves were made already, and a hand may have moved things since.
-    settings = live.command.settings | Positions().model_dump()
-    # Its stimuli would start anew, and the refused change may have been to end them or the rules.
-    settings |= {"stimuli": (), "rules": ()}
-    if live.relay and live.relay.cells and live.relay.cells.found_in:
-        settings["live_cells"] = str(live.relay.cells.found_in)
-    return replace(live.command, settings=settings)
-
-
 class _Server:
     """One thread listens, and acts on Stop at once. The main thread obeys all else in turn."""
 
@@ -87,10 +63,8 @@ class _Server:
         self._mail = mail
         self._signalled = signalled
         self._commands = Backlog(messages.command_supersedes)
-        self._devices = contextlib.ExitStack()
-        self._file: RigFile | None = None
-        self._microscope: Microscope | None = None
-        self._current: _Current | None = None
+        self._rig = HostedRig(self._tell)
+        self._current: HostedRun | None = None
         self._number = 0  # of the command in hand, which also numbers the run that it starts
         self._stop_number = 0
         self._state_told_s = 0.0
@@ -112,7 +86,7 @@ class _Server:
             if ended:
                 self._end_run()
             if self._current:
-                self._tell_progress(self._current)
+                self._tell_all(self._current.reports(self._number))
             is_stale = time.monotonic() - self._state_told_s > _STATE_PERIOD_S
             # How a run ended is told before the state that follows it.
             is_ending = self._current is not None and self._under_way() is None
@@ -123,7 +97,7 @@ class _Server:
         try:
             self._end_run()
         finally:
-            self._close_rig()
+            self._rig.close()
 
     def _hear(self, numbered: Numbered) -> None:
         self._commands.put(numbered)
@@ -134,7 +108,7 @@ class _Server:
 
     def _stop_at_once(self) -> None:
         current = self._current
-        microscope = self._microscope
+        microscope = self._rig.microscope
         if current:
             current.run.stop()
         if microscope and microscope.lasers.light is Light.BLANKED:  # between two live runs
@@ -147,8 +121,7 @@ class _Server:
         return leaving or self._stop_number > self._number
 
     def _under_way(self) -> Start | None:
-        """A recording counts until its file is closed, a live view until it is told to stop."""
-        if self._current and (self._current.run.active or self._current.command.path):
+        if self._current and self._current.is_under_way:
             return self._current.command
         return None
 
@@ -172,7 +145,7 @@ class _Server:
             self._end_run()
         self._attempt(command)
         if earlier and live_goes_on and not (self._current or self._is_stopped()):
-            self._attempt(_resumed(earlier))
+            self._attempt(earlier.resumed())
         if live_goes_on and not self._current:
             self._attempt(Stop())
 
@@ -185,69 +158,63 @@ class _Server:
             self._tell(messages.Refused(command, describe(error)))
 
     def _do(self, command: messages.Command) -> None:
-        microscope = self._microscope
-        if isinstance(command, OpenRig):
-            self._open(command)
-        elif isinstance(command, Darken):
-            self._close_rig()
-            self._tell(messages.RigClosed(command.file, darken(command.file)))
-        elif isinstance(command, Check):
-            self._close_rig()
-            for finding in check(
+        match command:
+            case OpenRig():
+                self._rig.open(self._number, command)
+            case Darken():
+                self._rig.close()
+                self._tell(messages.RigClosed(command.file, darken(command.file)))
+            case Check():
+                self._check(command)
+            case Stop() if self._rig.microscope:
+                self._rig.microscope.lasers.switch_all_off()
+            case Calibrate():
+                self._rig.calibrate(command.values)
+            case messages.SetOutput():
+                set_output(self._current, command)
+            case Try():
+                self._announce(self._experiment(command.settings, None))
+            case Start():
+                self._start(command)
+            case Tune():
+                self._tune(command)
+
+    def _check(self, command: Check) -> None:
+        self._rig.close()
+        self._tell_all(
+            check(
                 command.rig, command.folder, exercise=command.exercise, should_stop=self._is_stopped
-            ):
-                self._tell(finding)
-        elif isinstance(command, Stop):
-            if microscope:
-                microscope.lasers.switch_all_off()
-        elif microscope is None:
-            raise AcquisitionError("no rig is open")
-        elif isinstance(command, Calibrate):
-            self._microscope = replace(microscope, rig=calibrated(microscope.rig, command.values))
-        elif isinstance(command, messages.SetOutput):
-            self._set_output(command)
-        elif isinstance(command, Try):
-            settings = microscope.rig.settings_with(command.settings)
-            self._announce(Experiment(microscope, settings, None))
-        elif isinstance(command, Start):
-            settings = microscope.rig.settings_with(command.settings)
-            self._start(Experiment(microscope, settings, command.frames), command)
-        elif isinstance(command, Tune):
-            assert self._file
-            tune = self._file.kind.load_tuning()
-            settings = microscope.rig.settings_with(command.settings)
-            play = partial(self._play_sweep, command)
-            self._tell(messages.Tuned(tune(microscope, settings, play, REACH_US)))
+            )
+        )
 
-    def _set_output(self, command: messages.SetOutput) -> None:
-        current = self._current
-        is_under_way = current and current.number == command.run and current.run.active
-        if not (current and current.relay and is_under_way):
-            raise AcquisitionError(f"'{command.name}' was not set, since its run had ended")
-        if not current.run.set_output(command.name, command.level):
-            raise AcquisitionError(f"'{command.name}' was not set, since no frame was being taken")
+    def _experiment(self, settings: dict[str, Any], frames: int | None) -> Experiment:
+        _, microscope = self._rig.opened()
+        return Experiment(microscope, microscope.rig.settings_with(settings), frames)
 
-    def _start(self, experiment: Experiment, command: Start) -> None:
-        assert self._file
-        post = partial(self._mail.post, self._number, keep_in=command.keep_in)
-        onlooker = Onlooker(post, self._mail.wants_every_frame)
-        relay = Relay(self._number, experiment, command.keep_cells_as)
-        preview = self._file.kind.preview_into(onlooker)
-        observers = observers_of(self._file.kind, experiment)
-        run = Run(experiment, command.path, preview, relay.cells, relay.hear, observers)
+    def _start(self, command: Start) -> None:
+        kind, _ = self._rig.opened()
+        experiment = self._experiment(command.settings, command.frames)
         # In this order, a Stop either finds the run or is found here.
-        self._current = _Current(run, command, self._number, relay)
+        self._current = HostedRun.watched(kind, experiment, command, self._number, self._mail)
+        run = self._current.run
         if self._is_stopped():
             run.stop()
         run.start()
         self._announce(experiment)
         self._tell(messages.Started(self._number, run.plan, command))
 
+    def _tune(self, command: Tune) -> None:
+        kind, microscope = self._rig.opened()
+        tune = kind.load_tuning()
+        settings = microscope.rig.settings_with(command.settings)
+        play = partial(self._play_sweep, command)
+        self._tell(messages.Tuned(tune(microscope, settings, play, REACH_US)))
+
     def _play_sweep(self, command: Tune, run: Run, sweep: int, sweeps: int) -> None:
         """No other command is obeyed meanwhile, but Stop ends it like any run."""
         title = f"Tuning, sweep {sweep + 1} of {sweeps}"
         start = Start(command.settings, frames=run.plan.frames, title=title)
-        self._current = _Current(run, start)  # first, so a Stop either finds it or is found here
+        self._current = HostedRun(run, start)  # first, so a Stop either finds it or is found here
         try:
             if not self._is_stopped():
                 run.start()
@@ -262,67 +229,27 @@ class _Server:
     def _announce(self, experiment: Experiment) -> None:
         self._tell(messages.Planned(experiment.plan, experiment.first_sequencer.chart))
 
-    def _tell_progress(self, current: _Current) -> None:
-        self._tell(current.run.progress())
-        self._tell_news(current, is_last=False)
-        if current.relay and current.run.plan.signals.outputs:
-            self._tell(messages.OutputLevels(self._number, current.run.output_levels()))
-
-    def _tell_news(self, current: _Current, *, is_last: bool) -> None:
-        if current.relay:
-            frames = current.run.progress().frames
-            for news in current.relay.news(frames, is_running=current.run.active, is_last=is_last):
-                self._tell(news)
+    def _tell_all(self, events: Iterable[messages.Event]) -> None:
+        for event in events:
+            self._tell(event)
 
     def _tell_state(self) -> None:
         self._state_told_s = time.monotonic()
-        microscope = self._microscope
+        microscope = self._rig.microscope
         under_way = self._under_way()
         light = microscope.lasers.light if microscope else Light.UNKNOWN
         positions = None
-        if microscope and self._is_at_rest():
+        if microscope and (self._current is None or self._current.leaves_devices_still):
             with contextlib.suppress(DeviceError):  # the next run reports it
                 positions = microscope.accessories.positions()
         self._tell(messages.HostState(self._number, bool(microscope), under_way, light, positions))
 
-    def _is_at_rest(self) -> bool:
-        if self._current is None:
-            return True
-        run, command, *_ = self._current
-        return not command.path and run.progress().state is State.RUNNING
-
-    def _open(self, command: OpenRig) -> None:
-        self._close_rig()
-        file = command.as_loaded or load_rig(command.rig)
-        with contextlib.ExitStack() as devices:
-            microscope = devices.enter_context(open_microscope(file, command.faults))
-            positions = microscope.accessories.positions()
-            self._devices = devices.pop_all()
-        self._file = file
-        self._microscope = microscope
-        has_focus = microscope.accessories.focus is not None
-        self._tell(messages.RigOpened(self._number, file, positions, has_focus))
-
-    def _close_rig(self) -> None:
-        file = self._file
-        self._file = None
-        self._microscope = None
-        problem = ""
-        try:
-            self._devices.close()
-        except Exception as error:
-            log.exception("closing the rig failed")
-            problem = describe(error)
-        if file:
-            self._tell(messages.RigClosed(file, problem))
-
     def _end_run(self) -> None:
-        if self._current:
-            run, command, *_ = self._current
-            outcome = run.finish()
-            self._tell_news(self._current, is_last=True)
+        if current := self._current:
+            outcome = current.run.finish()
+            self._tell_all(current.news(is_last=True))
             self._current = None
-            self._tell(messages.Ended(outcome, run.progress(), command.path))
+            self._tell(messages.Ended(outcome, current.run.progress(), current.command.path))
 
 
 def _serve(incoming: PipeEnd, outgoing: PipeEnd, mail: LiveMail) -> None:
