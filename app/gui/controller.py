@@ -1,54 +1,32 @@
 """What the buttons ask of the microscope, and how the window follows its answers."""
 
 from collections.abc import Mapping
-from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
 from acquisition.accessories import Positions
-from acquisition.accounting import Status
 from acquisition.errors import AcquisitionError
-from acquisition.progress import Light, Progress, State
+from acquisition.progress import Progress, State
 from app.errors import describe
-from app.gui.calibrations import Calibrations
 from app.gui.controls import ControlBar
-from app.gui.findings_dialog import FindingsDialog
-from app.gui.live.health import Health
 from app.gui.live.setup import Setup
+from app.gui.mode import Mode
+from app.gui.rig_link import NO_RIG_TEXT, RigLink
+from app.gui.run_status import RunStatus
 from app.gui.session import Session
-from app.gui.widgets import MessageLabel, plain_label
-from app.instrument.check import REPORT, Finding
+from app.gui.widgets import MessageLabel
+from app.instrument.check import Finding
 from app.live import messages
 from app.live.reports import Report, WorkerReady
 from app.live.result import PendingResult
 from app.live.workers import PictureLost
-from app.rigs.files import RigFile
 from app.rigs.settings_files import for_live_view, in_first_colour
-from app.wording import describe_recording
+
+__all__ = ["Controller", "Mode"]
 
 _NO_MOVES = Positions().model_dump()
-
-
-class Mode(Enum):
-    """What the user last asked for, until the microscope has answered everything."""
-
-    NO_RIG = auto()
-    IDLE = auto()
-    LIVE = auto()
-    SNAP = auto()
-    RECORDING = auto()
-    TUNING = auto()
-
-    @property
-    def is_running(self) -> bool:
-        return self in (Mode.LIVE, Mode.SNAP, Mode.RECORDING, Mode.TUNING)
-
-    @property
-    def locks_settings(self) -> bool:
-        """Whether the rig and its settings must stay as they are until it has ended."""
-        return self in (Mode.RECORDING, Mode.TUNING)
 
 
 class Controller(QObject):
@@ -72,22 +50,22 @@ class Controller(QObject):
         self._live_once_open = demo
         self._running: messages.Started | None = None
         self._live_settings: dict[str, Any] = {}  # as last asked for, less any moves
-        self._file: RigFile | None = None
         self._answered = 0  # the number of the last command dealt with
-        self._loss = ""  # what a dead microscope process cost, until the rig is open again
-        self._may_be_lit: dict[str, str] = {}  # why, by the rig that could not be closed
         self._refusal = ""
         self._has_untried_change = False
         self.mode = Mode.NO_RIG
-        self.status = plain_label("No rig is open")
-        self.device = plain_label()
-        self.health = Health()
-        self.findings = FindingsDialog(controls)
         self.session = Session(self)
-        self.calibrations = Calibrations(self.session, message)
+        self._status = RunStatus(controls.laser, message)
+        self.status = self._status.label
+        self.device = self._status.device
+        self.health = self._status.health
+        self._rig = RigLink(controls, self.session, message, self.status)
+        self.findings = self._rig.findings
+        self.calibrations = self._rig.calibrations
+        self._rig.connecting.connect(self._rig_connecting)
         self.session.received.connect(self._receive)
         self.session.microscope_died.connect(self._microscope_died)
-        self.session.microscope_silent.connect(self._microscope_silent)
+        self.session.microscope_silent.connect(self._status.tell_of_silence)
         controls.rig_chosen.connect(self._choose_rig)
         controls.live.clicked.connect(self._go_live)
         controls.snap.clicked.connect(self._snap)
@@ -102,15 +80,10 @@ class Controller(QObject):
 
     def open(self, rig: str, faults: dict[str, int]) -> None:
         self.rig_leaving.emit()
-        if not self._controls.shown_rig:
-            self._controls.laser.show_light(Light.UNKNOWN)
-        self._controls.show_rig(rig)
-        self._controls.simulated.setVisible(False)
+        self._rig.show_choice(rig)
         self._set_mode(Mode.NO_RIG)
         self._setup.forget_rig()
-        if not self._loss:
-            self._message.say("")
-        self._connect(faults)
+        self._rig.open(faults)
 
     def record(self, name: str = "", changes: Mapping[str, object] | None = None) -> Path | None:
         """The experiment as it is set; or with `changes` to the live view, one frame a point."""
@@ -144,19 +117,13 @@ class Controller(QObject):
 
     def _pending_result(self, recording: Path) -> PendingResult | None:
         out = self._setup.recording.result_path(recording)
-        if out is None or self._file is None:
+        if out is None or self._rig.file is None:
             return None
         options = self.session.workers.own_orders.options
-        return PendingResult(self._file.kind, recording, out, options)
+        return PendingResult(self._rig.file.kind, recording, out, options)
 
-    def _connect(self, faults: dict[str, int], as_loaded: RigFile | None = None) -> None:
-        if as_loaded is None:
-            self._file = None
-            self.calibrations.forget()
-        self.status.setText("Opening the rig…")
+    def _rig_connecting(self) -> None:
         self.health.label.clear()
-        self.session.send(messages.OpenRig(self._controls.shown_rig, faults, as_loaded))
-        self.session.set_busy(True)
         self.rig_changed.emit(None)
 
     def _choose_rig(self, rig: str) -> None:
@@ -168,14 +135,9 @@ class Controller(QObject):
         self.open(rig, {})
 
     def _check(self, *, exercise: bool) -> None:
-        rig = self._controls.shown_rig
-        folder = self._setup.recording.folder_path().absolute()
-        self.findings.begin(rig)
         self._live_once_open = False
         self._set_mode(Mode.NO_RIG)
-        self.session.send(messages.Check(rig, folder, exercise))
-        self._connect({})
-        self.status.setText("Checking the rig…")
+        self._rig.check(self._setup.recording.folder_path().absolute(), exercise=exercise)
 
     def _go_live(self) -> None:
         if self._setup.commit():
@@ -233,18 +195,12 @@ class Controller(QObject):
         if self.mode in (Mode.LIVE, Mode.SNAP):
             self._set_mode(Mode.IDLE)  # at once, so that a change of setting cannot restart it
         elif self.mode is Mode.NO_RIG and is_given_up:
-            self._connect({}, self._file)  # which is the only way to reach its lasers
+            self._rig.reconnect()  # which is the only way to reach its lasers
 
     def _set_mode(self, mode: Mode) -> None:
         self.mode = mode
-        controls = self._controls
-        controls.live.setEnabled(mode is Mode.IDLE)
-        for start in (controls.snap, controls.record):
-            start.setEnabled(mode in (Mode.IDLE, Mode.LIVE))
-        controls.mark.setEnabled(mode is Mode.RECORDING)
-        for widget in (controls.rig, self.findings.exercise):
-            widget.setEnabled(not mode.locks_settings)
-        controls.check.setEnabled(not mode.locks_settings and bool(controls.shown_rig))
+        self._controls.show_mode(mode)
+        self.findings.exercise.setEnabled(not mode.locks_settings)
         self._setup.set_enabled(not mode.locks_settings)
         self.session.set_busy(mode.is_running)
         self.mode_changed.emit(mode)
@@ -258,18 +214,14 @@ class Controller(QObject):
             case messages.RigOpened(number=self.session.opening_number):
                 self._rig_opened(message)
             case messages.RigClosed():
-                self._rig_closed(message)
+                self._rig.note_closed(message)
             case messages.Planned() if self.mode is not Mode.NO_RIG:
                 self._setup.show_plan(message.plan)
             case messages.Started():
                 self._running = message
-                self.health.begin()
-                if warnings := message.plan.signals.warnings:
-                    self._message.say(" ".join(warnings), warn=True)
+                self._status.begin(message)
             case Finding():
-                self.findings.add(message)
-                if message.part == REPORT:  # Esc may have closed the dialog
-                    self._message.say(self.findings.summary(), warn=not self.findings.all_good)
+                self._rig.show_finding(message)
             case messages.Ended():
                 self._run_ended(message)
             case messages.Refused():
@@ -279,23 +231,11 @@ class Controller(QObject):
             case WorkerReady():
                 self.device.setText(f"Computing on {message.device}")
             case PictureLost():
-                self._picture_lost(message)
-
-    def _rig_closed(self, closed: messages.RigClosed) -> None:
-        self._controls.laser.show_rig(None)
-        origin = closed.file.origin
-        if closed.problem:
-            self._may_be_lit[origin] = f"The light of {origin} may be on: {closed.problem}."
-            self._message.say(self._may_be_lit[origin], warn=True)
-        elif self._may_be_lit.pop(origin, None):
-            self._message.say(f"The light of {origin} is now off.")
+                self._status.tell_of_lost_picture(message)
 
     def _rig_opened(self, opened: messages.RigOpened) -> None:
-        self._file = opened.file
         rig = opened.file.rig
-        self._controls.simulated.setVisible(rig.simulated)
-        self._controls.laser.show_rig(rig)
-        self._controls.laser.show_light(Light.OFF)
+        self._rig.note_opened(opened.file)
         self.rig_changed.emit(opened.file)  # first, since its panel may add settings
         is_reconnected = self._setup.has_rig_like(rig)
         self._setup.show_rig(rig, opened.positions, has_focus=opened.has_focus)
@@ -304,7 +244,7 @@ class Controller(QObject):
         self.status.setText("Ready")
         if not self.device.text():
             self.device.setText("Starting the reconstruction…")
-        self._tell_what_is_dark(opened.file)
+        self._rig.tell_what_is_dark(opened.file)
         self.calibrations.restore_to(self._controls.shown_rig, opened.file.rig)
         if self._live_once_open and rig.simulated:
             self._restart_live()
@@ -312,47 +252,21 @@ class Controller(QObject):
             self._set_mode(Mode.IDLE)
             self._try_settings()
 
-    def _tell_what_is_dark(self, opened: RigFile) -> None:
-        """Opening a rig makes it dark, but says nothing of another that could not be closed."""
-        was_unsure = self._may_be_lit.pop(opened.origin, "")
-        sentences = list(self._may_be_lit.values())
-        if self._loss or was_unsure:
-            has_light = opened.rig.lasers or opened.rig.shutter
-            state = "open again, and dark" if has_light else "open again"
-            sentences += [self._loss or was_unsure, f"{opened.rig.name} is {state}."]
-        self._loss = ""
-        if sentences:
-            self._message.say(" ".join(sentences), warn=True)
-
     def _show_refusal(self, refused: messages.Refused) -> None:
         if isinstance(refused.command, messages.Start | messages.Try):
             self._setup.mark_refused(refused.message)
         elif isinstance(refused.command, messages.Check):
             self.findings.add(Finding("check", False, refused.message))
-        sentences = [*self._may_be_lit.values(), self._loss, refused.message]
-        self._refuse(" ".join(filter(None, sentences)))
+        self._refuse(" ".join([*self._rig.worries, refused.message]))
 
     def _show_progress(self, progress: Progress) -> None:
         if self._running is None:
             return
-        path = self._running.command.path
         self._controls.laser.show_light(progress.light, progress.laser_mw)
         if progress.state is State.RUNNING or progress.frames:
             self._setup.moves.note_made(self._running.command.settings)
-        if self.mode is Mode.NO_RIG:
-            return
-        doing = "Snap" if self._running.command.frames else "Live"
-        if path:
-            doing = f"Recording {path.name}"
-        if progress.state is not State.RUNNING:
-            doing = progress.state.capitalize()
-        doing = self._running.command.title or doing
-        planned = f" of {progress.planned_frames}" if progress.planned_frames else ""
-        self.status.setText(f"{doing}: {progress.frames}{planned} frames. {progress.warning}")
-        if path or not self._running.command.frames:
-            self.health.show(progress, self._running.plan)
-        else:
-            self.health.label.clear()  # a snap has no rates
+        if self.mode is not Mode.NO_RIG:
+            self._status.show(progress, self._running)
 
     def _run_ended(self, ended: messages.Ended) -> None:
         self._show_progress(ended.progress)
@@ -360,16 +274,9 @@ class Controller(QObject):
         self._running = None
         if self.mode is Mode.TUNING:  # which reports its own failures
             return
-        status = ended.outcome.status
+        self._status.tell_ending(ended, was_snap=was_snap)
         if ended.path:
-            warn = status is Status.FAILED or bool(ended.outcome.reason)
-            warn = warn or bool(ended.outcome.warnings)
-            self._message.say(describe_recording(ended.path, ended.outcome), warn=warn)
-            self.recorded.emit(ended.path, status)
-        elif was_snap and status not in (Status.COMPLETE, Status.STOPPED):
-            self._message.say(f"The snap failed: {ended.outcome.reason}", warn=True)
-        elif status is Status.FAILED:
-            self._message.say(f"The live view failed: {ended.outcome.reason}", warn=True)
+            self.recorded.emit(ended.path, ended.outcome.status)
 
     def _follow(self, state: messages.HostState) -> None:
         running = state.running
@@ -378,7 +285,7 @@ class Controller(QObject):
         if self._running is None:
             self._controls.laser.show_light(state.light)
         if not state.rig_open:
-            self.status.setText("No rig is open")
+            self.status.setText(NO_RIG_TEXT)
             self.session.set_busy(False)
             mode = Mode.NO_RIG
         elif running is None:
@@ -407,32 +314,10 @@ class Controller(QObject):
             self._setup.put_back(running, asked)
 
     def _microscope_died(self, worth_reopening: bool) -> None:
-        loss = "The microscope's process ended unexpectedly."
-        if self._running and (path := self._running.command.path):
-            loss += f" {path} was interrupted; the job recover repairs it."
+        recording = self._running.command.path if self._running else None
+        if recording:
             self._setup.come_back_from(["focus_um"])  # a stack may have left it anywhere
-        self._loss = self._loss or loss
         self._running = None
         self._live_once_open = False
-        self._controls.laser.show_light(Light.UNKNOWN)
         self._set_mode(Mode.NO_RIG)
-        if worth_reopening:
-            advice = "Reconnecting, to turn the lasers off…"
-            self._connect({}, self._file)
-        else:
-            advice = "It keeps doing so. Check that the laser is off; Stop tries again."
-            self.status.setText("No rig is open")
-            self.findings.finish()
-        self._message.say(f"{self._loss} {advice}", warn=True)
-
-    def _microscope_silent(self) -> None:
-        self._controls.laser.show_light(Light.UNKNOWN)
-        self.health.label.clear()
-        self.status.setText("The microscope is not answering. Stop replaces its process.")
-
-    def _picture_lost(self, lost: PictureLost) -> None:
-        if lost.is_replaced:
-            self.device.setText("Restarting the reconstruction…")
-        else:
-            self.device.setText("No reconstruction")
-            self._message.say("The live reconstruction keeps ending unexpectedly.", warn=True)
+        self._rig.note_death(recording, worth_reopening=worth_reopening)

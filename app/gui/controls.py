@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from app.gui.mode import Mode
 from app.gui.stop_guard import StopGuard
 from app.gui.widgets import (
     WARNING_COLOUR,
@@ -103,6 +104,14 @@ class ControlBar(QToolBar):
         layout = row(plain_label("Rig"), self.rig, self.check, self.files)
         layout.setContentsMargins(0, 1, 3, 0)
         self.rig_row.setLayout(layout)
+
+    def show_mode(self, mode: Mode) -> None:
+        self.live.setEnabled(mode is Mode.IDLE)
+        for start in (self.snap, self.record):
+            start.setEnabled(mode.may_start)
+        self.mark.setEnabled(mode is Mode.RECORDING)
+        self.rig.setEnabled(not mode.locks_settings)
+        self.check.setEnabled(not mode.locks_settings and bool(self.shown_rig))
 
     def offer_rig(self, rig: str) -> None:
         """Add it to the list, without opening it."""
