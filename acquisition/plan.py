@@ -38,6 +38,14 @@ class Extent(Stored):
     points: int = 1
     shape: Index = Index(1, 1, 1, 1)  # how many there are along each axis
     interval_s: float = 0.0
+    is_scripted: bool = False  # then a script added further points, of which this knows nothing
+
+
+class Earlier(Stored):
+    """A recording that ended early, and that another goes on from."""
+
+    file: str  # its name
+    started: str  # in ISO 8601
 
 
 class Illumination(Stored):
@@ -74,6 +82,7 @@ class Plan(Stored):
     geometry: SerializeAsAny[Geometry]
     point: Segment  # its only point, or its first
     extent: Extent = Extent()
+    continues: Earlier | None = None
     frame_period_s: float
     laser_mw: float
     line_mw: Mapping[int, float] = {}  # of each laser line, where a scan fires several

@@ -17,6 +17,7 @@ from acquisition.pacing import Pacing
 from acquisition.points import Point
 from acquisition.preview import Frame
 from acquisition.progress import State
+from acquisition.reel import Reel
 from acquisition.signals.playing import Keep, PointStart
 from acquisition.steering import BY_USER, Steering
 from acquisition.taking import Taker
@@ -29,18 +30,26 @@ class Player:
     """For the run's own thread. A point that is steered breaks off between frames, and goes on."""
 
     def __init__(
-        self, experiment: Experiment, crew: Crew, flow: Flow, lookout: Lookout | None, tell: Keep
+        self,
+        experiment: Experiment,
+        crew: Crew,
+        flow: Flow,
+        reel: Reel,
+        lookout: Lookout | None,
+        tell: Keep,
     ) -> None:
         """`tell` is given what the inputs read and the outputs did."""
         self._experiment = experiment
         self._crew = crew
         self._flow = flow
+        self._reel = reel
         self._lookout = lookout
         self._tell = tell
         self._signals = experiment.signals
         self.taker = Taker(
             crew, experiment.lasers, flow, experiment.first_sequencer, experiment.signals
         )
+        self.taker.next_block = reel.next_block
         self.steering = Steering(experiment, self._note_change)
         self.pacing = Pacing(experiment)
         # A marker made as the run starts goes with its first frame, unless that awaits a trigger.
@@ -149,7 +158,8 @@ class Player:
         self.taker.sequencer = experiment.sequencer(point, self._frames_before)
         place = experiment.mover.move_to(point.targets)
         self.taker.arm()
-        return Start(number, experiment.segment(point, place, self.taker.sequencer.plan), 0.0)
+        segment = experiment.segment(point, place, self.taker.sequencer.plan)
+        return Start(self._reel.first_segment + number, segment, 0.0)
 
     def _start_clock(self, opens: bool) -> float | None:
         """Returns when it started, or None if Stop or the user came first."""
@@ -162,7 +172,8 @@ class Player:
             wait_for_edge(trigger, self._is_interrupted)
             if not trigger.has_fired():
                 return None
-            self._flow.started_s = time.perf_counter()  # the recording's times count from the edge
+            # The recording's times count from the edge.
+            self._flow.started_s = self._flow.started_s or time.perf_counter()
         if self._crew.must_end() or not self.taker.light(behind_gates=bool(trials)):
             return None
         if trials is None:
@@ -186,7 +197,8 @@ class Player:
         plan, first_frame = self.taker.sequencer.plan, self.taker.next_frame
         self._has_begun = True
         self.frames_of_point = range(first_frame, first_frame + (plan.frames or sys.maxsize))
-        self._flow.keep(point_row(start, first_frame, self._frames_before, plan.laser_mw, due_s))
+        stored = start._replace(point=self._reel.stored(start.point))
+        self._flow.keep(point_row(stored, first_frame, self._frames_before, plan.laser_mw, due_s))
         if self._signals:
             has_edge = opens and self._experiment.trials
             edge_s = self._flow.started_s + start.time_s if has_edge else None
@@ -206,6 +218,8 @@ class Player:
 
     def _note_change(self, setting: str, value: float, position: int | None, cause: str) -> None:
         frame = self.taker.next_frame
+        if position is not None:
+            position = self._reel.stored_position(position)
         self._flow.keep(change_row(self._now_s(), frame, position, setting, value, cause))
 
     def _now_s(self) -> float:

@@ -10,20 +10,19 @@ from functools import partial
 from pathlib import Path
 
 from acquisition.accessories import Positions
-from acquisition.accounting import Ledger, Outcome, Status
+from acquisition.accounting import Outcome, Status
 from acquisition.awake import staying_awake
 from acquisition.crew import Crew
 from acquisition.errors import SettingsError
 from acquisition.experiment import Experiment
 from acquisition.files.hdf5 import Rows
-from acquisition.files.header import MOST_LISTED_POINTS
-from acquisition.files.point_table import name_rows
-from acquisition.files.writer import NO_FRAME, Marker, RecordingWriter, check_recordable
+from acquisition.files.writer import NO_FRAME, Marker
 from acquisition.flow import Flow
 from acquisition.lookout import Lookout, Observers
 from acquisition.player import Player
 from acquisition.preview import MakePreview
 from acquisition.progress import Progress, State
+from acquisition.reel import Reel, reel_for
 from acquisition.ring import rings_for
 from acquisition.signals.loop import Cause
 from acquisition.signals.playing import BY_HAND, Keep
@@ -36,7 +35,7 @@ _LIVE_DRAIN_S = 1.0
 
 
 class Run:
-    """Plays an experiment, records it if given a path, and offers the newest data to a preview.
+    """Plays an experiment, records it if told where, and offers the newest data to a preview.
 
     Creating a run makes its file, so a name in use or a full disk is refused before any light.
     """
@@ -44,7 +43,7 @@ class Run:
     def __init__(
         self,
         experiment: Experiment,
-        path: Path | None = None,
+        recording: Path | Reel | None = None,
         preview: MakePreview | None = None,
         watcher: Watcher | None = None,
         hear: Keep | None = None,
@@ -52,23 +51,27 @@ class Run:
     ) -> None:
         """`hear` is given what the inputs read and the outputs did, and must not wait."""
         self.plan = plan = experiment.plan
-        if path is not None:
-            check_recordable(path, plan)
+        rings = rings_for(plan, keep_all=recording is not None)
+        reel = recording if isinstance(recording, Reel) else reel_for(experiment, recording)
+        self._reel = reel
+        self._first_block = reel.next_block
         self._experiment = experiment
         self._crew = crew = Crew()
         self._make_preview = preview
-        self._ledger = Ledger(plan.geometry.streams, plan.blocks)
-        rings = rings_for(plan, keep_all=path is not None)
-        self._flow = Flow(plan, self._ledger, rings, is_recorded=path is not None)
+        self._ledger = reel.ledger
+        self._flow = Flow(plan, self._ledger, rings, is_recorded=recording is not None)
+        self._flow.started_s = reel.started_s
         self._watcher = watcher
         self._hear = hear
         self._watch = Watch(watcher, plan, rings) if watcher else None
         self._lookout = Lookout(observers, plan, rings) if observers else None
-        self._player = Player(experiment, crew, self._flow, self._lookout, self._tell)
+        self._player = Player(experiment, crew, self._flow, reel, self._lookout, self._tell)
         self._taker = self._player.taker
-        self._writer = None if path is None else _writer_of(experiment, path)
+        self._writer = reel.writer
         self._lasers = experiment.lasers
         self._signals = experiment.signals
+        if self._signals:
+            self._signals.input_samples = reel.input_samples
         self._trials = experiment.trials
         self._keep_lasers_ready = False
         self._outcome: Outcome | None = None
@@ -177,7 +180,7 @@ class Run:
 
     def progress(self) -> Progress:
         account = self._ledger.account()
-        frames = account.delivered // self.plan.geometry.blocks_per_frame
+        frames = (account.delivered - self._first_block) // self.plan.geometry.blocks_per_frame
         return Progress(
             state=self._crew.state,
             light=self._lasers.light,
@@ -230,11 +233,14 @@ class Run:
     def _measure_dark(self, *, after_run: bool) -> None:
         """Only if the light is ours: in a run that lights nothing, a lamp may be on."""
         dark_frames = self._taker.sequencer.dark_frames
-        is_wanted = self._writer or (self._watcher and not after_run)
+        is_wanted = (self._writer and not self._reel.has_dark_levels) or (
+            self._watcher and not after_run
+        )
         if dark_frames and is_wanted and self._taker.sequencer.plan.point.light:
             self._flow.dark_levels = levels = dark_frames.measure(
                 self._crew.must_end, after_run=after_run
             )
+            self._reel.has_dark_levels = bool(levels)
             if self._watcher:
                 self._watcher.take_dark(levels)
 
@@ -286,8 +292,7 @@ class Run:
         self._crew.attempt(self._player.gather_warnings)
         self._flow.sources_done.set()
         self._crew.join(self._consumers)
-        if writer := self._writer:
-            self._crew.attempt(lambda: writer.finish(self._judge()))
+        self._crew.attempt(self._leave_reel)
         if self._crew.errors:  # one that came late, after the lasers were left ready
             self._crew.attempt(self._darken)
         self._outcome = self._judge()
@@ -295,12 +300,20 @@ class Run:
         self._crew.state = State.ENDED
         self._unfinished.release()
 
+    def _leave_reel(self) -> None:
+        reel = self._reel
+        reel.next_block = self._taker.next_block
+        reel.started_s = self._flow.started_s
+        if self._signals:
+            reel.input_samples = self._signals.input_samples
+        reel.end_run(self._judge())
+
     def _judge(self) -> Outcome:
         account = self._ledger.account(final=True)
         reason = account.describe_gaps()
         if self._crew.errors:
             status, reason = Status.FAILED, self._crew.errors[0]
-        elif account.clocked != self.plan.blocks:
+        elif account.clocked - self._first_block != self.plan.blocks:
             status = Status.STOPPED
         else:
             status = Status.INCOMPLETE if reason else Status.COMPLETE
@@ -314,11 +327,3 @@ class Run:
             self.plan.colour_doubt(account.uncertain_from),
         )
         return Outcome(status, reason, account, tuple(filter(None, warnings)))
-
-
-def _writer_of(experiment: Experiment, path: Path) -> RecordingWriter:
-    is_listed = len(experiment.numbers) == experiment.points.count <= MOST_LISTED_POINTS
-    segments = list(experiment.planned_segments()) if is_listed else None
-    writer = RecordingWriter(path, experiment.plan, segments)
-    writer.add_rows(name_rows([site.name for site in experiment.sites]))
-    return writer

@@ -24,6 +24,7 @@ FORMAT_VERSION = 2  # only for a run that a reader of 1 would misunderstand
 MOST_LISTED_POINTS = 10_000  # in the plan's `segments`
 _USUAL_FORMAT_VERSION = 1
 _CERTAIN = -1
+_SHAPES = "shapes"
 _MARKERS = f"{GROUP}/markers"
 _MARKER = np.dtype([("trigger", "i8"), ("time_s", "f8"), ("text", h5py.string_dtype())])
 
@@ -69,7 +70,7 @@ def create_header(file: h5py.Group, plan: Plan, segments: Sequence[Segment] | No
     store_outcome(file, plan, Outcome(Status.INTERRUPTED))
 
 
-def store_outcome(file: h5py.File, plan: Plan, outcome: Outcome) -> None:
+def store_outcome(file: h5py.Group, plan: Plan, outcome: Outcome) -> None:
     attrs = file[GROUP].attrs
     account = outcome.account
     per_frame = plan.geometry.blocks_per_frame
@@ -78,9 +79,25 @@ def store_outcome(file: h5py.File, plan: Plan, outcome: Outcome) -> None:
     attrs.modify("surplus", account.surplus)
     attrs.modify("saturated_bins", account.saturated_bins)
     attrs.modify("pairing_uncertain_from", uncertain)
+    store_status(file, outcome)
+
+
+def store_status(file: h5py.Group, outcome: Outcome) -> None:
+    attrs = file[GROUP].attrs
     for name, text in (("status", str(outcome.status)), ("reason", outcome.reason)):
         if attrs.get(name) != text:  # each rewrite of a string takes new space
             attrs[name] = storable(text)
+
+
+def add_shape(file: h5py.File) -> h5py.Group:
+    """A group that is to be laid out as a recording of its own."""
+    return file.create_group(f"{_SHAPES}/{len(file.get(_SHAPES, ())) + 1}")
+
+
+def shapes_in(file: h5py.File) -> list[h5py.Group]:
+    """A group for each shape of frame. The first is the file itself."""
+    further = file.get(_SHAPES, {})
+    return [file, *(further[str(number + 1)] for number in range(len(further)))]
 
 
 def add_marker(file: h5py.File, trigger: int, time_s: float, text: str) -> None:

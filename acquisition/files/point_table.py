@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from acquisition.flow import Start
 
 EVERY_POSITION = -1
-_POINTS = "photonloom/points"
+POINTS = "photonloom/points"
 _NAMES = "photonloom/position_names"
 _CHANGES = "photonloom/changes"
 _WARNINGS = "photonloom/warnings"
@@ -44,7 +44,7 @@ PointTable = NDArray[Any]  # a row for each point, and one more wherever it went
 
 
 def create_tables(file: h5py.Group) -> None:
-    for name, dtype in (_POINTS, _POINT), (_NAMES, _TEXT), (_CHANGES, _CHANGE), (_WARNINGS, _TEXT):
+    for name, dtype in (POINTS, _POINT), (_NAMES, _TEXT), (_CHANGES, _CHANGE), (_WARNINGS, _TEXT):
         create_blocks(file, name, (_ROW_CHUNK,), (), dtype=dtype)
 
 
@@ -54,7 +54,7 @@ def point_row(
     point = start.point
     place = (point.z_um, *(point.stage_um or (math.nan, math.nan)))
     numbers = (start.segment, first_frame, frames_before, *point.index)
-    return Rows(_POINTS, np.array([(*numbers, *place, laser_mw, due_s, start.time_s)], _POINT))
+    return Rows(POINTS, np.array([(*numbers, *place, laser_mw, due_s, start.time_s)], _POINT))
 
 
 def name_rows(names: Sequence[str]) -> Rows:
@@ -75,8 +75,8 @@ def warning_row(sentence: str) -> Rows:
 
 def read_points(file: h5py.Group, segments: Sequence[Mapping[str, Any]]) -> PointTable:
     """Those that were begun. A recording with no such table has the `segments` of its plan."""
-    if _POINTS in file and len(file[_POINTS]):
-        stored: PointTable = file[_POINTS][:]
+    if POINTS in file and len(file[POINTS]):
+        stored: PointTable = file[POINTS][:]
         return stored
     rows = []
     first_frame = 0

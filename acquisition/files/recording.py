@@ -1,6 +1,7 @@
 """Reading Photonloom's own recordings, finished or not."""
 
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 import h5py
@@ -18,10 +19,11 @@ from acquisition.files.caveats import (
     of_file,
     unreached_warning,
 )
-from acquisition.files.header import GeometryOf, Header, read_header
+from acquisition.files.header import GeometryOf, Header, read_header, shapes_in
 from acquisition.files.locking import is_being_written
 from acquisition.files.point_table import (
     EVERY_POSITION,
+    POINTS,
     read_changes,
     read_names,
     read_warnings,
@@ -35,15 +37,24 @@ from acquisition.plan import Plan
 
 
 def open_recording(file: h5py.File, path: Path, geometry_of: GeometryOf) -> SeriesAt:
-    recorded = _Recorded(file, path, read_header(file, path, geometry_of))
-    positions = recorded.positions
+    first = read_header(file, path, geometry_of)
+    shapes = [_Recorded(file, path, first)]
+    for group in shapes_in(file)[1:]:
+        header = read_header(group, path, geometry_of)
+        of_the_file = replace(
+            header, started=first.started, status=first.status, reason=first.reason
+        )
+        if len(group[POINTS]):  # or else the run ended before its first point
+            shapes.append(_Recorded(group, path, of_the_file))
+    shape_of = {position: shape for shape in shapes for position in shape.positions}
+    positions = sorted(shape_of)
     names = read_names(file)
-    unreached = unreached_warning(len(positions), recorded.header.plan.extent.shape.position)
+    unreached = unreached_warning(len(positions), max(len(names), first.plan.extent.shape.position))
 
     def series_at(position: int) -> Series:
         check_position(path, position, len(positions))
         own = positions[position]
-        series = recorded.at(own)
+        series = shape_of[own].at(own)
         return series.with_facts(
             positions=len(positions),
             position=position,
@@ -83,6 +94,7 @@ class _Recorded:
         self._changes = read_changes(file)
         self._signals = RecordedSignals(file, path, header.points, _end_s(flat, plan))
         self._of_the_run = [
+            _continuing(header),
             _lateness(flat, header),
             *stored_trial_warnings(file),
             *plan.signals.warnings,
@@ -131,6 +143,17 @@ class _Recorded:
         ]
 
 
+def _continuing(header: Header) -> str:
+    earlier = header.plan.continues
+    if earlier is None:
+        return ""
+    later = datetime.fromisoformat(header.started) - datetime.fromisoformat(earlier.started)
+    return (
+        f"It continues {earlier.file} from time point {header.plan.point.time_point}. "
+        f"Its times count from its own start, {later.total_seconds():.0f} s after that one's."
+    )
+
+
 def _lateness(flat: Series, header: Header) -> str:
     """Each point's start is worked back from its earliest stored frame."""
     facts, points = flat.provenance, header.points
@@ -159,7 +182,7 @@ def _extras(flat: Series, header: Header) -> dict[str, JsonValue]:
         "microscope": plan.geometry.microscope,
         "rig": plan.rig_name,
         "reason": header.reason,
-        "planned_frames": plan.frames,
+        "planned_frames": None if plan.extent.is_scripted else plan.frames,
         "frame_period_s": plan.frame_period_s,
         "laser_mw": plan.laser_mw,
         **flat.extras,
@@ -167,6 +190,8 @@ def _extras(flat: Series, header: Header) -> dict[str, JsonValue]:
     }
     if plan.alternates:
         extras["alternate_colours"] = True
-    if plan.extent.points > 1 or plan.alternates:
+    if plan.continues:
+        extras["continues"] = plan.continues.model_dump()
+    if plan.extent.points > 1 or plan.alternates or plan.extent.is_scripted:
         extras["stored_frames"] = flat.shape.t
     return extras

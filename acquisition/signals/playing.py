@@ -90,7 +90,7 @@ class Signals:
             input_rate_hz=self._card.accepted_input_rate_hz(asked_hz) if asked_hz else 0.0,
             warnings=warnings,
         )
-        self._input_samples = 0  # of all points so far
+        self.input_samples = 0  # of all points so far
         self._playing: _Playing | None = None
         self._setting = threading.Lock()
 
@@ -101,7 +101,7 @@ class Signals:
     def begin(self, start: PointStart, keep: Keep, edge_s: float | None = None) -> None:
         """The clock has just started, or did at that edge. `keep` is given what is to be stored."""
         if self.plan.inputs:
-            keep(start_row(start.segment, self._input_samples, start.time_s))
+            keep(start_row(start.segment, self.input_samples, start.time_s))
         self.loop.begin_point()
         self._playing = _Playing(start, keep, edge_s or time.perf_counter())
 
@@ -234,7 +234,7 @@ class Signals:
         for name, own in zip(self.plan.inputs, volts, strict=True):
             self.loop.take_input(name, own, taken_s)
             playing.keep(input_rows(name, own))
-        self._input_samples += volts.shape[1]
+        self.input_samples += volts.shape[1]
 
 
 def signals_of(clock: Clock | None, rig: Rig, settings: Settings, point: Plan) -> Signals | None:

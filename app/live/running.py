@@ -57,8 +57,7 @@ class Running:
     ) -> None:
         self._newest = Backlog(supersedes=lambda new, old: new.source == old.source)
         self._frame_bytes = experiment.plan.geometry.whole_frame_bytes
-        spare_bytes = _SHARE_OF_FREE_MEMORY * psutil.virtual_memory().available
-        self._frames_fit = _FRAMES_HELD * self._frame_bytes <= spare_bytes
+        self._frames_fit = fits_in_memory(_FRAMES_HELD * self._frame_bytes)
         show = to_each(result.post if result else None, self._offer)
         onlooker = Onlooker(show, wants_whole_frames=True, wants_pieces=result is not None)
         preview = kind.preview_into(onlooker)
@@ -191,6 +190,10 @@ class Running:
     def _offer(self, newest: object) -> None:
         if isinstance(newest, Frame):
             self._newest.put(newest)
+
+
+def fits_in_memory(frames_bytes: int) -> bool:
+    return bool(frames_bytes <= _SHARE_OF_FREE_MEMORY * psutil.virtual_memory().available)
 
 
 def to_each(*onlookers: Callable[[Any], None] | None) -> Callable[[Any], None]:
