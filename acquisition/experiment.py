@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from acquisition.accessories import NO_SHIFT, SHIFTED, Positions, Shift
 from acquisition.alternation import check_lasers
+from acquisition.continuing import Continuation
 from acquisition.errors import SettingsError
 from acquisition.microscope import Microscope, Sequencer
 from acquisition.moving import Mover
@@ -22,8 +23,15 @@ class Experiment:
     point lasts until Stop.
     """
 
-    def __init__(self, microscope: Microscope, settings: Settings, frames: int | None) -> None:
+    def __init__(
+        self,
+        microscope: Microscope,
+        settings: Settings,
+        frames: int | None,
+        continuation: Continuation | None = None,
+    ) -> None:
         _check(microscope, settings, frames)
+        self._continuation = continuation
         self._microscope = microscope
         self._accessories = accessories = microscope.accessories
         self.settings = settings
@@ -60,7 +68,9 @@ class Experiment:
             filter_slots=slots,
             order=settings.order,
         )
-        self.numbers = range(self.points.count)  # of the points that are to be taken
+        first_point = continuation.first_point if continuation else 0
+        self.numbers = range(first_point, self.points.count)  # of the points to be taken
+        self.first_shifts = self._shifts_at_end_of(continuation) if continuation else {}
         self._check_points()
 
         # The first point is prepared last, so the devices are left set for it.
@@ -171,9 +181,20 @@ class Experiment:
             )
         return slots[:1]
 
+    def _shifts_at_end_of(self, earlier: Continuation) -> dict[int, Shift]:
+        """By position. One that it never reached has that of the last that it did."""
+        if earlier.plan.extent.shape != self.points.shape:
+            raise SettingsError(f"this rig would take other points than {earlier.earlier.file} has")
+        shifts = {}
+        for index, place in earlier.last_places.items():
+            planned = self.points.targets(index).laid_over(self.home)
+            known = {name: at for name, at in place.given().items() if name in planned.given()}
+            shifts[index.position] = newest = planned.shift_to(Positions.of(known))
+        return dict.fromkeys(range(len(self.sites)), newest) | shifts
+
     def _check_points(self) -> None:
         for position in range(len(self.sites)):
-            self.check_reach(position)
+            self.check_reach(position, self.first_shifts.get(position, NO_SHIFT))
         for colour in range(self.points.shape.colour):
             self.check_targets(self.points.targets(Index(colour=colour)))
 
@@ -213,6 +234,7 @@ class Experiment:
         whole: dict[str, object] = {
             "point": self._planned_segment(first),
             "extent": extent,
+            "continues": self._continuation and self._continuation.earlier,
             "colours": self._colours(),
             "settings": archived,
         }

@@ -20,6 +20,13 @@ class Index(NamedTuple):
     colour: int = 0
 
 
+def strides_of(shape: Index, order: str) -> Index:
+    """After how many points each index goes up by one."""
+    lengths = dict(zip(USUAL_ORDER, shape, strict=True))
+    inner_axes = [order.partition(axis)[2] for axis in USUAL_ORDER]
+    return Index(*(math.prod(lengths[axis] for axis in inner) for inner in inner_axes))
+
+
 @dataclass(frozen=True)
 class Point:
     """One stop of an experiment, at which frames are taken while nothing moves."""
@@ -52,10 +59,7 @@ class Schedule:
 
     @cached_property
     def strides(self) -> Index:
-        """After how many points each index goes up by one."""
-        lengths = dict(zip(USUAL_ORDER, self.shape, strict=True))
-        inner_axes = [self.order.partition(axis)[2] for axis in USUAL_ORDER]
-        return Index(*(math.prod(lengths[axis] for axis in inner) for inner in inner_axes))
+        return strides_of(self.shape, self.order)
 
     def __iter__(self) -> Iterator[Point]:
         return map(self.numbered, range(self.count))

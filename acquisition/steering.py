@@ -40,7 +40,7 @@ class Steering:
         self._has_ended = False
         self._asking = threading.Lock()
         self._of_all = NO_SHIFT
-        self._own: defaultdict[int, Shift] = defaultdict(Shift)  # by position
+        self._own = defaultdict(Shift, experiment.first_shifts)  # by position
         self._held: defaultdict[int, Shift] = defaultdict(Shift)  # the part of that from holding
         self._moved: set[str] = set()  # the settings that were ever steered
         self._limit_warning = ""

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from app.jobs.request import Report, Request
     from app.lazy_images import LazyImages, open_file
     from app.live.neurons.activity import Activity
-    from app.live.record import open_rig, record
+    from app.live.record import continue_recording, open_rig, record
     from app.live.tune import tune_galvos
     from app.region_lifetimes import region_lifetime
     from app.rigs.editing import revert_calibration
@@ -113,6 +113,7 @@ _HOMES = {
     "batch": "app.jobs.batch:batch",
     "calibrate_detector": "photonloom._ism_functions:calibrate_detector",
     "check": "app.instrument.check:check_rig",
+    "continue_recording": "app.live.record:continue_recording",
     "curate": "app.jobs.neurons.curate:curate",
     "info": "app.jobs.convert:info",
     "ism_psfs": "photonloom._ism_functions:ism_psfs",

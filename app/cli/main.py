@@ -225,6 +225,18 @@ def record(
     record_in_terminal(rig, out, frames, chosen, faults, preview, analysis or [], result)
 
 
+@command(cli, "photonloom continue sim-ism night.h5 -o night-2.h5", name="continue")
+def continue_recording(
+    rig: Rig,
+    file: Annotated[Path, Argument(metavar="FILE", help="Name the recording that ended early.")],
+    out: Annotated[Path, Option("-o", "--out", help="Record the rest into this new .h5 file.")],
+) -> None:
+    """Record what is left of an experiment that was interrupted, stopped or failed."""
+    from app.cli.recording import continue_in_terminal
+
+    continue_in_terminal(rig, file, out)
+
+
 @command(cli, "photonloom settings sim-transim")
 def settings(rig: Rig) -> None:
     """List the keys that `record --set` takes on a rig, with the values that it starts with.

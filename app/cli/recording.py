@@ -13,7 +13,8 @@ from acquisition.progress import Progress
 from app.cli.analyses import parse_analyses
 from app.cli.terminal import cancellable_steps, progress_bars
 from app.endings.signals import stop_requests
-from app.live.record import record
+from app.live.continuing import what_is_left
+from app.live.record import continue_recording, record
 from app.rigs.files import load_rig
 from app.wording import describe_recording, describe_result
 
@@ -35,13 +36,7 @@ def record_in_terminal(
     result: Path | None = None,
 ) -> None:
     """Each of `analyses` is NAME, or NAME.KEY=VALUE."""
-    warned: set[str] = set()
-
-    def warn(subject: str, message: str) -> None:
-        if subject not in warned:
-            warned.add(subject)
-            print(f"Warning: {message}", file=sys.stderr)
-
+    warn = _warning_once()
     kind = load_rig(rig).kind
     named = parse_analyses(kind, analyses)
     problems = []
@@ -69,6 +64,29 @@ def record_in_terminal(
             problems.append(problem)
     if problems:
         raise AcquisitionError("\n".join(problems))
+
+
+def continue_in_terminal(rig: str, earlier: Path, out: Path) -> None:
+    print(what_is_left(earlier, load_rig(rig)).describe(), flush=True)
+
+    def run(*, preview: None, preview_every_frame: bool, **following: Any) -> Outcome:
+        return continue_recording(rig, earlier, out, **following)
+
+    outcome = _follow(run, None, None, _warning_once())
+    if outcome.status not in (Status.COMPLETE, Status.STOPPED):
+        raise AcquisitionError(describe_recording(out, outcome))
+    print(describe_recording(out, outcome))
+
+
+def _warning_once() -> Warn:
+    warned: set[str] = set()
+
+    def warn(subject: str, message: str) -> None:
+        if subject not in warned:
+            warned.add(subject)
+            print(f"Warning: {message}", file=sys.stderr)
+
+    return warn
 
 
 def _follow(

@@ -8,17 +8,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from acquisition.accounting import Outcome, Status
+from acquisition.continuing import Continuation
 from acquisition.errors import AcquisitionError, SettingsError
 from acquisition.experiment import Experiment
-from acquisition.preview import Onlooker
+from acquisition.preview import MakePreview, Onlooker
 from acquisition.progress import Progress
 from acquisition.run import Run
 from acquisition.validation import AnyPath, as_path
 from app.endings.signals import ScriptGuard
 from app.errors import Cancelled
 from app.kind import Kind
+from app.live.continuing import what_is_left
 from app.live.neurons.starting import live_cells_of
 from app.live.observing import observers_of
+from app.live.recording import Recording
 from app.live.running import POLL_S, Running, to_each
 from app.live.script_sweeps import play_sweep
 from app.log import keeping_log, log
@@ -78,8 +81,6 @@ class OpenRig:
             >>> last.z_slice, last.z_um
             (1, 1.25)
         """
-        if self._run:
-            raise AcquisitionError("this rig is running already")
         path = as_path(out) if out else None
         experiment = self._experiment(settings, frames)
         with _saving(self._kind, path, result, result_options, on_result_progress) as saving:
@@ -128,8 +129,42 @@ class OpenRig:
         play = partial(play_sweep, self, on_progress or ignore_progress)
         return find_focus(self._kind, self._microscope, chosen, play, range_um)
 
-    def _experiment(self, changes: Mapping[str, object], frames: int | None) -> Experiment:
-        return Experiment(self._microscope, self._microscope.rig.settings_with(changes), frames)
+    @contextmanager
+    def recording(self, out: AnyPath) -> Iterator[Recording]:
+        """Begin a file, in a `with` block, whose points the script chooses as it goes.
+
+        Args:
+            out: A new .h5 file. It is made as the first point is taken.
+
+        Yields:
+            The recording. Each call of its `take` adds to the file, and returns what was seen.
+
+        Example:
+            >>> with photonloom.open_rig("sim-cameras") as rig, rig.recording("few.h5") as few:
+            ...     for x_um in (0, 40):
+            ...         (frame,) = few.take(stage_x_um=x_um, rows=32, columns=48)
+            >>> photonloom.info("few.h5")["positions"]
+            2
+        """
+        recording = Recording(self._kind, as_path(out), self._experiment, self._playing)
+        is_whole = False
+        try:
+            yield recording
+            is_whole = True
+        finally:
+            with self._guard.uninterrupted():
+                recording._close(is_whole=is_whole)
+
+    def _experiment(
+        self,
+        changes: Mapping[str, object],
+        frames: int | None,
+        continuation: Continuation | None = None,
+    ) -> Experiment:
+        if self._run:
+            raise AcquisitionError("this rig is running already")
+        settings = self._microscope.rig.settings_with(changes)
+        return Experiment(self._microscope, settings, frames, continuation)
 
     @contextmanager
     def _connected(self, file: RigFile, faults: Mapping[str, int] | None) -> Iterator[Self]:
@@ -240,26 +275,82 @@ def record(
         complete
     """
     file = load_rig(str(rig))
-    outcome = None
     with _saving(file.kind, as_path(out), result, result_options, on_result_progress) as saving:
         make_preview = None
         if preview or (saving and saving.is_made_live):
             show = to_each(saving.post if saving else None, preview)
             make_preview = file.kind.preview_into(Onlooker(show, lambda: preview_every_frame))
-        try:
-            with OpenRig()._connected(file, faults) as opened:
-                experiment = opened._experiment(settings or {}, frames)
-                cells, observers = live_cells_of(experiment), observers_of(file.kind, experiment)
-                run = Run(experiment, as_path(out), make_preview, cells, observers=observers)
-                if saving:
-                    saving.has_recording = True
-                outcome = _play(opened, run, _never_failing(on_progress), should_stop)
-        except DeviceError as error:
-            if outcome is None:
-                raise
-            if outcome.status is not Status.FAILED:  # a device failed only as it was closed
-                outcome = replace(outcome, status=Status.FAILED, reason=str(error))
+
+        def make_run(opened: OpenRig) -> Run:
+            experiment = opened._experiment(settings or {}, frames)
+            run = _run_of(file.kind, experiment, as_path(out), make_preview)
+            if saving:
+                saving.has_recording = True
+            return run
+
+        outcome = _open_and_play(file, faults, make_run, on_progress, should_stop)
     return saving.told_in(outcome) if saving else outcome
+
+
+def continue_recording(
+    rig: AnyPath,
+    earlier: AnyPath,
+    out: AnyPath,
+    *,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> Outcome:
+    """Record what is left of an experiment that was interrupted, stopped or failed.
+
+    Args:
+        rig: The rig that it was recorded on.
+        earlier: Its recording, which is left as it is.
+        out: A new .h5 file for the rest.
+        on_progress: As for `record`.
+        should_stop: As for `record`.
+
+    Returns:
+        The outcome, as `record` does.
+
+    Example:
+        >>> lapse = {"pixels_y": 16, "pixels_x": 24, "time_points": 3}
+        >>> at_once = {"should_stop": lambda: True}
+        >>> stopped = photonloom.record("sim-ism", "1.h5", frames=1, settings=lapse, **at_once)
+        >>> print(photonloom.continue_recording("sim-ism", "1.h5", "2.h5").status)
+        complete
+    """
+    file = load_rig(str(rig))
+    left = what_is_left(as_path(earlier), file)
+
+    def make_run(opened: OpenRig) -> Run:
+        experiment = opened._experiment(left.settings, left.frames, left)
+        return _run_of(file.kind, experiment, as_path(out), None)
+
+    return _open_and_play(file, None, make_run, on_progress, should_stop)
+
+
+def _run_of(kind: Kind, experiment: Experiment, out: Path, preview: MakePreview | None) -> Run:
+    observers = observers_of(kind, experiment)
+    return Run(experiment, out, preview, live_cells_of(experiment), observers=observers)
+
+
+def _open_and_play(
+    file: RigFile,
+    faults: Mapping[str, int] | None,
+    make_run: Callable[[OpenRig], Run],
+    on_progress: Callable[[Progress], None],
+    should_stop: Callable[[], bool],
+) -> Outcome:
+    outcome = None
+    try:
+        with OpenRig()._connected(file, faults) as opened:
+            outcome = _play(opened, make_run(opened), _never_failing(on_progress), should_stop)
+    except DeviceError as error:
+        if outcome is None:
+            raise
+        if outcome.status is not Status.FAILED:  # a device failed only as it was closed
+            outcome = replace(outcome, status=Status.FAILED, reason=str(error))
+    return outcome
 
 
 def _saving(

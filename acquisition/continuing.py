@@ -1,0 +1,110 @@
+"""What is left of an experiment whose recording ended early."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from acquisition.accessories import Positions
+from acquisition.accounting import Status
+from acquisition.errors import FileError
+from acquisition.files import hdf5
+from acquisition.files.header import GeometryOf, Header, read_header
+from acquisition.files.locking import is_being_written
+from acquisition.files.point_table import EVERY_POSITION, PointTable, read_changes
+from acquisition.files.provenance import Change
+from acquisition.plan import Earlier, Plan
+from acquisition.points import USUAL_ORDER, Index, strides_of
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """Give its `settings` and `frames` to the experiment that goes on."""
+
+    earlier: Earlier
+    plan: Plan  # of the earlier recording
+    settings: dict[str, Any]  # with the powers that it had at its end
+    frames: int | None
+    first_point: int
+    last_places: Mapping[Index, Positions]  # of each position that was reached, the newest last
+
+    def describe(self) -> str:
+        """What is left, as a sentence."""
+        shape = self.plan.extent.shape
+        points = int(np.prod(shape))
+        if points > 1:
+            left = f"{points - self.first_point} of its {points} points are left"
+        elif self.frames is None:
+            left = "it goes on until Stop"
+        else:
+            left = f"{self.frames} of its frames are left"
+        return f"Continuing {self.earlier.file}: {left}."
+
+
+def continuation_of(path: Path, geometry_of: GeometryOf) -> Continuation:
+    """Of a file that is known to be a recording."""
+    if is_being_written(path):
+        raise FileError(f"{path} is still being recorded")
+    with hdf5.reading(path) as file:
+        header = read_header(file, path, geometry_of)
+        triggers = header.plan.geometry.read(file, path, header).provenance.triggers
+        changes = read_changes(file).get(EVERY_POSITION, [])
+    assert triggers is not None
+    plan, stored = header.plan, int(triggers.max(initial=-1)) + 1
+    if plan.extent.is_scripted:
+        raise FileError(f"a script chose the points of {path}, so only a script can go on with it")
+    if header.status in (Status.COMPLETE, Status.INCOMPLETE) or stored == plan.frames:
+        raise FileError(f"{path} reached its end, so nothing is left to record")
+    frames = plan.point.frames
+    is_movie = np.prod(plan.extent.shape) == 1
+    if frames is not None:
+        frames = frames // plan.turns - (stored // plan.turns if is_movie else 0)
+    reached = max(int(np.searchsorted(header.points["first_frame"], stored)), 1)
+    return Continuation(
+        earlier=Earlier(file=path.name, started=header.started),
+        plan=plan,
+        settings=_with_last_powers(plan.settings, changes),
+        frames=frames,
+        first_point=0 if is_movie else _first_point(header, stored),
+        last_places=_last_places(header.points[:reached]),
+    )
+
+
+def _first_point(header: Header, stored: int) -> int:
+    """The time point that was cut short is taken again, and of the last one only that position."""
+    plan = header.plan
+    assert plan.point.frames
+    unfinished = int(header.points["segment"][0]) + stored // plan.point.frames
+    order = str(plan.settings.get("order", USUAL_ORDER))
+    strides = strides_of(plan.extent.shape, order)
+    is_last_round = unfinished // strides.time == plan.extent.shape.time - 1
+    whole = strides.position if is_last_round and order.startswith("tp") else strides.time
+    return unfinished - unfinished % whole
+
+
+def _with_last_powers(settings: Mapping[str, Any], changes: list[Change]) -> dict[str, Any]:
+    latest = {**settings, "colour_mw": list(settings.get("colour_mw", ()))}
+    for change in changes:
+        if of_colour := re.fullmatch(r"colour_mw\[(\d+)\]", change.setting):
+            colour = int(of_colour[1])
+            latest["colour_mw"][colour : colour + 1] = [change.value]
+        elif change.setting == "laser_mw":
+            latest |= {"laser_mw": change.value, "colour_mw": []}
+    return latest
+
+
+def _last_places(points: PointTable) -> dict[Index, Positions]:
+    _, from_the_end = np.unique(points["position"][::-1], return_index=True)
+    places = {}
+    for row in points[np.sort(len(points) - 1 - from_the_end)]:
+        found = {
+            "focus_um": row["z_um"],
+            "stage_y_um": row["stage_y_um"],
+            "stage_x_um": row["stage_x_um"],
+        }
+        known = {name: float(at) for name, at in found.items() if not np.isnan(at)}
+        places[Index(0, int(row["position"]), int(row["z_slice"]))] = Positions.of(known)
+    return places
