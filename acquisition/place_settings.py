@@ -22,8 +22,8 @@ class PlaceSettings(Checked):
         (),
         max_length=MOST_SITES,
         title="Positions",
-        description="Visit these places, as in 'name=a x=100 y=-50 z=2; name=b x=300 y=0', "
-        "or those of a .csv or .pos file.",
+        description="Visit these places, each with its name, x, y and z, or those of a .csv or "
+        ".pos file.",
     )
     tiles_x: int = Field(
         1,
