@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from acquisition.errors import SettingsError
+from acquisition.stage_axes import StageAxes
 from acquisition.validation import Checked
 from drivers.accessories import FilterWheel, TriggerInput, XyStage
 from drivers.focus import Focus
@@ -96,6 +97,7 @@ class Accessories:
     stage: XyStage | None = None
     filter_wheel: FilterWheel | None = None
     trigger: TriggerInput | None = None
+    stage_axes: StageAxes | None = None  # for its limits of travel
 
     def positions(self) -> Positions:
         y_um, x_um = self.stage.position_um() if self.stage else (None, None)
@@ -126,6 +128,8 @@ class Accessories:
                     f"focus_um = {targets.focus_um:g} is outside the stage's travel, "
                     f"{nearest_um:g} to {farthest_um:g} µm"
                 )
+        if self.stage_axes:
+            self.stage_axes.check_travel(targets.stage_y_um, targets.stage_x_um)
         if wheel and targets.filter_slot is not None and targets.filter_slot >= wheel.slots:
             raise SettingsError(f"filter_slot must be below the wheel's {wheel.slots} slots")
 

@@ -12,6 +12,7 @@ from acquisition.optics import KnownOptics
 from acquisition.place_settings import PLATE_SETTINGS, STACK_SETTINGS, TILE_SETTINGS
 from acquisition.settings import Settings
 from acquisition.signals.tables import Input, Output, check_tables
+from acquisition.stage_axes import StageAxes
 from acquisition.validation import Checked, Keyword, suggestion, validated
 from drivers.laser import Laser
 from drivers.light_control import AomTable
@@ -44,6 +45,12 @@ class NamedDevice(Device):
     """A device of which a rig may have several."""
 
     name: str = Field(pattern=r"^\w[\w .-]{0,63}$")  # it names a group in recordings
+
+
+class StageDevice(Device, StageAxes):
+    """An XY stage, with the way in which it is mounted."""
+
+    model_config = ConfigDict(extra="allow")
 
 
 class LaserDevice(Device):
@@ -94,7 +101,7 @@ class Rig(Checked):
     optics: OpticsDescription | None = None
     laser: LaserDevice | None = None
     focus: Device | None = None
-    stage: Device | None = None
+    stage: StageDevice | None = None
     filter_wheel: Device | None = None
     shutter: Device | None = None
     trigger: Device | None = None

@@ -10,7 +10,7 @@ from acquisition.accessories import Accessories
 from acquisition.errors import SettingsError
 from acquisition.lasers import Lasers
 from acquisition.microscope import Microscope
-from acquisition.rig import Device, NamedDevice
+from acquisition.rig import Device, NamedDevice, StageDevice
 from acquisition.validation import suggestion
 from app.errors import describe
 from app.rigs.drivers import driver_for
@@ -82,6 +82,7 @@ class Assembly:
             stage=opened.get("stage"),
             filter_wheel=opened.get("filter_wheel"),
             trigger=opened.get("trigger"),
+            stage_axes=self._rig.stage,
         )
         assemble = self._file.kind.assemble.load()
         return assemble(self._rig, OpenDevices(self._lasers(), accessories, opened))
@@ -111,7 +112,7 @@ class Assembly:
             return simulated
         if reserve := getattr(driver, "reserve", None):
             reserve(options, self._connections)
-        real = partial(driver, options, self._connections)
+        real = partial(_open_real, driver, options, self._connections, device)
         if self._rig.simulated and role in _SEEN_BY_DETECTORS:
             pair = DaqWithSimulatedTwin if role == "daq" else WithSimulatedTwin
             return lambda: pair(real(), simulated())
@@ -151,6 +152,12 @@ def darken(file: RigFile) -> str:
     except Exception as error:
         problems.append(describe(error))
     return "; ".join(problems)
+
+
+def _open_real(driver: Any, options: Any, connections: Connections, device: Device) -> Any:
+    """Only a real stage is turned, since a simulated one has the image's axes as it is."""
+    opened = driver(options, connections)
+    return device.oriented(opened) if isinstance(device, StageDevice) else opened
 
 
 def _close(name: str, device: Any) -> None:
