@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from pathlib import Path
 from typing import ClassVar, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
 from acquisition.calibrations import CalibrationFile, DetectorCalibration
 from acquisition.errors import SettingsError
+from acquisition.files.position_lists import OwnCoordinates, file_named_by, read_positions
+from acquisition.listed_positions import ListedPosition
 from acquisition.optics import KnownOptics
 from acquisition.place_settings import PLATE_SETTINGS, STACK_SETTINGS, TILE_SETTINGS
+from acquisition.quantities import parse_number, unit_of
 from acquisition.settings import Settings
 from acquisition.signals.tables import Input, Output, check_tables
 from acquisition.stage_axes import StageAxes
@@ -113,6 +117,8 @@ class Rig(Checked):
     def settings_with(self, changes: Mapping[str, object]) -> Settings:
         """The starting settings with these changes, checked, and of this microscope's kind."""
         values = {**self.settings.model_dump(), **changes}
+        if path := file_named_by(values["positions"]):
+            values["positions"] = self.read_positions(path)
         settings = validated(type(self.settings), values, "settings")
         for name in settings.colours:
             if name not in self.colours:
@@ -122,6 +128,16 @@ class Rig(Checked):
             # Whoever gives 0 means darkness. A rig's starting 0 leaves `colour_mw` in force.
             return settings.model_copy(update={"colour_mw": (0.0,) * len(settings.colour_mw)})
         return settings
+
+    def read_positions(self, path: Path) -> tuple[ListedPosition, ...]:
+        """Those of a CSV file, or of Micro-Manager's list, whose numbers are the devices' own."""
+        own = OwnCoordinates(
+            axes=self.stage,
+            has_focus=self.has_focus,
+            focus_label=str(getattr(self.focus, "label", "")),
+            focus_zero_um=parse_number(str(getattr(self.focus, "zero_um", 0)), unit_of("zero_um")),
+        )
+        return read_positions(path, own)
 
     def optics_for(self, colour: Colour | None) -> KnownOptics:
         usual = KnownOptics()

@@ -15,7 +15,7 @@ from app.jobs.time_left import TimeLeft
 _FIRST_LINE_S = 5.0
 _LONGEST_PAUSE_S = 600.0
 # A second one looks as if it added to the first, which it would silently replace.
-_LISTS_OF_TABLES = ("stimuli", "rules", "live_spots", "live-spots")
+_LISTS_OF_TABLES = ("positions", "stimuli", "rules", "live_spots", "live-spots")
 
 
 def progress_bars() -> progress.Progress:

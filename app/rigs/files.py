@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeInt, create_model
 
 from acquisition.calibrations import Positive, read_calibration
 from acquisition.errors import FileError, SettingsError
+from acquisition.files.position_lists import file_named_by
 from acquisition.rig import Rig
 from acquisition.validation import Checked, Keyword, as_path, suggestion, validated
 from app.kind import KINDS, Kind
@@ -119,11 +120,27 @@ def load_rig(rig: str) -> RigFile:
         if key in values:
             values[key] = read_calibration(calibration, _named_in(folder, values[key]))
     _locate_configs(values, folder)
+    settings = values.get("settings")
+    positions_file = positions_file_in(settings, folder)
+    if positions_file and settings:
+        del settings["positions"]  # only the finished rig can read them
     values.setdefault("name", Path(rig).stem)
     # Checked as one table, so that a mistyped key is compared with all that it could be.
     checked = validated(_with_preamble(kind.rig), values, rig)
     instrument = {key: value for key, value in checked if key not in _Preamble.model_fields}
-    return RigFile(rig, kind, kind.rig(**instrument), checked.simulation)
+    described = kind.rig(**instrument)
+    if positions_file:
+        listed = {"positions": described.read_positions(positions_file)}
+        described = kind.rig(
+            **instrument | {"settings": described.settings.model_copy(update=listed)}
+        )
+    return RigFile(rig, kind, described, checked.simulation)
+
+
+def positions_file_in(settings: object, folder: Path) -> Path | None:
+    """The file of positions that a table of settings names, from the folder of its own file."""
+    path = file_named_by(settings.get("positions")) if isinstance(settings, dict) else None
+    return _named_in(folder, path) if path else None
 
 
 def calibration_paths(rig: str) -> list[Path]:

@@ -10,10 +10,11 @@ import tomlkit
 from acquisition.accessories import Positions
 from acquisition.errors import FileError
 from acquisition.files.atomic import atomic_write
+from acquisition.place_settings import STACK_ENDS
 from acquisition.settings import ExperimentSettings
-from acquisition.validation import UNSET, AnyPath, as_path, listed
+from acquisition.validation import UNSET, AnyPath, as_path, is_unset, listed
 from app.opening import archived_settings
-from app.rigs.files import read_toml
+from app.rigs.files import positions_file_in, read_toml
 
 _FORMAT_VERSION = 1
 # A recording holds where the stage was, but loading it must not drive into today's sample.
@@ -43,10 +44,16 @@ def _for_toml(value: Any) -> Any:
 
 
 def changed(loaded: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A laser power that is given now replaces the colours' powers of earlier settings."""
+    """What is given now also replaces earlier settings that say the same in another way."""
+    replaced: set[str] = set()
     if "laser_mw" in changes:
-        loaded = {name: value for name, value in loaded.items() if name != "colour_mw"}
-    return {**loaded, **changes}
+        replaced.add("colour_mw")
+    if "z_slices" in changes:
+        replaced.update(STACK_ENDS)
+    if any(not is_unset(changes.get(end, UNSET)) for end in STACK_ENDS):
+        replaced.add("z_slices")
+    kept = {name: value for name, value in loaded.items() if name not in replaced}
+    return {**kept, **changes}
 
 
 def for_live_view(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -113,6 +120,8 @@ def load_settings(file: AnyPath) -> dict[str, Any]:
         if (version := values.get("format_version", _FORMAT_VERSION)) != _FORMAT_VERSION:
             raise FileError(f"{path} has format_version = {version!r}, and this Photonloom reads 1")
         settings = values.get("settings")
+        if positions_file := positions_file_in(settings, path.parent):
+            values["settings"]["positions"] = str(positions_file.absolute())
     else:
         settings = archived_settings(path)
         if settings is not None:
