@@ -2,6 +2,7 @@
 
 import time
 
+import mm_test_adapters
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -196,6 +197,23 @@ def test_a_turned_stage_is_sent_and_read_in_the_image_s_axes(ism, keys, own_um):
     stage = StageAxes(**keys).oriented(own)
     stage.move_to(2, 5)
     assert (own.position_um(), stage.position_um()) == (own_um, (2, 5))
+
+
+def test_the_rig_s_keys_turn_micro_manager_s_stage(edited_rig):
+    folder = mm_test_adapters.device_adapter_path()
+    table = f"""[stage]
+    adapter = "DemoCamera"
+    device = "DXYStage"
+    folder = '{folder}'
+    swap_xy = true
+    reverse_x = true
+    driver = "micromanager" """
+    rig = edited_rig("sim-ism", {'[stage]\ndriver = "simulated"': table})
+    with open_microscope(load_rig(rig)) as microscope:
+        stage = microscope.accessories.stage
+        stage.move_to(3, 6)
+        assert stage.position_um() == pytest.approx((3, 6), abs=0.02)
+        assert stage._real._stage.position_um() == pytest.approx((-6, 3), abs=0.02)
 
 
 def test_a_place_beyond_the_limits_is_refused_by_its_name(edited_rig):

@@ -33,6 +33,11 @@ def test_the_scripting_example_runs():
     assert list(names["brightness"])[-1] == (1, 0.5) and len(names["done"]) == 2
 
 
+def test_the_example_of_positions_runs(capsys):
+    run_examples("positions.md")
+    assert capsys.readouterr().out == "4\n"
+
+
 def test_both_layouts_can_be_read_as_described():
     photonloom.record("sim-transim", "fish.h5", frames=5, faults={"lose-frame": 1})
     photonloom.record("sim-ism", "cell.h5", frames=1, settings=SMALL_SCAN)
