@@ -1,0 +1,80 @@
+"""The time that passes between points, and the memory of a long run.
+
+python -m benchmarks.between_points [POINTS]
+
+The simulated devices move at once, but their time to render a new field is counted as ours.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import psutil
+
+import photonloom
+from acquisition.progress import Progress
+
+SMALL: dict[str, dict[str, float]] = {
+    "sim-ism": {"pixels_y": 8, "pixels_x": 12, "dwell_us": 20},
+    "sim-cameras": {"rows": 32, "columns": 48, "exposure_ms": 1, "rate_hz": 200},
+    "sim-transim": {"rows": 16, "binning": 4, "rate_hz": 200},
+}
+EXPERIMENTS: dict[str, dict[str, float]] = {
+    "time points": {"time_points": 200},
+    "tiles": {"tiles_x": 20, "tiles_y": 10},
+    "slices": {"z_slices": 200, "z_step_um": 0.02},
+}
+
+
+def gaps_ms(path: Path) -> np.ndarray:
+    """From the end of each point's frame to the start of the next."""
+    with h5py.File(path) as file:
+        starts_s = file["photonloom/points"]["start_s"]
+    return 1e3 * (np.diff(starts_s) - photonloom.info(path)["frame_period_s"])
+
+
+def between_points(folder: Path) -> None:
+    for rig, small in SMALL.items():
+        for name, experiment in EXPERIMENTS.items():
+            if (rig, name) == ("sim-transim", "tiles"):
+                continue  # its planes share a field only at sizes that take long to simulate
+            path = folder / f"{rig} {name}.h5"
+            outcome = photonloom.record(rig, path, frames=1, settings=small | experiment)
+            median, high = np.percentile(gaps_ms(path), [50, 95])
+            print(f"{rig}, {name}: {outcome.status}, {median:.1f} ms, 95 % within {high:.1f} ms")
+
+
+def scripted(folder: Path, takes: int = 100) -> None:
+    path = folder / "scripted.h5"
+    with photonloom.open_rig("sim-ism") as rig, rig.recording(path) as recording:
+        for number in range(takes):
+            recording.take("cell", stage_x_um=0.01 * number, **SMALL["sim-ism"])
+    print(f"sim-ism, chosen by a script: {np.median(gaps_ms(path)):.1f} ms")
+
+
+def long_run(folder: Path, points: int) -> None:
+    path = folder / "long.h5"
+    settings = SMALL["sim-ism"] | {"time_points": points // 20, "tiles_x": 4, "z_slices": 5}
+    resident_mb: dict[int, float] = {}
+
+    def note(progress: Progress) -> None:
+        resident_mb[10 * progress.frames // points] = psutil.Process().memory_info().rss / 1e6
+
+    outcome = photonloom.record("sim-ism", path, frames=1, settings=settings, on_progress=note)
+    gaps = gaps_ms(path)
+    first, last = (np.median(part) for part in (gaps[: points // 10], gaps[-points // 10 :]))
+    began_s = time.perf_counter()
+    photonloom.info(path)
+    print(f"{points} points: {outcome.status}, opened in {time.perf_counter() - began_s:.2f} s")
+    print(f"  between points: {first:.1f} ms in the first tenth, and {last:.1f} ms in the last")
+    print("  MB after each tenth:", *(round(mb) for mb in resident_mb.values()))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        between_points(Path(scratch))
+        scripted(Path(scratch))
+        long_run(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 20_000)
