@@ -10,7 +10,8 @@ def wait_for(condition: Callable[[], bool], timeout_s: float) -> bool:
     """Return whether the condition became true in time."""
     deadline_s = time.monotonic() + timeout_s
     while not condition():
-        if time.monotonic() > deadline_s:
+        left_s = deadline_s - time.monotonic()
+        if left_s <= 0:
             return False
-        time.sleep(_POLL_S)
+        time.sleep(min(left_s, _POLL_S))
     return True

@@ -1,5 +1,6 @@
 """Moving the DAQ's galvos and piezo in the dark, outside a run's repeating waveform."""
 
+import time
 from collections.abc import Mapping
 
 from acquisition.errors import AcquisitionError
@@ -18,10 +19,10 @@ def ramp_to(daq: WaveformOutput, rig: TransimRig, targets_v: Mapping[str, float]
     sample_rate_hz = daq.accepted_rate_hz(rig.daq.sample_rate_hz)
     ramp = ramp_waveforms(rig, start_v, {**start_v, **targets_v}, sample_rate_hz)
     daq.load(ramp, repeats=1)
-    timeout_s = ramp.samples / sample_rate_hz + _RAMP_GRACE_S
     try:
         daq.start()
-        if not wait_for(lambda: daq.samples_played() >= ramp.samples, timeout_s):
+        time.sleep(ramp.samples / sample_rate_hz)
+        if not wait_for(lambda: daq.samples_played() >= ramp.samples, _RAMP_GRACE_S):
             raise AcquisitionError("the DAQ did not finish moving the scanners in time")
     finally:
         daq.stop()

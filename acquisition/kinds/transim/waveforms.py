@@ -14,7 +14,8 @@ from drivers.daq import Waveforms
 
 _MARGIN_LINES = 4  # for the jitter between the camera's clock and the card's
 _SHORTEST_FLYBACK_SAMPLES = 8
-_SETTLE_S = 0.02  # a piezo with an objective on it
+_PIEZO_SETTLE_S = 0.02  # with an objective on it
+_GALVO_SETTLE_S = 0.002
 
 
 def volume_waveforms(
@@ -78,7 +79,11 @@ def ramp_waveforms(
         for a in rig.actuators.values()
     )
     moving = max(2, math.ceil(duration_ms * 1e-3 * sample_rate_hz))
-    steps = np.arange(moving + math.ceil(_SETTLE_S * sample_rate_hz))
+    piezo_moves = rig.piezo and not math.isclose(
+        start_v[rig.piezo.channel], end_v[rig.piezo.channel], abs_tol=1e-4
+    )
+    settle_s = _PIEZO_SETTLE_S if piezo_moves else _GALVO_SETTLE_S
+    steps = np.arange(moving + math.ceil(settle_s * sample_rate_hz))
     done = (1 - np.cos(math.pi * np.minimum(steps / moving, 1))) / 2
     analog_v = {name: start_v[name] * (1 - done) + end_v[name] * done for name in end_v}
     digital = {line: np.zeros(len(steps), bool) for line in rig.digital_lines}
