@@ -155,6 +155,10 @@ class Ledger:
     def awaits(self, stream: str) -> bool:
         return not self._closed or self._tallies[stream].next_number < self._clocked
 
+    def has_all(self, stream: str) -> bool:
+        """Whether the last block that was planned has arrived."""
+        return self._planned is not None and self._tallies[stream].next_number >= self._planned
+
     def has(self, stream: str, first: int) -> bool:
         """Whether any block from that number on has arrived."""
         return self._tallies[stream].next_number > first

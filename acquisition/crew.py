@@ -20,14 +20,26 @@ class Crew:
         self.state = State.READY
         self.errors: list[str] = []
         self.end_requested = threading.Event()
+        self._woken = threading.Event()
 
     def must_end(self) -> bool:
         # A script that ends, or dies, without stopping its run must not leave the laser on.
         return self.end_requested.is_set() or not threading.main_thread().is_alive()
 
     def goes_on_after(self, pause_s: float) -> bool:
-        self.end_requested.wait(pause_s)
+        """For the run's own thread. `wake` and the request to end cut the pause short."""
+        if not self.must_end():
+            self._woken.wait(pause_s)
+            self._woken.clear()
         return not self.must_end()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def request_end(self) -> None:
+        if not self.end_requested.is_set():  # a second signal may have interrupted this very call
+            self.end_requested.set()
+            self.wake()
 
     def spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
         # Daemons: a driver stuck in a vendor's library must not keep the process alive.
@@ -53,5 +65,5 @@ class Crew:
         if not isinstance(error, AcquisitionError | DeviceError):
             reason = f"unexpected {type(error).__name__} in '{where}': {reason}"
         self.errors.append(reason)
-        self.end_requested.set()
+        self.request_end()
         _log.error("the run failed in its thread '%s'", where, exc_info=error)

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
 
 from acquisition.accounting import Ledger
@@ -20,6 +21,7 @@ from acquisition.ring import Ring, RingFull
 STALL_S = 3.0  # silence, beyond two block periods, after which a source is given up
 _POLL_S = 0.01
 _READ_TIMEOUT_S = 0.05
+_SHORT_READ_TIMEOUT_S = 0.001  # once a point's blocks are in, and the next point may be waiting
 _PREVIEW_PERIOD_S = 0.04
 _HURRY_FROM_FILL = 0.2  # of a ring, above which the writer skips compression
 
@@ -49,6 +51,8 @@ class Flow:
         self.dark_levels: dict[str, DarkLevel] = {}  # by camera, until they are written
         self.started_s = 0.0  # from which the recording's times count
         self.drain_until_s = math.inf  # after which a source that lags behind is no longer read
+        # Until then, a source that has sent all its blocks is watched for more.
+        self.listen_until_s = math.inf
         self.arrival = threading.Event()  # set for each block
         self.sources_done = threading.Event()
 
@@ -57,15 +61,19 @@ class Flow:
         if self._is_recorded:
             self._rows.append(rows)
 
-    def read(self, source: Source, first_block: int, start: Start) -> None:
-        """The blocks of one point."""
+    def read(
+        self, source: Source, first_block: int, start: Start, on_all: Callable[[], None]
+    ) -> None:
+        """The blocks of one point. `on_all` is called once the last of them is in."""
         rings = self.rings
         ledger = self.ledger
         free_running = {each.name for each in self._plan.geometry.streams if each.free_running}
         patience_s = STALL_S + 2 * self._plan.block_period_s
         heard_s = dict.fromkeys(source.streams, time.perf_counter())
+        has_all = False
         while True:
-            arrival = source.read(lambda stream: rings[stream].lend(), _READ_TIMEOUT_S)
+            timeout_s = _SHORT_READ_TIMEOUT_S if has_all else _READ_TIMEOUT_S
+            arrival = source.read(lambda stream: rings[stream].lend(), timeout_s)
             now_s = time.perf_counter()
             if arrival:
                 frames_before = arrival.number // self._plan.geometry.blocks_per_frame
@@ -76,6 +84,9 @@ class Flow:
                     self._publish(arrival, now_s - self.started_s, time_s, start)
                 if admitted or arrival.stream in free_running:
                     heard_s[arrival.stream] = now_s
+            if not has_all and all(map(ledger.has_all, source.streams)):
+                has_all = True
+                on_all()
             silent = [name for name in source.streams if now_s - heard_s[name] > patience_s]
             if not ledger.closed:
                 if silent:
@@ -83,6 +94,10 @@ class Flow:
             elif now_s > self.drain_until_s:
                 return
             # Reading on until a pause is what reveals frames beyond the last trigger.
+            elif has_all and now_s < min(
+                self.listen_until_s, max(heard_s.values()) + _READ_TIMEOUT_S
+            ):
+                continue
             elif all(name in silent or not (arrival or ledger.awaits(name)) for name in heard_s):
                 break
         for name in silent:

@@ -104,10 +104,7 @@ class Run:
             self._keep_lasers_ready = True
         drain_s = _RECORDING_DRAIN_S if self._writer else _LIVE_DRAIN_S
         self._flow.drain_until_s = min(self._flow.drain_until_s, time.perf_counter() + drain_s)
-        if (
-            not self._crew.end_requested.is_set()
-        ):  # a second signal may have interrupted this very call
-            self._crew.end_requested.set()
+        self._crew.request_end()
 
     def mark(self, text: object) -> None:
         """Save an event with its time, and the number of the frame that is being taken, if any."""
@@ -280,7 +277,9 @@ class Run:
     def _end(self) -> None:
         """Every ending comes here."""
         self._crew.state = State.ENDING
-        self._crew.end_requested.set()
+        self._crew.request_end()
+        if self._reel.stays_open:
+            self._taker.expect_another()
         self._taker.end(self._taker.stop_clock, self._darken)
         self._crew.attempt(self._end_trials)
         steering = self._player.steering

@@ -1,5 +1,6 @@
 """Taking the frames of one prepared point: its light, its clock and its readers."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from acquisition.signals.playing import Signals
 from drivers.errors import DeviceError
 
 _POLL_S = 0.01
+_LAST_POLL_S = 0.001  # once the blocks are in, the clock is about to end
 _LASER_WATCH_S = 0.5
 
 
@@ -36,6 +38,7 @@ class Taker:
         self._signals = signals
         self._readers: list[threading.Thread] = []
         self._point_over = threading.Event()
+        self._clock_ends_s = math.inf  # when the last frame's period is over
 
     @property
     def next_frame(self) -> int:
@@ -71,11 +74,16 @@ class Taker:
         Returns False if the run is to end first.
         """
         sequencer, first_block = self.sequencer, self.next_block
+        self._flow.listen_until_s = math.inf
         for source in sequencer.sources:
-            read = partial(self._flow.read, source, first_block, start)
+            read = partial(self._flow.read, source, first_block, start, self._crew.wake)
             self._readers.append(self._crew.spawn(source.streams[0], read))
         last_block, is_cut = self._last_block, False
-        while self._crew.goes_on_after(_POLL_S):
+        streams = [stream.name for stream in sequencer.plan.geometry.streams]
+        pause_s = _POLL_S
+        while self._crew.goes_on_after(pause_s):
+            if all(map(self._ledger.has_all, streams)):
+                pause_s = _LAST_POLL_S
             received = self._ledger.received()
             clocked = first_block + sequencer.blocks_clocked()
             if last_block is not None and is_cut:
@@ -85,6 +93,8 @@ class Taker:
                 self._signals.follow()
             if clocked == last_block and not (self._signals and self._signals.is_pending):
                 self.next_block = clocked
+                played_s = (clocked - first_block) * sequencer.plan.block_period_s
+                self._clock_ends_s = self._flow.started_s + start.time_s + played_s
                 return True
             if not is_cut and is_to_break():
                 of_round = sequencer.plan.geometry.blocks_per_frame * sequencer.plan.turns
@@ -111,8 +121,13 @@ class Taker:
         for source in self.sequencer.sources:
             attempt(source.disarm)
 
+    def expect_another(self) -> None:
+        """Frames beyond the last are then awaited only until a camera must have read one out."""
+        self._flow.listen_until_s = self._clock_ends_s
+
     def end_for_now(self) -> None:
         """Another point follows, so lasers that are slow to light are only blanked."""
+        self.expect_another()
         self.end(self._lasers.blank, self.stop_clock)
 
     @property

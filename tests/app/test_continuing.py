@@ -27,7 +27,7 @@ def stop_before(monkeypatch):
 
         def play_or_stop(player, own, point):
             if own == number and next(is_first):
-                return player._crew.end_requested.set()
+                return player._crew.request_end()
             return play(player, own, point)
 
         monkeypatch.setattr(Player, "_play_until_break", play_or_stop)
