@@ -5,6 +5,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import photonloom
 from acquisition.files.writer import RecordingWriter
@@ -110,3 +111,26 @@ def test_a_crash_at_any_commit_leaves_a_file_that_recovers(tmp_path, monkeypatch
             whole = photonloom.open_file(path, position=position)
             np.testing.assert_array_equal(kept, whole[: len(kept)])
     assert found["positions"] == 3
+
+
+@pytest.mark.parametrize(
+    ("rig_name", "plane", "wide", "pan"),
+    [
+        ("sim-ism", 0, {"pixels_y": 30, "pixels_x": 44, "pixel_nm": 90}, {"pan_x_um": 0.4}),
+        ("sim-cameras", 0, {"rows": 64, "columns": 96}, {}),
+        ("sim-transim", 1, {"rows": 256, "binning": 2}, {"pan_y_um": 3}),
+    ],
+)
+def test_the_place_of_a_pixel_brings_it_to_the_middle(
+    rig_name, plane, wide, pan, edited_rig, tmp_path
+):
+    depth_um = 20 * plane
+    bead = f"beads_um = [[{depth_um}, 0.7, -0.5]]"
+    with photonloom.open_rig(edited_rig(rig_name, simulation=bead)) as rig:
+        with rig.recording(tmp_path / "a.h5") as recording:
+            frame, *_ = recording.take(stage_y_um=0.2, **wide, **pan)
+        image = frame.image if rig_name == "sim-ism" else frame.data[plane]
+        smooth = ndimage.gaussian_filter(image.astype(float), 1)
+        place = frame.place_of(*np.unravel_index(smooth.argmax(), smooth.shape), plane)
+    expected = {"stage_y_um": 0.7, "stage_x_um": -0.5}
+    assert place == pytest.approx(expected, abs=max(frame.pixel_size_um))

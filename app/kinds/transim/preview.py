@@ -27,6 +27,15 @@ class VolumeFrame(Frame):
         _, rows, columns = self.geometry.volume_shape
         return rows, columns
 
+    def _on_first_plane_px(self, y_px: float, x_px: float, plane: int) -> NDArray[np.float64]:
+        matrix = self.geometry.best_alignment().planes[plane].matrix
+        first_x_px, first_y_px, _ = np.dot(matrix, (x_px, y_px, 1))
+        return np.array([first_y_px, first_x_px])
+
+    @property
+    def _pan_um(self) -> tuple[float, float]:
+        return self.geometry.pan_y_um, 0.0
+
 
 class VolumePreview(CameraPreview):
     """Makes a VolumeFrame of each trigger's pictures."""
