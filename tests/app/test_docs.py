@@ -1,6 +1,8 @@
 import re
 
+import numpy as np
 import pytest
+from scipy import ndimage
 
 import photonloom
 from acquisition.validation import flag
@@ -36,6 +38,16 @@ def test_the_scripting_example_runs():
 def test_the_example_of_positions_runs(capsys):
     run_examples("positions.md")
     assert capsys.readouterr().out == "4\n"
+
+
+def test_the_example_takes_a_fine_stack_at_each_bright_spot():
+    names = run_examples("long-runs.md")
+    assert names["recording"].outcome.status == "complete" and len(names["spots_px"]) == 3
+    for position in (1, 2, 3):
+        stack = photonloom.open_file("spots.h5", position=position)
+        assert stack.shape == (1, 3, 25, 40, 40)
+        image = ndimage.gaussian_filter(stack[0, 1].sum(axis=0, dtype=float), 4, mode="nearest")
+        assert image[19:21, 19:21].mean() > 0.9 * image.max() > 1.5 * np.median(names["smooth"])
 
 
 def test_both_layouts_can_be_read_as_described():
