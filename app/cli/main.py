@@ -13,6 +13,7 @@ import typer
 from typer import Argument, Option
 
 from acquisition.errors import AcquisitionError
+from app.cli.autofocus import autofocus
 from app.cli.help import FILE_HELP, RecordCommand, command, laid_out
 from app.cli.jobs import Axes, Overwrite, batch, command_for
 from app.cli.terminal import cancellable_steps, parse_faults, parse_pairs
@@ -328,6 +329,9 @@ def curate(
 command(cli, "photonloom tune-galvos rig.toml -o curves.png --set laser_mw=5", name="tune-galvos")(
     tune_galvos
 )
+
+
+command(cli, "photonloom autofocus rig.toml --range-um 5 --set laser_mw=0.05")(autofocus)
 
 
 @command(cli, "photonloom revert-calibration rig.toml", name="revert-calibration")

@@ -1,5 +1,6 @@
 """Taking a frame at each of a row of depths, and keeping only how well it is focused."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,13 @@ class Sweep:
     plane_scores: Floats  # (pass, depth, plane), as are the errors
     plane_errors: Floats
     is_saturated: bool
+
+    @classmethod
+    def of(cls, depths_um: Floats, frames: Sequence[Sequence[Score]]) -> "Sweep":
+        """From the scores of each frame's planes, in the order in which they were taken."""
+        shape = (-1, len(depths_um), len(frames[0]), len(Score._fields))
+        scores, errors, saturated = np.moveaxis(np.array(frames, float).reshape(shape), -1, 0)
+        return cls(depths_um, scores, errors, bool(saturated.any()))
 
     @property
     def scores(self) -> Floats:
@@ -63,10 +71,8 @@ class Sweeper:
         taken = self._take(Experiment(self._microscope, settings, frames=1))
         if len(taken) < passes * slices:
             raise AcquisitionError("the computer was too busy to measure every frame")
-        table = np.array([taken[index] for index in sorted(taken)], float)
-        scores, errors, saturated = np.moveaxis(table.reshape(passes, slices, -1, 3), -1, 0)
         depths_um = np.linspace(lowest_um, highest_um, slices)
-        self.sweeps.append(Sweep(depths_um, scores, errors, bool(saturated.any())))
+        self.sweeps.append(Sweep.of(depths_um, [taken[index] for index in sorted(taken)]))
         return self.sweeps[-1]
 
     def _take(self, experiment: Experiment) -> dict[tuple[int, int], list[Score]]:

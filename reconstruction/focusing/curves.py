@@ -9,7 +9,7 @@ Floats = NDArray[np.float64]
 
 LEAST_ERRORS = 5.0  # a score, or a rise of it, counts from so many standard errors
 _LEAST_RISE = 0.15  # of a peak above the valleys on both sides, as a share of its height
-_RIVAL_HEIGHT = 0.7  # a peak that has this share of the highest score is as good a focus
+_RIVAL_HEIGHT = 0.5  # a peak that has this share of the highest score is as good a focus
 _MOST_DISAGREEMENT = 0.5  # between the tops that two passes show, in steps
 
 
@@ -25,10 +25,11 @@ def clear_peaks(depths_um: Floats, scores: Floats, errors: Floats) -> list[Peak]
 
     The depths are even and ascending. A peak needs a fall on both sides, so none is at an end.
     """
+    highest = (scores - 2 * errors).max()  # a frame with little light may score high by chance
     peaks = []
     for top in range(1, len(scores) - 1):
         height = scores[top]
-        if height <= 0 or height < _RIVAL_HEIGHT * scores.max():
+        if height <= 0 or height < _RIVAL_HEIGHT * highest:
             continue
         sides = [_until_higher(scores[top::-1]), _until_higher(scores[top:])]
         rise = height - max(0, *(side.min() for side in sides))
