@@ -4,11 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from acquisition.errors import SettingsError
 from acquisition.optics import KnownOptics
 from acquisition.plan import Plan
 from acquisition.preview import Frame
 from acquisition.settings import Settings
 from reconstruction.focusing.scores import Score
+
+_SMALLEST_SIDE_PX = 32  # less cannot tell a spot from the blur of one outside the field
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,3 +57,12 @@ def depth_of_field_um(optics: KnownOptics, pixel_um: float = 0.0) -> float | Non
         return None
     axial_aperture = index - math.sqrt(max(index**2 - na**2, 0))
     return 0.88 * emission_nm / 1e3 / axial_aperture + pixel_um * index / na
+
+
+def check_picture(shape: tuple[int, int]) -> None:
+    """Refuse a camera's picture (rows, columns) that is too small to focus by."""
+    if min(shape) < _SMALLEST_SIDE_PX:
+        raise SettingsError(
+            f"autofocus needs pictures of at least {_SMALLEST_SIDE_PX} pixels a side, "
+            f"not {shape[0]} by {shape[1]}"
+        )

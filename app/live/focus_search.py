@@ -89,6 +89,8 @@ class Search:
         fine = self._sweep(
             self._swept.around(peak.depth_um, peak.half_width_um), _FINE_SLICES, passes=2
         )
+        if fine.is_at_rim:  # what lies outside the field shows in it only when it is blurred
+            raise NotFound("only the rim of the field shows anything: centre the specimen")
         top_um = confirmed_top_um(fine.depths_um, fine.scores)
         if top_um is None:
             raise NotFound(
@@ -130,7 +132,7 @@ class Search:
             raise NotFound(f"it is sharpest at the end of the focus's travel, {edge_um:.2f} µm")
         raise NotFound(
             f"it is sharpest at the edge of the range, {edge_um:.2f} µm: "
-            "start from there, or give a longer range"
+            "unless it fades or flashes, start from there or give a longer range"
         )
 
     def _centre(self, slab: Slab) -> tuple[float, str]:

@@ -20,6 +20,7 @@ from reconstruction.focusing.curves import Floats
 from reconstruction.focusing.scores import Score
 
 _SWEEPS = 2  # a coarse one and a fine one
+_MOST_AT_RIM = 0.9  # of the score. An even specimen has less than half there
 _INWARDS = 1 - 1e-9  # so that rounding cannot take a sweep's ends beyond the travel
 
 
@@ -31,13 +32,16 @@ class Sweep:
     plane_scores: Floats  # (pass, depth, plane), as are the errors
     plane_errors: Floats
     is_saturated: bool
+    is_at_rim: bool  # nearly all that it shows is at the rim of the field
 
     @classmethod
     def of(cls, depths_um: Floats, frames: Sequence[Sequence[Score]]) -> "Sweep":
         """From the scores of each frame's planes, in the order in which they were taken."""
         shape = (-1, len(depths_um), len(frames[0]), len(Score._fields))
-        scores, errors, saturated = np.moveaxis(np.array(frames, float).reshape(shape), -1, 0)
-        return cls(depths_um, scores, errors, bool(saturated.any()))
+        table = np.array(frames, float).reshape(shape)
+        scores, errors, saturated, at_rim = np.moveaxis(table, -1, 0)
+        is_at_rim = at_rim.sum() > _MOST_AT_RIM * scores.sum() > 0
+        return cls(depths_um, scores, errors, bool(saturated.any()), bool(is_at_rim))
 
     @property
     def scores(self) -> Floats:

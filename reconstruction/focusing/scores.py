@@ -13,6 +13,7 @@ _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 _HOT_RATIO = 8  # no lens makes a pixel this much brighter than all its neighbours
 _PIXELS_PER_SAMPLE = 8  # of band-passed noise, so many pixels vary as one
 _MOST_CLIPPED_SHARE = 0.1  # of the bright pixels
+_RIM_SHARE = 1 / 8  # of each side
 _SPARSE_STEP = 3  # every third row and column is enough for a median
 
 
@@ -22,6 +23,7 @@ class Score(NamedTuple):
     value: float
     error: float
     is_saturated: bool = False
+    at_rim: float = 0.0  # the part of the value that comes from the rim of a picture
 
 
 def central_excess(fingerprint: NDArray[Any], central: int) -> Score:
@@ -50,11 +52,14 @@ def detail_power(image: NDArray[Any], full_scale: int | None = None) -> Score:
     even = cleaned[:rows, :columns]
     black = band_pass(even[0::2, 0::2] + even[1::2, 1::2], sigma_px=1) / 2
     white = band_pass(even[0::2, 1::2] + even[1::2, 0::2], sigma_px=1) / 2
-    power = float(np.mean(black * white, dtype=np.float64))
+    product = black * white
+    power = float(product.mean(dtype=np.float64))
     noise = float(np.mean((black - white) ** 2, dtype=np.float64)) / 2
     samples = max(black.size / _PIXELS_PER_SAMPLE, 1)
     error = math.sqrt(noise * (noise + 2 * max(power, 0)) / samples)
-    return Score(power, error, _is_saturated(cleaned, full_scale))
+    top, left = (math.ceil(_RIM_SHARE * side) for side in product.shape)
+    inside = float(product[top:-top, left:-left].sum(dtype=np.float64)) / product.size
+    return Score(power, error, _is_saturated(cleaned, full_scale), at_rim=power - inside)
 
 
 def _without_hot_pixels(image: NDArray[Any]) -> Image:

@@ -12,7 +12,7 @@ _PIXELS = 64  # along the longer side. The share needs photons, and no resolutio
 _FEWEST_PIXELS = 8
 _LARGEST_PIXEL_NM = 1000  # the lines of a coarser scan could pass between small things
 _SHORTEST_LINE_US = 1000  # the mirror is not hurried much beyond this, unless the user did
-_LEAST_EXCESS = 0.3  # of an even share. The rings of light far from the focus give less
+_LEAST_EXCESS = 0.3  # of an even share. Light from far out of focus gives less
 
 
 def gauge(settings: Settings, plan: Plan) -> FocusGauge:

@@ -4,7 +4,7 @@ from acquisition.kinds.transim.geometry import PlaneGeometry
 from acquisition.plan import Plan
 from acquisition.preview import Frame
 from acquisition.settings import Settings
-from app.focusing import FocusGauge, depth_of_field_um
+from app.focusing import FocusGauge, check_picture, depth_of_field_um
 from reconstruction.focusing.scores import Score, detail_power
 
 _GATED_SHARE = 0.08  # of the rows at the top and bottom, where the laser's gate makes an edge
@@ -14,6 +14,8 @@ def gauge(settings: Settings, plan: Plan) -> FocusGauge:
     """The planes lie at their measured depths, if the rig has an alignment."""
     geometry = plan.geometry
     assert isinstance(geometry, PlaneGeometry)
+    _, rows, columns = geometry.volume_shape
+    check_picture((rows, columns))
     depths_um = [plane.z_um for plane in geometry.best_alignment().planes]
     return FocusGauge(
         settings=settings,
