@@ -22,7 +22,7 @@ from simulators.bleaching import Bleaching
 from tests.focus_replays import replay
 
 PLACES_UM = {"sheet": 2011, "grid": 4007, "bead": 0, "blank": 1000}  # along x
-# How far out of focus it starts at most, and a dose that fades the dye by more than half.
+# How far out of focus it starts at most, and a dose that fades the dye during the sweeps.
 RIGS = {"sim-ism": (1.3, 60), "sim-cameras": (11, 0.3), "sim-transim": (10, 4)}
 TRIALS = 2
 # The step in slices, and the channel.
