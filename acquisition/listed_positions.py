@@ -116,7 +116,7 @@ def _tables_in(text: str) -> list[dict[str, Any]]:
         if not pair:
             raise ValueError(
                 f"cannot read '{text[start:]:.40}': give each number with its key, as in "
-                f"{_EXAMPLE}, and put a name that has = or ; in quotes"
+                f"{_EXAMPLE}, and a name that has = or ; in quotes; or name a .csv or .pos file"
             )
         if quote := pair["quote"]:
             pairs.append((pair["key"], pair["quoted"].replace(2 * quote, quote)))

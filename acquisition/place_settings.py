@@ -1,11 +1,13 @@
 """The settings that say where an experiment goes: positions, tiles, wells and slices."""
 
 import math
+from typing import Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from acquisition.listed_positions import MOST_SITES, MOST_TILES, ListedPosition, ListedPositions
 from acquisition.plates import PlateName, Wells, wells_in
+from acquisition.quantities import parse_number
 from acquisition.validation import UNSET, Checked
 
 MOST_SLICES = 2000
@@ -95,6 +97,14 @@ class PlaceSettings(Checked):
         title="Top",
         description="That stack goes on until it has reached this focus.",
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _overlap_may_be_in_percent(cls, values: Any) -> Any:
+        text = values.get("tile_overlap") if isinstance(values, dict) else None
+        if isinstance(text, str) and text.strip().endswith("%"):
+            return values | {"tile_overlap": parse_number(text.strip()[:-1], None) / 100}
+        return values
 
     @property
     def slices(self) -> int:

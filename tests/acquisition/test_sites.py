@@ -54,6 +54,10 @@ def test_tiles_snake_around_the_present_place():
     ]
 
 
+def test_the_overlap_may_be_typed_in_percent():
+    assert places(tiles_x=2, tile_overlap="12,5 %") == places(tiles_x=2, tile_overlap=0.125)
+
+
 def test_a_position_may_have_its_own_grid():
     listed = "name=a x=100 y=0 tiles_x=1; y=500 tiles_x=1 tiles_y=2; name=A x=9 tiles_x=1; name=b"
     assert places(positions=listed, tiles_x=2, tile_overlap=0) == {
