@@ -145,7 +145,10 @@ def describe_powers(plan: Plan) -> str:
 
 
 def describe_recovery(summary: Mapping[str, Any]) -> str:
-    return f"{summary['file']} holds {summary['frames']} whole frames ({summary['status']})."
+    held = f"{summary['frames']} whole frames"
+    if summary["positions"] > 1:
+        held = f"{summary['positions']} positions, the first with {summary['frames']} time points"
+    return f"{summary['file']} holds {held} ({summary['status']})."
 
 
 def describe_curation(found: Mapping[str, Any]) -> str:

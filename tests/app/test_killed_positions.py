@@ -10,7 +10,7 @@ from ome_zarr_models.v05.image import Image
 
 import photonloom
 from acquisition.errors import FileError
-from tests.support import start_command, wait_for
+from tests.support import call_command, start_command, wait_for
 
 # (y, x, focus)
 PLACES_UM = {"Zelle ä=1": (-4, 3, 1), "Position 1": (6, -8, -1.5), "b; <c>": (11, 20, 0.25)}
@@ -43,7 +43,8 @@ def killed(tmp_path_factory):
             wait_for(lambda: process.poll() is not None or times_begun(path) > 1)
         finally:
             process.kill()
-    assert photonloom.recover(path)["status"] == "interrupted"
+    said = call_command("recover", path).stdout
+    assert "holds 3 positions" in said and "(interrupted)" in said
     for ending in ".ome.tif", ".ome.zarr":
         photonloom.reconstruct(path, path.with_suffix(ending), method="sum")
     return path
