@@ -10,8 +10,10 @@ from acquisition.accessories import Positions
 from acquisition.errors import AcquisitionError
 from acquisition.progress import Progress, State
 from app.errors import describe
+from app.focusing import FoundFocus
 from app.gui.controls import ControlBar
 from app.gui.live.setup import Setup
+from app.gui.live.steerer import Steerer
 from app.gui.mode import Mode
 from app.gui.rig_link import NO_RIG_TEXT, RigLink
 from app.gui.run_status import RunStatus
@@ -59,6 +61,9 @@ class Controller(QObject):
         self.status = self._status.label
         self.device = self._status.device
         self.health = self._status.health
+        self.time_line = self._status.time_line
+        self._steerer = Steerer(controls, setup, self.session, message)
+        self._steerer.waiting_changed.connect(self.time_line.set_change_waiting)
         self._rig = RigLink(controls, self.session, message, self.status)
         self.findings = self._rig.findings
         self.calibrations = self._rig.calibrations
@@ -74,6 +79,7 @@ class Controller(QObject):
         controls.mark.clicked.connect(self._mark)
         controls.check.clicked.connect(lambda: self._check(exercise=False))
         self.findings.exercise.clicked.connect(lambda: self._check(exercise=True))
+        setup.autofocus.clicked.connect(self._focus)
         setup.changed.connect(self._settings_changed)
         setup.refused.connect(self._refuse)
         self._set_mode(Mode.NO_RIG)
@@ -106,7 +112,9 @@ class Controller(QObject):
             self.result_wanted.emit(pending)
         keep_in = pending.folder if pending else None
         found = self._setup.cells.file_for_found()
-        command = messages.Start(settings, path, frames, keep_in, keep_cells_as=found)
+        command = messages.Start(
+            settings, path, frames, keep_in, keep_cells_as=found, is_steerable=changes is None
+        )
         self._start(Mode.RECORDING, command)
         return path
 
@@ -114,6 +122,10 @@ class Controller(QObject):
         """Sweep the galvos with the settings of the live view, which then stays off."""
         if self._setup.commit():
             self._start(Mode.TUNING, messages.Tune(in_first_colour(self._setup.asked())))
+
+    def _focus(self) -> None:
+        if self._setup.commit():
+            self._start(Mode.FOCUSING, messages.Autofocus(in_first_colour(self._setup.asked())))
 
     def _pending_result(self, recording: Path) -> PendingResult | None:
         out = self._setup.recording.result_path(recording)
@@ -154,7 +166,7 @@ class Controller(QObject):
         found = self._setup.cells.file_for_found()
         self._start(Mode.LIVE, messages.Start(settings, keep_cells_as=found))
 
-    def _start(self, mode: Mode, command: messages.Start | messages.Tune) -> None:
+    def _start(self, mode: Mode, command: messages.Command) -> None:
         self._message.say("")
         self._set_mode(mode)
         self.session.send(command)
@@ -164,8 +176,8 @@ class Controller(QObject):
             self._message.say("")
         if self.mode is Mode.IDLE:
             self._try_settings()
-        elif self.mode is Mode.SNAP:
-            self._has_untried_change = True  # trying it now would cut the frame short
+        elif self.mode in (Mode.SNAP, Mode.RECORDING):
+            self._has_untried_change = True  # trying it now would cut the run short
         elif self.mode is Mode.LIVE and self._setup.asked_of_live() != self._live_settings:
             self._restart_live()
         if problem := self._setup.problem():  # another field is still red
@@ -201,7 +213,11 @@ class Controller(QObject):
         self.mode = mode
         self._controls.show_mode(mode)
         self.findings.exercise.setEnabled(not mode.locks_settings)
-        self._setup.set_enabled(not mode.locks_settings)
+        self._setup.set_locked(mode.locks_settings)
+        self._setup.autofocus.setEnabled(mode.may_start and self._setup.has_focus)
+        if mode is not Mode.RECORDING:
+            self._steerer.end()
+            self.time_line.hide()
         self.session.set_busy(mode.is_running)
         self.mode_changed.emit(mode)
 
@@ -224,7 +240,9 @@ class Controller(QObject):
                 self._rig.show_finding(message)
             case messages.Ended():
                 self._run_ended(message)
-            case messages.Refused():
+            case FoundFocus():
+                self._message.say(message.message, warn=message.focus_um is None)
+            case messages.Refused() if not isinstance(message.command, messages.SteeringCommand):
                 self._show_refusal(message)
             case messages.HostState(number=self.session.last_number):
                 self._follow(message)
@@ -272,7 +290,7 @@ class Controller(QObject):
         self._show_progress(ended.progress)
         was_snap = self._running is not None and self._running.command.frames is not None
         self._running = None
-        if self.mode is Mode.TUNING:  # which reports its own failures
+        if self.mode.is_sweeping:  # which reports its own failures
             return
         self._status.tell_ending(ended, was_snap=was_snap)
         if ended.path:
@@ -290,7 +308,7 @@ class Controller(QObject):
             mode = Mode.NO_RIG
         elif running is None:
             mode = Mode.IDLE
-            has_ended = self.mode is Mode.TUNING or self.status.text() == "Stopping…"
+            has_ended = self.mode.is_sweeping or self.status.text() == "Stopping…"
             if has_ended and self._running is None:
                 self.status.setText("Ready")
         elif running.path:

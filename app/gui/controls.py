@@ -1,4 +1,4 @@
-"""The bar that is always in view: the laser's state, Stop, Live, Snap and Record."""
+"""The bar that is always in view: the laser's state, Stop, Live, Snap, Record and Pause."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent, QWheelEvent
@@ -48,6 +48,7 @@ class ControlBar(QToolBar):
     """
 
     rig_chosen = Signal(str)
+    pausable_changed = Signal()
 
     def __init__(self) -> None:
         super().__init__("Controls")
@@ -63,12 +64,14 @@ class ControlBar(QToolBar):
         self.live = button("Live", "Runs without saving. (F5)")
         self.snap = button("Snap", "Shows one frame without saving, and turns the light off. (F6)")
         self.record = button("Record", "Runs the experiment into a new file. (F7)")
+        self.pause = button("Pause", "The recording goes dark after this frame, and waits. (F8)")
+        self.pause.setEnabled(False)
         self.stop = button("Stop, lasers off (Esc)", "Ends any run, and turns every laser off.")
         self.stop_guard = StopGuard(self, self.stop)
-        for control in (self.live, self.snap, self.record):
+        for control in (self.live, self.snap, self.record, self.pause):
             control.setObjectName(control.text())
         self.stop.setObjectName("Stop")
-        self.run_buttons = (self.live, self.snap, self.record, self.stop)
+        self.run_buttons = (self.live, self.snap, self.record, self.pause, self.stop)
         for control in self.run_buttons:  # or Space, meant to play a movie, could light the laser
             control.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.marker = with_tip(with_hint(QLineEdit(), "event"), "The text of the next marker.")
@@ -95,7 +98,7 @@ class ControlBar(QToolBar):
         style_badge(badge, WARNING_COLOUR, "black")
         spacer = QWidget()
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        for widget in (self.laser, self.stop, self.live, self.snap, self.record):
+        for widget in (self.laser, self.stop, self.live, self.snap, self.record, self.pause):
             self.addWidget(widget)
         self.simulated = self.addWidget(badge)  # the spacer gives way to it, so nothing moves
         self.simulated.setVisible(False)
@@ -112,6 +115,13 @@ class ControlBar(QToolBar):
         self.mark.setEnabled(mode is Mode.RECORDING)
         self.rig.setEnabled(not mode.locks_settings)
         self.check.setEnabled(not mode.locks_settings and bool(self.shown_rig))
+
+    def show_pause(self, is_paused: bool | None) -> None:
+        """None while there is nothing to pause."""
+        self.pause.setText("Resume" if is_paused else "Pause")
+        if self.pause.isEnabled() != (is_paused is not None):
+            self.pause.setEnabled(is_paused is not None)
+            self.pausable_changed.emit()
 
     def offer_rig(self, rig: str) -> None:
         """Add it to the list, without opening it."""

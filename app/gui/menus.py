@@ -48,6 +48,7 @@ class Menus(QObject):
         self._fill_view()
         self._fill_help()
         window.controller.mode_changed.connect(self._follow_mode)
+        window.controls.pausable_changed.connect(self._follow_buttons)
         self._follow_mode(window.controller.mode)
 
     def _fill_file(self) -> None:
@@ -68,6 +69,8 @@ class Menus(QObject):
         self._add_twin("&Live", controls.live, "F5")
         self._add_twin("S&nap", controls.snap, "F6")
         self._add_twin("&Record", controls.record, "F7")
+        self._add_twin("&Pause or resume", controls.pause, "F8")
+        self._add_twin("&Autofocus", setup.autofocus, "F9")
         self._add_twin("&Mark", controls.mark, "F2")
         # Esc is no shortcut, which would work only in this window; the StopGuard hears it.
         self._add_twin("&Stop, lasers off\tEsc", controls.stop)
@@ -113,9 +116,12 @@ class Menus(QObject):
     def _add_twin(self, text: str, button: QPushButton, keys: str = "") -> None:
         self._twins[add_action(self.microscope, text, button.click, keys)] = button
 
-    def _follow_mode(self, mode: Mode) -> None:
+    def _follow_buttons(self) -> None:
         for action, button in self._twins.items():
             action.setEnabled(button.isEnabled())
+
+    def _follow_mode(self, mode: Mode) -> None:
+        self._follow_buttons()
         for action in (self._open_rig, self.recent_rigs.menuAction()):
             action.setEnabled(not mode.locks_settings)
         for action in self._of_settings:

@@ -12,10 +12,16 @@ class Mode(Enum):
     SNAP = auto()
     RECORDING = auto()
     TUNING = auto()
+    FOCUSING = auto()
 
     @property
     def is_running(self) -> bool:
-        return self in (Mode.LIVE, Mode.SNAP, Mode.RECORDING, Mode.TUNING)
+        return self not in (Mode.NO_RIG, Mode.IDLE)
+
+    @property
+    def is_sweeping(self) -> bool:
+        """Whether it takes several runs, which report together at their end."""
+        return self in (Mode.TUNING, Mode.FOCUSING)
 
     @property
     def may_start(self) -> bool:
@@ -25,4 +31,4 @@ class Mode(Enum):
     @property
     def locks_settings(self) -> bool:
         """Whether the rig and its settings must stay as they are until it has ended."""
-        return self in (Mode.RECORDING, Mode.TUNING)
+        return self is Mode.RECORDING or self.is_sweeping

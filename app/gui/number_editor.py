@@ -73,6 +73,7 @@ class NumberEditor(QAbstractSpinBox):
         self._shown_text = ""
         self._in_force = ""
         self.problem = ""
+        self.takes_wheel = True  # while it has the keyboard
         self.setObjectName(rules.name)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)  # the wheel must not take the focus
         with_hint(self.lineEdit(), rules.when_empty)
@@ -164,7 +165,7 @@ class NumberEditor(QAbstractSpinBox):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         """Scrolling the form past the laser power must not change it."""
-        if self.hasFocus():
+        if self.takes_wheel and self.hasFocus():
             super().wheelEvent(event)
         else:
             event.ignore()

@@ -3,11 +3,12 @@
 from acquisition.accounting import Status
 from acquisition.progress import Light, Progress, State
 from app.gui.live.health import Health
+from app.gui.live.time_line import TimeLine
 from app.gui.rig_link import NO_RIG_TEXT
 from app.gui.widgets import LaserLamp, MessageLabel, plain_label
 from app.live import messages
 from app.live.workers import PictureLost
-from app.wording import describe_recording
+from app.wording import describe_recording, describe_state
 
 
 class RunStatus:
@@ -19,6 +20,7 @@ class RunStatus:
         self.label = plain_label(NO_RIG_TEXT)
         self.device = plain_label()
         self.health = Health()
+        self.time_line = TimeLine()
 
     def begin(self, started: messages.Started) -> None:
         self.health.begin()
@@ -31,10 +33,12 @@ class RunStatus:
         if command.path:
             doing = f"Recording {command.path.name}"
         if progress.state is not State.RUNNING:
-            doing = progress.state.capitalize()
+            doing = describe_state(progress)
         doing = command.title or doing
         planned = f" of {progress.planned_frames}" if progress.planned_frames else ""
         self.label.setText(f"{doing}: {progress.frames}{planned} frames. {progress.warning}")
+        if command.path:
+            self.time_line.show_progress(progress)
         if command.path or not command.frames:
             self.health.show(progress, started.plan)
         else:

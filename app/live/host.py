@@ -17,8 +17,10 @@ from app.instrument.check import check
 from app.live import messages
 from app.live.hosted_rig import HostedRig
 from app.live.hosted_run import HostedRun, set_output
+from app.live.hosted_steering import HostedSteering
 from app.live.mail import LiveMail
 from app.live.messages import (
+    Autofocus,
     Calibrate,
     Check,
     Darken,
@@ -41,6 +43,10 @@ _REPORT_PERIOD_S = 0.05
 _STATE_PERIOD_S = 0.5
 _CLOSING_TIMEOUT_S = 120.0
 _FAREWELL_TIMEOUT_S = 2.0
+_SWEEP_WORDS = {
+    Tune: ("Tuning", "the galvos were not tuned, and nothing was saved"),
+    Autofocus: ("Focusing", "the focus is back where it was"),
+}
 
 
 def start_host(mail: LiveMail) -> Child:
@@ -65,6 +71,7 @@ class _Server:
         self._commands = Backlog(messages.command_supersedes)
         self._rig = HostedRig(self._tell)
         self._current: HostedRun | None = None
+        self._steering: HostedSteering | None = None  # of the last run, if it was a recording
         self._number = 0  # of the command in hand, which also numbers the run that it starts
         self._stop_number = 0
         self._state_told_s = 0.0
@@ -87,6 +94,8 @@ class _Server:
                 self._end_run()
             if self._current:
                 self._tell_all(self._current.reports(self._number))
+            if self._steering and (self._current or numbered or ended):
+                self._tell_all(self._steering.reports())
             is_stale = time.monotonic() - self._state_told_s > _STATE_PERIOD_S
             # How a run ended is told before the state that follows it.
             is_ending = self._current is not None and self._under_way() is None
@@ -131,18 +140,20 @@ class _Server:
             if self._current:
                 self._current.run.mark(command.text)
             return
-        if isinstance(command, messages.SetOutput):
+        if isinstance(command, messages.SetOutput | messages.SteeringCommand):
             self._attempt(command)
             return
         if under_way and under_way.path and not isinstance(command, Stop):
             self._tell(messages.Refused(command, "stop the recording first"))
             return
         is_live = under_way is not None and under_way.frames is None  # a snap is never repeated
-        live_goes_on = is_live and isinstance(command, Start | Try | Calibrate)
+        live_goes_on = is_live and isinstance(command, Start | Try | Calibrate | Autofocus)
         earlier = self._current
         if self._current:
             self._current.run.stop(keep_lasers_ready=live_goes_on)
             self._end_run()
+        if not isinstance(command, Stop):
+            self._steering = None  # which frees its experiment
         self._attempt(command)
         if earlier and live_goes_on and not (self._current or self._is_stopped()):
             self._attempt(earlier.resumed())
@@ -178,6 +189,10 @@ class _Server:
                 self._start(command)
             case Tune():
                 self._tune(command)
+            case Autofocus():
+                self._focus(command)
+            case messages.Pause() | messages.Steer() | messages.Aim() if self._steering:
+                self._steering.obey(self._number, command)
 
     def _check(self, command: Check) -> None:
         self._rig.close()
@@ -197,11 +212,14 @@ class _Server:
         # In this order, a Stop either finds the run or is found here.
         self._current = HostedRun.watched(kind, experiment, command, self._number, self._mail)
         run = self._current.run
+        if command.is_steerable:
+            self._steering = HostedSteering(run, experiment)
         if self._is_stopped():
             run.stop()
         run.start()
         self._announce(experiment)
-        self._tell(messages.Started(self._number, run.plan, command))
+        names = tuple(site.name for site in experiment.sites)
+        self._tell(messages.Started(self._number, run.plan, command, names))
 
     def _tune(self, command: Tune) -> None:
         kind, microscope = self._rig.opened()
@@ -210,9 +228,17 @@ class _Server:
         play = partial(self._play_sweep, command)
         self._tell(messages.Tuned(tune(microscope, settings, play, REACH_US)))
 
-    def _play_sweep(self, command: Tune, run: Run, sweep: int, sweeps: int) -> None:
+    def _focus(self, command: Autofocus) -> None:
+        from app.live.autofocus import find_focus  # the rig opens sooner without it
+
+        kind, microscope = self._rig.opened()
+        settings = microscope.rig.settings_with(command.settings)
+        self._tell(find_focus(kind, microscope, settings, partial(self._play_sweep, command)))
+
+    def _play_sweep(self, command: Tune | Autofocus, run: Run, sweep: int, sweeps: int) -> None:
         """No other command is obeyed meanwhile, but Stop ends it like any run."""
-        title = f"Tuning, sweep {sweep + 1} of {sweeps}"
+        doing, if_stopped = _SWEEP_WORDS[type(command)]
+        title = f"{doing}, sweep {sweep + 1} of {sweeps}"
         start = Start(command.settings, frames=run.plan.frames, title=title)
         self._current = HostedRun(run, start)  # first, so a Stop either finds it or is found here
         try:
@@ -224,7 +250,7 @@ class _Server:
         finally:
             self._end_run()
         if self._is_stopped():
-            raise Cancelled("the galvos were not tuned, and nothing was saved")
+            raise Cancelled(if_stopped)
 
     def _announce(self, experiment: Experiment) -> None:
         self._tell(messages.Planned(experiment.plan, experiment.first_sequencer.chart))

@@ -8,6 +8,7 @@ from acquisition.accessories import Positions
 from acquisition.accounting import Outcome
 from acquisition.plan import Plan
 from acquisition.progress import Light, Progress
+from app.focusing import FoundFocus
 from app.instrument.check import Finding
 from app.live.neurons.news import News, news_supersedes
 from app.processes.link import same_kind
@@ -48,13 +49,21 @@ class Start:
     path: Path | None = None
     frames: int | None = None
     keep_in: Path | None = None  # a folder for its live pictures, if a result is to be saved
-    title: str = ""  # of a run that is part of a tuning
+    title: str = ""  # of a run that is part of a tuning or an autofocus
     keep_cells_as: Path | None = None  # a file for its live cells, if it finds them
+    is_steerable: bool = False  # a recording is, unless it is a calibration's
 
 
 @dataclass(frozen=True)
 class Tune:
     """Sweep the galvos with these settings, in several runs. The rig itself is not changed."""
+
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Autofocus:
+    """Find the focus with these settings, in several runs. A live view goes on afterwards."""
 
     settings: dict[str, Any]
 
@@ -90,11 +99,40 @@ class SetOutput:
 
 
 @dataclass(frozen=True)
+class Pause:
+    """Pause the recording, or let it go on."""
+
+    is_paused: bool
+
+
+@dataclass(frozen=True)
+class Steer:
+    """Change the recording's focus, stage or power, at one position or at all."""
+
+    changes: dict[str, Any]
+    position: int | None = None
+
+    def replaces(self, earlier: object) -> bool:
+        if not isinstance(earlier, Steer):
+            return False
+        return earlier.position == self.position and earlier.changes.keys() == self.changes.keys()
+
+
+@dataclass(frozen=True)
+class Aim:
+    """Report this position's place from now on, or with None that of the settings themselves."""
+
+    position: int | None
+
+
+@dataclass(frozen=True)
 class Stop:
     """End the run, at once. With none under way, it still tells every laser to go dark."""
 
 
-Command = OpenRig | Darken | Check | Try | Start | Tune | Calibrate | Mark | SetOutput | Stop
+SteeringCommand = Pause | Steer | Aim
+RigCommand = OpenRig | Darken | Check | Calibrate
+Command = RigCommand | Try | Start | Tune | Autofocus | Mark | SetOutput | SteeringCommand | Stop
 
 
 @dataclass(frozen=True)
@@ -111,9 +149,11 @@ def command_supersedes(new: Numbered, old: Numbered) -> bool:
     is_passing = isinstance(waiting, Try) or (isinstance(waiting, Start) and not waiting.path)
     match new.command:
         case Stop():
-            return isinstance(waiting, Start | Tune | Stop)
+            return isinstance(waiting, Start | Tune | Autofocus | Stop)
         case Start() | Tune():
             return is_passing
+        case Steer():
+            return new.command.replaces(waiting)
         case Try():
             return isinstance(waiting, Try)
         case OpenRig():
@@ -165,6 +205,20 @@ class Started:
     number: int  # of the run, which tags its frames
     plan: Plan
     command: Start
+    position_names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class InForce:
+    """How a recording is steered, once the steering command of that number was passed on."""
+
+    number: int
+    is_paused: bool
+    is_changing: bool  # while a change waits for its turn
+    may_break: bool  # otherwise that is the end of a point
+    place: Positions
+    laser_mw: float
+    colour_mw: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -220,12 +274,14 @@ Event = (
     | OutputLevels
     | Ended
     | Tuned
+    | FoundFocus
+    | InForce
     | Refused
     | HostState
     | Finding
     | News
 )
-_is_newer_report = same_kind(Progress, OutputLevels, HostState, Planned, StopHeard)
+_is_newer_report = same_kind(Progress, InForce, OutputLevels, HostState, Planned, StopHeard)
 
 
 def event_supersedes(new: Event, old: Event) -> bool:

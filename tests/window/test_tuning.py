@@ -28,7 +28,9 @@ def test_one_button_tunes_the_galvos_unless_it_is_stopped_or_sees_nothing(
     click(window.controls.live)
     click(panel.tools.tune)
     until(lambda: "Tuning, sweep 1 of 3" in controller.status.text())
-    assert not (window.controls.record.isEnabled() or window.setup.settings_page.isEnabled())
+    assert not (
+        window.controls.record.isEnabled() or window.setup.settings.editors["laser_mw"].isEnabled()
+    )
     click(window.controls.stop)
     ends_dark_saying("cancelled")
 

@@ -48,7 +48,7 @@ class Health:
 
         rate_hz = (progress.frames - earlier.frames) / elapsed_s
         is_slow = plan.frame_period_s > _AVERAGED_S / _FEWEST_COUNTED_FRAMES
-        if is_slow and progress.state is not State.WAITING:
+        if is_slow and progress.state not in (State.WAITING, State.PAUSED):
             rate_hz = 1 / plan.frame_period_s
         rate = f"{rate_hz:.3g} frames/s"
         streams = plan.geometry.streams

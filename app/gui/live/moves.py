@@ -9,6 +9,11 @@ MOVABLE = tuple(Positions.model_fields)
 _JITTER_UM = 0.1  # that a stage's reading may wander without having been moved
 
 
+def shown_place(positions: Positions) -> dict[str, float]:
+    """As the editors show them."""
+    return {name: round(at, 3) for name, at in positions.given().items()}
+
+
 class Moves:
     """A typed position waits for the next run, unless a hand moves its device first."""
 
@@ -19,6 +24,9 @@ class Moves:
     def ask(self, name: str, position: float) -> None:
         self._typed[name] = position
         self._found_when_typed.pop(name, None)
+
+    def drop(self, name: str) -> None:
+        self._typed.pop(name, None)
 
     def as_settings(self) -> dict[str, Any]:
         """None leaves a device where it is, whatever the rig's starting settings say."""
@@ -38,4 +46,5 @@ class Moves:
             when_typed = self._found_when_typed.setdefault(name, found[name])
             if abs(found[name] - when_typed) > _JITTER_UM:
                 del self._typed[name]
-        return {name: round(at, 3) for name, at in found.items() if name not in self._typed}
+        shown = shown_place(positions)
+        return {name: at for name, at in shown.items() if name not in self._typed}

@@ -27,7 +27,7 @@ class SavedSettings:
 
     def load_from(self, path: Path) -> None:
         try:
-            if self._setup.rig is None or not self._setup.settings_page.isEnabled():
+            if self._setup.rig is None or self._setup.is_locked:
                 raise AcquisitionError("settings need an open rig that is not recording")
             loaded = load_settings(path)
             # Those that an older file lacks go back to the rig's.

@@ -2,20 +2,21 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from pydantic.fields import FieldInfo
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QLayout, QWidget
 
-from acquisition.accessories import Positions
+from acquisition.accessories import SHIFTED, Positions
 from acquisition.errors import AcquisitionError, SettingsError
 from acquisition.files.disk import size_text
 from acquisition.plan import Plan
 from acquisition.rig import Rig
 from acquisition.settings import ExperimentSettings, Settings
+from app.gui.live.aim_box import AimBox
 from app.gui.live.cells.editor import CellsEditor
 from app.gui.live.colour_powers import ColourPowers
 from app.gui.live.extra_settings import ExtraSettings
@@ -29,6 +30,7 @@ from app.gui.number_editor import NumberEditor
 from app.gui.settings_form import Editor
 from app.gui.widgets import (
     MessageLabel,
+    button,
     column,
     mark_refused,
     plain_label,
@@ -52,6 +54,7 @@ class Setup(QObject):
     """The forms of the Settings and Experiment docks, and what they add up to."""
 
     changed = Signal()
+    edited = Signal(str)  # the name of a setting that was typed, after `changed`
     refused = Signal(str)  # why what was typed cannot be used
 
     def __init__(self, message: MessageLabel) -> None:
@@ -65,6 +68,14 @@ class Setup(QObject):
         self._marked: set[str] = set()  # the settings that the microscope refused
         self.moves = Moves()
         self.settings = GroupedForm()
+        self.has_focus = False
+        self.is_locked = False
+        self.autofocus = button("Autofocus", "Sweeps the focus, and stays where it is sharp. (F9)")
+        self.autofocus.setObjectName("Autofocus")
+        self.autofocus.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # or Space could light the laser
+        self.aim = AimBox()
+        self.settings.attach(self.autofocus, below=("focus_um",))
+        self.settings.attach(self.aim, below=SHIFTED)
         self.experiment = GroupedForm()
         self._powers = ColourPowers(self.experiment)
         self._no_extra = ExtraSettings()
@@ -145,6 +156,8 @@ class Setup(QObject):
             else:
                 of_settings[name] = field
         self.settings.load_for(self.rig, of_settings, values)
+        self.has_focus = "focus_um" in self.settings.editors
+        self.autofocus.setVisible(self.has_focus)
         self.experiment.load_for(self.rig, of_experiment, values)
         self.stimuli.show_rig(self.rig)
         self.stimuli.show_values(values)
@@ -304,6 +317,7 @@ class Setup(QObject):
             self._take_power()
         else:
             self.changed.emit()
+        self.edited.emit(name)
 
     def _take_power(self) -> None:
         """The power that was typed is the one that is used, so it replaces the colours' own."""
@@ -337,17 +351,32 @@ class Setup(QObject):
             self._powers.step(steps)
             self._take_edit("colour_mw")
 
-    def show_plan(self, plan: Plan) -> None:
+    def show_plan(self, plan: Plan, *, with_powers: bool = True) -> None:
         self._plan = plan
         accepted = describe_plan(plan)
-        if self.rig and self.rig.lasers:
+        if self.rig and self.rig.lasers and with_powers:
             accepted = f"{accepted} {describe_powers(plan)}".strip()
         self.accepted.setText(accepted)
         self._show_estimate()
 
-    def set_enabled(self, enabled: bool) -> None:
-        for page in (self.settings_page, self.experiment_page, self._extra):
-            page.setEnabled(enabled)
+    def set_locked(self, is_locked: bool, but: Collection[str] = ()) -> None:
+        self.is_locked = is_locked
+        for form in (self.settings, self.experiment):
+            form.set_locked(is_locked, but)
+        own_editors = (self.recording, self.stimuli, self.cells, self.positions, self._extra)
+        for widget in (*own_editors, self.saved.save, self.saved.load):
+            widget.setEnabled(not is_locked)
+
+    def show_powers(self, laser_mw: float, colour_mw: tuple[float, ...]) -> None:
+        """Those that a run has, in place of what was typed."""
+        self._power_was_typed = False
+        self._mark(set())
+        self.show_values({"laser_mw": laser_mw, "colour_mw": colour_mw})
+
+    def discard_refused_text(self) -> None:
+        for editor in self._numbers():
+            if editor.problem:
+                editor.replace_value(editor.value())
 
     def checked(self) -> Settings | None:
         """As the next run would get them, less the stimuli. None if it would refuse them."""
