@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.files.series import Series
+from app.viewing.changes import changes_by_time
 from app.viewing.matching import clock_s
 
 _LONGEST_REAL_TIME_STEP_S = 1.0
@@ -27,7 +28,7 @@ def suits_real_time(clock: NDArray[np.float64] | None) -> bool:
 
 
 def markers_by_time(series: Series) -> dict[int, str]:
-    """The texts of the markers and stimuli that came in each time point, or before the next."""
+    """The texts of the markers, stimuli and changes that go with each time point."""
     clock = clock_s(series)
     if clock is None or len(clock) < 2:
         return {}
@@ -42,4 +43,6 @@ def markers_by_time(series: Series) -> dict[int, str]:
         onsets_s = onsets_s[(clock[0] <= onsets_s) & (onsets_s < clock[-1] + step_s)]
         for time in np.unique(np.searchsorted(clock, onsets_s, side="right") - 1).tolist():
             texts.setdefault(time, []).append(name)
+    for time, changes in changes_by_time(series.provenance.changes, clock).items():
+        texts.setdefault(time, []).extend(changes)
     return {time: "; ".join(each) for time, each in texts.items()}

@@ -80,7 +80,7 @@ class Activity(QWidget):
         # Results of version 1 do not list their stretches.
         stretches = result.stretches if result.times_s is None else stretches_of(result.times_s)
         axis = TimeAxis(result.frames, clock_s(result.series), stretches)
-        markers = markers_by_time(result.series)
+        markers = markers_by_time(result.series.with_facts(changes=()))
         if (trials := result.trials) and not markers:  # its events were given to the job
             texts = [trials.conditions[condition] for condition in trials.condition]
             markers = dict(zip(trials.onset.tolist(), texts, strict=True))
