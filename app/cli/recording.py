@@ -11,7 +11,9 @@ from acquisition.accounting import Outcome, Status
 from acquisition.errors import AcquisitionError
 from acquisition.progress import Progress
 from app.cli.analyses import parse_analyses
-from app.cli.terminal import cancellable_steps, progress_bars
+from app.cli.keys import pressed_keys
+from app.cli.terminal import cancellable_steps
+from app.cli.time_line import TimeLine
 from app.endings.signals import stop_requests
 from app.live.continuing import what_is_left
 from app.live.record import continue_recording, record
@@ -53,7 +55,7 @@ def record_in_terminal(
             live = HeadlessAnalyses(kind, named, warn, preview=preview, keep_in=keep_in)
             cleanup.enter_context(closing(live))
         run = partial(record, rig, out, frames=frames, settings=settings, faults=faults)
-        outcome = _follow(run, frames, live, warn)
+        outcome = _follow(run, live, warn)
         for line in live.summary() if live else ():
             print(line)
         if outcome.status in (Status.COMPLETE, Status.STOPPED):
@@ -72,7 +74,7 @@ def continue_in_terminal(rig: str, earlier: Path, out: Path) -> None:
     def run(*, preview: None, preview_every_frame: bool, **following: Any) -> Outcome:
         return continue_recording(rig, earlier, out, **following)
 
-    outcome = _follow(run, None, None, _warning_once())
+    outcome = _follow(run, None, _warning_once())
     if outcome.status not in (Status.COMPLETE, Status.STOPPED):
         raise AcquisitionError(describe_recording(out, outcome))
     print(describe_recording(out, outcome))
@@ -89,20 +91,13 @@ def _warning_once() -> Warn:
     return warn
 
 
-def _follow(
-    run: Callable[..., Outcome], frames: int | None, live: "HeadlessAnalyses | None", warn: Warn
-) -> Outcome:
-    with stop_requests() as stop, progress_bars() as bars:
+def _follow(run: Callable[..., Outcome], live: "HeadlessAnalyses | None", warn: Warn) -> Outcome:
+    with stop_requests() as stop, pressed_keys() as keys, TimeLine(keys) as time_line:
         if live:
             live.start(lambda: stop.requested)
-        task = bars.add_task("Starting", total=frames)
 
         def show(progress: Progress) -> None:
-            text = f"{progress.state.capitalize()}: {progress.frames} frames, "
-            text += f"light {progress.light}. {progress.warning}"
-            bars.update(
-                task, completed=progress.frames, total=progress.planned_frames, description=text
-            )
+            time_line.show(progress)
             if progress.falling_behind:
                 warn("the disk", progress.warning)
             if live:
@@ -113,6 +108,7 @@ def _follow(
             preview_every_frame=live is not None and live.wants_every_frame,
             on_progress=show,
             should_stop=lambda: stop.requested,
+            should_pause=time_line.should_pause,
         )
         if live:
             live.let_catch_up()

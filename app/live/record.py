@@ -1,7 +1,7 @@
 """Running a microscope without a window."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -239,6 +239,7 @@ def record(
     on_progress: Callable[[Progress], None] = lambda progress: None,
     should_stop: Callable[[], bool] = lambda: False,
     on_result_progress: OnProgress | None = None,
+    should_pause: Callable[[], bool] = lambda: False,
 ) -> Outcome:
     """Record an experiment into a new file, and say how it ended.
 
@@ -260,6 +261,8 @@ def record(
         should_stop: It is asked as often, and the run stops once it returns True.
         on_result_progress: After the run, it is given the share of the result that is saved. If
             it raises, the result is given up.
+        should_pause: It is asked with `should_stop`. While it returns True, the run waits in the
+            dark. A last point with stimuli or a trigger of its own goes on to its end.
 
     Returns:
         The outcome, with `status`, `reason` and `warnings`. A run that fails once it has begun
@@ -288,7 +291,7 @@ def record(
                 saving.has_recording = True
             return run
 
-        outcome = _open_and_play(file, faults, make_run, on_progress, should_stop)
+        outcome = _open_and_play(file, faults, make_run, on_progress, should_stop, should_pause)
     return saving.told_in(outcome) if saving else outcome
 
 
@@ -299,6 +302,7 @@ def continue_recording(
     *,
     on_progress: Callable[[Progress], None] = lambda progress: None,
     should_stop: Callable[[], bool] = lambda: False,
+    should_pause: Callable[[], bool] = lambda: False,
 ) -> Outcome:
     """Record what is left of an experiment that was interrupted, stopped or failed.
 
@@ -308,6 +312,7 @@ def continue_recording(
         out: A new .h5 file for the rest.
         on_progress: As for `record`.
         should_stop: As for `record`.
+        should_pause: As for `record`.
 
     Returns:
         The outcome, as `record` does.
@@ -326,7 +331,7 @@ def continue_recording(
         experiment = opened._experiment(left.settings, left.frames, left)
         return _run_of(file.kind, experiment, as_path(out), None)
 
-    return _open_and_play(file, None, make_run, on_progress, should_stop)
+    return _open_and_play(file, None, make_run, on_progress, should_stop, should_pause)
 
 
 def _run_of(kind: Kind, experiment: Experiment, out: Path, preview: MakePreview | None) -> Run:
@@ -340,11 +345,13 @@ def _open_and_play(
     make_run: Callable[[OpenRig], Run],
     on_progress: Callable[[Progress], None],
     should_stop: Callable[[], bool],
+    should_pause: Callable[[], bool],
 ) -> Outcome:
     outcome = None
     try:
         with OpenRig()._connected(file, faults) as opened:
-            outcome = _play(opened, make_run(opened), _never_failing(on_progress), should_stop)
+            report = _never_failing(on_progress)
+            outcome = _play(opened, make_run(opened), report, should_stop, should_pause)
     except DeviceError as error:
         if outcome is None:
             raise
@@ -372,7 +379,11 @@ def _saving(
 
 
 def _play(
-    opened: OpenRig, run: Run, report: Callable[[Progress], None], should_stop: Callable[[], bool]
+    opened: OpenRig,
+    run: Run,
+    report: Callable[[Progress], None],
+    should_stop: Callable[[], bool],
+    should_pause: Callable[[], bool],
 ) -> Outcome:
     if should_stop():  # while the devices were connecting
         run.stop()
@@ -381,6 +392,11 @@ def _play(
             report(run.progress())
             if should_stop():
                 run.stop()
+            elif should_pause():
+                with suppress(SettingsError):  # its progress shows that it goes on
+                    run.pause()
+            else:
+                run.resume()
     report(run.progress())
     return outcome
 
