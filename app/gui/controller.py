@@ -115,8 +115,11 @@ class Controller(QObject):
         command = messages.Start(
             settings, path, frames, keep_in, keep_cells_as=found, is_steerable=changes is None
         )
-        self._start(Mode.RECORDING, command)
+        self.start_recording(command)
         return path
+
+    def start_recording(self, command: messages.Start) -> None:
+        self._start(Mode.RECORDING, command)
 
     def tune(self) -> None:
         """Sweep the galvos with the settings of the live view, which then stays off."""

@@ -8,10 +8,11 @@ from PySide6.QtCore import QObject, Qt, QUrl
 from PySide6.QtGui import QAction, QDesktopServices
 from PySide6.QtWidgets import QDialog, QMenu, QPushButton
 
-from app.gui.controller import Mode
+from app.gui.continuer import Continuer
 from app.gui.help.about import about_box
 from app.gui.help.manual import Manual, manual_folder
 from app.gui.help.shortcuts import ShortcutList
+from app.gui.mode import Mode
 from app.gui.widgets import plain_mnemonic
 from app.log import log_path
 
@@ -57,6 +58,10 @@ class Menus(QObject):
         add_action(self.file, "Open a &folder…", window.ask_folder, "Ctrl+Shift+O")
         self.recent_files = self.file.addMenu("Open &recent")
         self.recent_files.aboutToShow.connect(self._list_recent_files)
+        self.file.addSeparator()
+        self.continuer = Continuer(window, window.controller, window.setup, window.message)
+        self.continuer.started.connect(window.show_live)
+        self._continue = add_action(self.file, "Con&tinue a recording…", self.continuer.ask)
         self.file.addSeparator()
         self.file.addActions([window.inspector.keys.figure, window.inspector.keys.copy])
         self.file.addSeparator()
@@ -122,6 +127,7 @@ class Menus(QObject):
 
     def _follow_mode(self, mode: Mode) -> None:
         self._follow_buttons()
+        self._continue.setEnabled(mode.may_start)
         for action in (self._open_rig, self.recent_rigs.menuAction()):
             action.setEnabled(not mode.locks_settings)
         for action in self._of_settings:

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 from acquisition.errors import AcquisitionError
 from acquisition.experiment import Experiment
@@ -184,7 +183,7 @@ class _Server:
             case messages.SetOutput():
                 set_output(self._current, command)
             case Try():
-                self._announce(self._experiment(command.settings, None))
+                self._announce(self._experiment(Start(command.settings)))
             case Start():
                 self._start(command)
             case Tune():
@@ -202,13 +201,14 @@ class _Server:
             )
         )
 
-    def _experiment(self, settings: dict[str, Any], frames: int | None) -> Experiment:
+    def _experiment(self, command: Start) -> Experiment:
         _, microscope = self._rig.opened()
-        return Experiment(microscope, microscope.rig.settings_with(settings), frames)
+        settings = microscope.rig.settings_with(command.settings)
+        return Experiment(microscope, settings, command.frames, command.continuation)
 
     def _start(self, command: Start) -> None:
         kind, _ = self._rig.opened()
-        experiment = self._experiment(command.settings, command.frames)
+        experiment = self._experiment(command)
         # In this order, a Stop either finds the run or is found here.
         self._current = HostedRun.watched(kind, experiment, command, self._number, self._mail)
         run = self._current.run

@@ -6,6 +6,7 @@ from typing import Any
 
 from acquisition.accessories import Positions
 from acquisition.accounting import Outcome
+from acquisition.continuing import Continuation
 from acquisition.plan import Plan
 from acquisition.progress import Light, Progress
 from app.focusing import FoundFocus
@@ -52,6 +53,7 @@ class Start:
     title: str = ""  # of a run that is part of a tuning or an autofocus
     keep_cells_as: Path | None = None  # a file for its live cells, if it finds them
     is_steerable: bool = False  # a recording is, unless it is a calibration's
+    continuation: Continuation | None = None
 
 
 @dataclass(frozen=True)
