@@ -24,6 +24,8 @@ def test_settings_stand_under_their_headings(setup):
     form = setup.settings.layout()
     fields = [form.itemAt(n, QFormLayout.ItemRole.FieldRole) for n in range(form.rowCount())]
     rows = [field.widget().objectName() or field.widget().text() for field in fields]
+    assert rows[4:6] == ["Autofocus", "aim"]
+    del rows[4:6]
     assert rows[:7] == ["Light", "laser_mw", "Position", "focus_um", "pan_x_um", "pan_y_um", "Scan"]
     assert rows[-2:] == ["Other", "compress"]
 

@@ -74,8 +74,8 @@ class Setup(QObject):
         self.autofocus.setObjectName("Autofocus")
         self.autofocus.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # or Space could light the laser
         self.aim = AimBox()
-        self.settings.attach(self.autofocus, below=("focus_um",))
         self.settings.attach(self.aim, below=SHIFTED)
+        self.settings.attach(self.autofocus, below=("focus_um",))
         self.experiment = GroupedForm()
         self._powers = ColourPowers(self.experiment)
         self._no_extra = ExtraSettings()

@@ -54,7 +54,8 @@ class Steerer(QObject):
         self._in_force = self._powers = None
         self._controls.show_pause(False)
         self._setup.show_plan(started.plan, with_powers=False)  # they may change
-        self._setup.aim.show_positions(started.position_names)
+        if self._setup.settings.editors.keys() & set(SHIFTED):
+            self._setup.aim.show_positions(started.position_names)
         self._setup.set_locked(True, but=STEERABLE)
 
     def _receive(self, message: object) -> None:
