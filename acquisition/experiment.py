@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from acquisition.accessories import NO_SHIFT, SHIFTED, Positions, Shift
+from acquisition.accessories import NO_SHIFT, Positions, Shift
 from acquisition.alternation import check_lasers
 from acquisition.continuing import Continuation
 from acquisition.errors import SettingsError
@@ -125,9 +125,8 @@ class Experiment:
 
     def move_back(self, shift: Shift = NO_SHIFT) -> None:
         """Undo the experiment's own steps, so that the next one starts where this one did."""
-        stepped: set[str] = set()
-        if len(self.sites) > 1:
-            stepped |= self.points.positions[0].given().keys() & set(SHIFTED)
+        home = self.home.given().items()
+        stepped = {name for site in self.sites for name, _ in site.targets.given().items() - home}
         if self.settings.steps_focus:
             stepped.add("focus_um")
         if self._wheel_steps and None in self._own_slots:

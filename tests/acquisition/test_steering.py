@@ -169,3 +169,24 @@ def test_a_break_ends_with_a_whole_frame_and_takes_nothing_beyond(of_frame, firs
     ledger.note_clock(end, ledger.received())
     account = ledger.account(final=True)
     assert (account.delivered, account.describe_gaps()) == (end, "")
+
+
+@pytest.mark.parametrize(
+    ("kind", "small"), [("ism", SCAN), ("transim", {"rows": 16, "laser_mw": 20, "rate_hz": 50})]
+)
+def test_the_real_drivers_go_on_after_each_break(kind, small, instrument, tmp_path, monkeypatch):
+    monkeypatch.setattr(Player, "_is_to_break", lambda player: True)
+    with open_microscope(instrument(kind).file) as microscope:
+        run = Run(experiment_on(microscope, small, 6), tmp_path / "a.h5")
+        run.start()
+        outcome = run.wait(60)
+    found = photonloom.info(tmp_path / "a.h5")
+    assert (outcome.status, found["frames"], found["warnings"]) == ("complete", 6, [])
+
+
+def test_alternating_colours_break_off_only_between_pairs(tmp_path, monkeypatch):
+    monkeypatch.setattr(Player, "_is_to_break", lambda player: True)
+    both = SMALL["sim-transim"] | {"colours": "green,red", "alternate_colours": True}
+    outcome = photonloom.record("sim-transim", tmp_path / "a.h5", frames=4, settings=both)
+    assert outcome.status == "complete" and photonloom.info(tmp_path / "a.h5")["frames"] == 4
+    assert not (points_of(tmp_path / "a.h5")["first_frame"] % 2).any()
