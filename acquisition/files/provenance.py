@@ -48,6 +48,10 @@ class Change(NamedTuple):
     cause: str  # "user" or "hold"
 
 
+def stimulus_name(output: str, volts: float | None) -> str:
+    return output if volts is None else f"{output} {volts:g} V"
+
+
 class GivenStimuli(Stored):
     """The stimuli that one output gave at one level. Each tuple has a value for each of them."""
 
@@ -61,7 +65,7 @@ class GivenStimuli(Stored):
     @property
     def name(self) -> str:
         """Of the condition that they are."""
-        return self.output if self.volts is None else f"{self.output} {self.volts:g} V"
+        return stimulus_name(self.output, self.volts)
 
     @property
     def spans_s(self) -> NDArray[np.float64]:

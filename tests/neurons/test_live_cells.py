@@ -61,7 +61,7 @@ def test_a_frame_that_does_not_show_the_field_has_no_value(light):
 
 
 def averaged(dff, onsets_s, pulses=1):
-    average = RunningAverage(len(dff), PERIOD_S)
+    average = RunningAverage(len(dff), PERIOD_S, joined_within_s=0.2)
     for time_s in np.add.outer(onsets_s, 0.1 * np.arange(pulses)).ravel():
         average.begin_pulse(time_s)
         average.end_pulse(time_s + 0.02)

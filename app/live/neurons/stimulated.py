@@ -3,7 +3,9 @@
 from copy import deepcopy
 
 from acquisition.files.hdf5 import Rows
+from acquisition.files.provenance import stimulus_name
 from acquisition.files.signals import OUTPUTS
+from acquisition.files.stored_signals import JOINED_WITHIN_S
 from acquisition.plan import SignalPlan
 from app.live.neurons.activity import Activity
 from reconstruction.neurons.live.averages import Responses, RunningAverage
@@ -18,7 +20,8 @@ class Stimulated:
         self._outputs = plan.outputs
         self._averages: dict[str, RunningAverage] = {}
         self._pulsing: dict[str, RunningAverage | None] = {}  # by output
-        self._spare = RunningAverage(cells, period_s)  # it has the frames before a new kind's first
+        # It has the frames before a new kind's first pulse.
+        self._spare = RunningAverage(cells, period_s, JOINED_WITHIN_S)
 
     def hear(self, rows: Rows) -> None:
         name = rows.dataset.removeprefix(f"{OUTPUTS}/")
@@ -29,7 +32,7 @@ class Stimulated:
             if ending := self._pulsing.pop(name, None):
                 ending.end_pulse(time_s)
             if level != output.safe_level:
-                kind = f"{name} {level:g} V" if output.is_analog else name
+                kind = stimulus_name(name, level if output.is_analog else None)
                 self._pulsing[name] = average = self._average_of(kind)
                 if average:
                     average.begin_pulse(time_s)

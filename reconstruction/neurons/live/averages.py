@@ -16,7 +16,6 @@ AFTER_S = 2.0
 _RESPONSE_S = 0.75
 _FINEST_LAG_S = 0.05
 _LATEST_NEWS_S = 1.0  # by then, a stimulus has been heard of
-_SAME_STIMULUS_S = 0.2  # a pulse that follows another so soon belongs to its train
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,9 @@ class Responses:
 class RunningAverage:
     """Of one kind of stimulus. Its memory does not grow with the trials."""
 
-    def __init__(self, cells: int, period_s: float) -> None:
+    def __init__(self, cells: int, period_s: float, joined_within_s: float) -> None:
+        """A pulse that follows another so soon belongs to its train."""
+        self._joined_within_s = joined_within_s
         self._lag_s = max(period_s, _FINEST_LAG_S)
         self._before_s = max(BEFORE_S, period_s)
         self._response_s = max(_RESPONSE_S, 2 * period_s)
@@ -56,7 +57,7 @@ class RunningAverage:
         self._recent: deque[tuple[float, Image]] = deque()
 
     def begin_pulse(self, time_s: float) -> None:
-        if time_s - self._last_end_s > _SAME_STIMULUS_S:
+        if time_s - self._last_end_s > self._joined_within_s:
             self._onsets_s.append(time_s)
 
     def end_pulse(self, time_s: float) -> None:
