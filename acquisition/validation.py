@@ -1,6 +1,7 @@
 """Frozen, validated values, and one clear message when typed input does not make one."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -28,11 +29,29 @@ def _folded(value: Any) -> Any:
 
 
 def listed(value: Any) -> Any:
+    if is_unset(value):
+        return []
     if isinstance(value, str):
         return value.replace(",", " ").replace(";", " ").split()
     return [value] if isinstance(value, int | float) else value
 
 
+def with_ranges(value: Any) -> Any:
+    """As `listed`, with each range such as 10-12 spelt out."""
+    items = listed(value)
+    if not isinstance(items, list | tuple):
+        return items
+    numbers: list[Any] = []
+    for item in items:
+        if found := _RANGE.fullmatch(str(item)):
+            first, last = sorted(map(int, found.groups()))
+            numbers += range(first, last + 1)
+        else:
+            numbers.append(item)
+    return numbers
+
+
+_RANGE = re.compile(r"([0-9]{1,5})-([0-9]{1,5})")
 UNSET = "none"  # for an optional number, in text and in TOML, which has no null
 AnyPath = str | PathLike[str]
 AnyCase = BeforeValidator(_folded)
@@ -124,8 +143,8 @@ class Checked(BaseModel):
         if not is_list(field):
             return read(value)
         # Whole numbers have no decimal comma, so every comma parts two of them.
-        items = listed(value) if kind is int else split_numbers(value)
-        return [read(item) for item in items]
+        items = with_ranges(value) if kind is int else split_numbers(value)
+        return [read(str(item)) for item in items]
 
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -82,3 +82,8 @@ def test_any_text_is_a_number_or_is_refused_with_a_reason(text, whole):
         assert abs(parse_number(text, unit_of("laser_mw"), whole=whole)) < 1e120
     except ValueError as refusal:
         assert str(refusal).startswith("'" if text.strip() else "a number is needed")
+
+
+def test_a_list_takes_ranges_and_none():
+    (rule,) = setting(rules="cells=7,1-3 above=1 output=feedback duration_s=1")
+    assert rule.cells == (7, 1, 2, 3) and setting(colours="None") == ()
