@@ -12,7 +12,7 @@ from acquisition.plan import Extent, Illumination, Plan, Segment
 from acquisition.points import Index, Point, Schedule
 from acquisition.settings import MOST_POINTS, Settings
 from acquisition.signals.playing import signals_of
-from acquisition.sites import reachable_sites
+from acquisition.sites import Site, sites_of
 from acquisition.triggering import check_trigger, trials_of
 
 
@@ -57,7 +57,8 @@ class Experiment:
         self.lit_lasers = {name for sequencer in tried for name in sequencer.lit_lasers}
         self._plans = [sequencer.plan for sequencer in tried]
         field = self._plans[0].geometry.field
-        self.sites = reachable_sites(settings, asked, self.home, field, accessories)
+        sites = sites_of(settings, self.home, field)
+        self.sites = [Site(name, own.laid_over(asked)) for name, own in sites]
         self.points = Schedule(
             time_points=settings.time_points,
             # A trial is due at no set time: its interval counts from the edge before.
@@ -120,15 +121,22 @@ class Experiment:
 
     def check_reach(self, position: int, shift: Shift = NO_SHIFT) -> None:
         """Refuse a position's stack, if the devices cannot reach it with that shift."""
-        for targets in self.points.stack_ends(position):
-            self.check_targets(self.shifted(targets, shift))
+        try:
+            for targets in self.points.stack_ends(position):
+                self.check_targets(self.shifted(targets, shift))
+        except SettingsError as error:
+            if name := self.sites[position].name:
+                raise SettingsError(f"position '{name}': {error}") from None
+            raise
 
-    def move_back(self, shift: Shift = NO_SHIFT) -> None:
+    def move_back(self, shift: Shift, *, has_failed: bool) -> None:
         """Undo the experiment's own steps, so that the next one starts where this one did."""
         home = self.home.given().items()
         stepped = {name for site in self.sites for name, _ in site.targets.given().items() - home}
         if self.settings.steps_focus:
             stepped.add("focus_um")
+        if has_failed and stepped & {"stage_y_um", "stage_x_um"}:
+            stepped.clear()  # the stage may have hit something, and that focus suits another place
         if self._wheel_steps and None in self._own_slots:
             stepped.add("filter_slot")
         self.mover.move_back(self.shifted(self.home, shift), stepped)

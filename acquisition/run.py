@@ -284,7 +284,8 @@ class Run:
         self._crew.attempt(self._end_trials)
         steering = self._player.steering
         steering.end()
-        self._crew.attempt(lambda: self._experiment.move_back(steering.shift_of(None)))
+        shift, has_failed = steering.shift_of(None), bool(self._crew.errors)
+        self._crew.attempt(lambda: self._experiment.move_back(shift, has_failed=has_failed))
         self._sources_ended.set()
         self._flow.arrival.set()
         self._crew.join(self._watching)  # before the writer ends, which is to have its last rows

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from acquisition.accessories import Accessories, Positions, Shift
+from acquisition.accessories import Positions, Shift
 from acquisition.errors import SettingsError
 from acquisition.geometry import FieldOfView
 from acquisition.listed_positions import MOST_SITES, ListedPosition
@@ -48,27 +48,6 @@ def sites_of(settings: Settings, home: Positions, field: FieldOfView | None) -> 
         site = Site(centre.name, own.laid_over(usual))
         sites += _tiles_of(site, settings.tiles_at(centre), settings.tile_overlap, field)
     return _with_unique_names(sites)
-
-
-def reachable_sites(
-    settings: Settings,
-    asked: Positions,
-    home: Positions,
-    field: FieldOfView | None,
-    accessories: Accessories,
-) -> list[Site]:
-    """Each with the targets that were `asked` of all. One out of reach is refused by its name."""
-    sites = [Site(name, own.laid_over(asked)) for name, own in sites_of(settings, home, field)]
-    half_stack_um = (settings.slices - 1) / 2 * settings.z_step_um
-    for site in sites:
-        if not site.name:
-            continue
-        try:
-            for z_um in {-half_stack_um, half_stack_um}:
-                accessories.check(site.targets.shifted(Shift(z_um=z_um), home))
-        except SettingsError as error:
-            raise SettingsError(f"position '{site.name}': {error}") from None
-    return sites
 
 
 def _named(positions: tuple[ListedPosition, ...]) -> Iterator[ListedPosition]:

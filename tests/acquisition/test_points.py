@@ -1,4 +1,5 @@
 import itertools
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from acquisition.run import Run
 from acquisition.settings import ORDERS
 from app.rigs.devices import open_microscope
 from app.rigs.files import load_rig
+from drivers.errors import DeviceError
 from tests.support import SMALL_SCAN, call_command, experiment_on
 
 counts = st.integers(1, 4)
@@ -83,6 +85,15 @@ def test_a_run_visits_each_position_once_and_goes_back(tmp_path):
     first, second = (photonloom.info(tmp_path / "a.h5", position=n) for n in range(2))
     assert (first["depths_um"], second["depths_um"]) == ([0.75, 1.25], [2.75, 3.25])
     assert (first["position_name"], list(second["stage_um"])) == ("é", [0, -7])
+
+
+def test_a_stage_that_failed_is_not_sent_anywhere_else():
+    with open_microscope(load_rig("sim-ism")) as microscope:
+        stage = microscope.accessories.stage
+        stage.move_to = Mock(side_effect=[None, DeviceError("it hit its limit switch")])
+        run = Run(experiment_on(microscope, SMALL_SCAN | {"tiles_x": 3}, 1))
+        run.start()
+        assert run.wait(60).reason == "it hit its limit switch" and stage.move_to.call_count == 2
 
 
 @pytest.mark.parametrize(

@@ -24,11 +24,6 @@ BEADS = f"beads_um = {[[z, y, 0] for z in (0, 20) for y in range(-80, 100, 5)]}"
 VALUES = {"cameras": {"camera2": {"rescan_galvo": {"lag_us": 201.5, "amplitude": 0.98}}}}
 
 
-@pytest.fixture(autouse=True)
-def no_wait_for_the_piezo(monkeypatch):
-    monkeypatch.setattr("acquisition.kinds.transim.waveforms._SETTLE_S", 0.001)
-
-
 @pytest.fixture
 def laser(tmp_path_factory, monkeypatch):
     monkeypatch.setattr(SimulatedLaser, "set_emission", SimulatedLaser.set_emission)
