@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from acquisition.kinds.ism.geometry import SCAN_STREAM, ScanGeometry
 from acquisition.plan import Plan
 from acquisition.preview import Frame, Onlooker, Piece, Spot
 from acquisition.ring import Ring, Stamp
+from app.viewing.slide.glimpses import Overview
 from drivers.scanner import true_rate_mhz
 from drivers.spad_words import full_counts
 
@@ -62,6 +63,8 @@ class ScanLines(Piece):
 @dataclass(frozen=True, kw_only=True)
 class ScanFrame(Frame):
     """A finished scan, or for a live analysis the centre of a large one."""
+
+    overview: Overview | None = field(default=None, repr=False)  # of all of it, unless parked
 
     @cached_property
     def data(self) -> NDArray[np.float32]:
@@ -218,6 +221,10 @@ class ScanPreview:
 
     def _frame(self, last_block: Stamp) -> ScanFrame:
         number = last_block.number // self._geometry.blocks_per_frame
+        geometry = self._geometry
+        overview = None
+        if not geometry.parked:
+            overview = Overview.of(self._image, geometry.pixel_size_um, geometry.centre_um)
         return ScanFrame(
             number=number,
             time_s=last_block.time_s,
@@ -225,6 +232,7 @@ class ScanPreview:
             streams={SCAN_STREAM: self._part.hand_over()},
             pixel_size_um=self._geometry.pixel_size_um,
             plan=self._plan_of(last_block),
+            overview=overview,
         )
 
 

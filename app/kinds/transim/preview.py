@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from acquisition.kinds.transim.geometry import PlaneGeometry
 from acquisition.preview import CameraPreview, Frame
+from app.viewing.slide.glimpses import Overview
 
 
 class VolumeFrame(Frame):
@@ -21,6 +22,13 @@ class VolumeFrame(Frame):
     def data(self) -> NDArray[np.uint16]:
         """(plane, y, x), not aligned."""
         return np.stack(self.geometry.split(self.streams))
+
+    @property
+    def overview(self) -> Overview:
+        """Of the first plane, which is the one at the focus."""
+        geometry = self.geometry
+        first_plane, *_ = geometry.split(self.streams)
+        return Overview.of(first_plane, geometry.pixel_size_um, (geometry.pan_y_um, 0.0))
 
     @property
     def image_shape(self) -> tuple[int, ...]:
