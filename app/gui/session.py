@@ -43,10 +43,11 @@ class Session(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._mail = LiveMail()
+        self._mail = LiveMail(for_a_map=True)
         self.host: Child | None = None  # until a rig is wanted
         self.workers = Workers(self._mail)
         self._unfinished = Reader(self._mail.unfinished)
+        self._glimpses = Reader(self._mail.glimpses)
         self._host_deaths = 0
         self._last_started: messages.Started | None = None
         self._oldest_run_shown = 0
@@ -121,6 +122,9 @@ class Session(QObject):
         for run, content in self._unfinished.take_newest():
             if run >= self._oldest_run_shown:
                 self.received.emit(Unfinished(content, run))
+        for glimpse in self._glimpses.take_all():
+            if glimpse.run >= self.opening_number:
+                self.received.emit(glimpse)
         for news in self.workers.news():
             is_outdated = isinstance(news, Report | Tally) and news.run < self._oldest_run_shown
             if not is_outdated:

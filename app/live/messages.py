@@ -1,6 +1,7 @@
 """What the window and the process that hosts the microscope say to each other."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -264,6 +265,7 @@ class HostState:
     running: Start | None
     light: Light
     positions: Positions | None  # None while a run may be moving them
+    read_s: float = field(default_factory=time.time)  # on a clock that processes share
 
 
 Event = (
