@@ -78,7 +78,7 @@ class SettingsForm(QWidget):
             editor.setObjectName(self.typed_name(name))
             editor.setToolTip(f"{field.description or ''} ({self.typed_name(name)})".strip())
             editor.setMinimumWidth(40)
-            self._form.addRow(self.label(name, field), editor)
+            self._form.addRow(self.label(name, field), self.beside_label(name, editor))
             self.editors[name] = editor
         self.show_values(values)
 
@@ -88,6 +88,10 @@ class SettingsForm(QWidget):
 
     def label(self, name: str, field: FieldInfo) -> str:
         return title_of(name, field)
+
+    def beside_label(self, name: str, editor: Editor) -> QWidget:
+        """The editor, or something that holds it."""
+        return editor
 
     def when_empty(self, name: str, field: FieldInfo) -> str:
         """What an empty editor means. If this is nothing, a number must be given."""

@@ -28,6 +28,7 @@ from acquisition.rig import Rig
 
 Widget = TypeVar("Widget", bound=QWidget)
 WARNING_COLOUR = "#f0b44c"
+HEADING_LOOK = "color: #8fb4d9; font-weight: bold; margin-top: 5px"
 _REFUSED_LOOK = "QAbstractSpinBox, QLineEdit { background: #7a2e2e; color: white }"
 _DARK_LOOK = ("#2f3a33", "#a9c9b3")  # the background, and the ink
 _LIT_LOOK = ("#c62828", "white")
@@ -39,6 +40,7 @@ _LAMP_LOOKS = {
     Light.UNKNOWN: (WARNING_COLOUR, "black"),
 }
 _NEUTRAL_LOOK = ("#44474d", "#d5d7da")
+_BUTTON_MARGINS_PX = 12
 _BADGE_MARGINS_PX = 24
 _WIDEST_LAMP_TEXTS = ("LASER ON  0.00125 mW", "Shutter state unknown")
 _LASER_TEXTS = {
@@ -107,7 +109,7 @@ def with_hint(field: QLineEdit, hint: str) -> QLineEdit:
 def heading(text: str) -> QLabel:
     """The title of a group of controls."""
     label = plain_label(text)
-    label.setStyleSheet("QLabel { color: #8fb4d9; font-weight: bold; margin-top: 5px }")
+    label.setStyleSheet(f"QLabel {{ {HEADING_LOOK} }}")
     label.setIndent(0)
     return label
 
@@ -139,6 +141,13 @@ def button(text: str, tip: str, on_click: Callable[[], object] | None = None) ->
     made = with_tip(QPushButton(text), tip)
     if on_click:
         made.clicked.connect(lambda: on_click())
+    return made
+
+
+def narrow(made: QPushButton) -> QPushButton:
+    """It may be as narrow as its text, so that several fit side by side in a dock."""
+    text_px = made.fontMetrics().horizontalAdvance(made.text())
+    made.setMinimumWidth(text_px + _BUTTON_MARGINS_PX)
     return made
 
 
