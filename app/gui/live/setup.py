@@ -82,7 +82,7 @@ class Setup(QObject):
         self._extra = self._no_extra
         self.stimuli = StimuliEditor()
         self.cells = CellsEditor(message)
-        self.positions = PositionsEditor()
+        self.positions = PositionsEditor(self, message)
         self.recording = RecordingForm()
         self.accepted = plain_label(wrap=True)
         self.estimate = plain_label(wrap=True)
@@ -163,8 +163,7 @@ class Setup(QObject):
         self.stimuli.show_values(values)
         self.cells.show_rig(self.rig)
         self.cells.show_values(values)
-        if self.rig:
-            self.positions.show_rig(self.rig)
+        self.positions.show_rig(self.rig)
         self.positions.show_values(values)
         self._powers.begin_anew()
         if isinstance(power := self.settings.editors.get("laser_mw"), NumberEditor):
@@ -201,6 +200,7 @@ class Setup(QObject):
         for editor in self._numbers():
             editor.commit()
         self.stimuli.commit()
+        self.positions.commit()
         if problem := self.problem():
             self.refused.emit(f"Not started. {problem}")
         return not problem
@@ -208,7 +208,7 @@ class Setup(QObject):
     def problem(self) -> str:
         """Why some of what is typed cannot be used, or nothing."""
         problems = [editor.problem for editor in self._numbers()]
-        problems += [self._powers.problem(), self.stimuli.problem]
+        problems += [self._powers.problem(), self.stimuli.problem, self.positions.problem]
         return " ".join(filter(None, problems))
 
     def show_values(self, values: Mapping[str, Any]) -> None:
