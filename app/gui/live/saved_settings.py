@@ -45,11 +45,14 @@ class SavedSettings:
             {name: value for name, value in settings.items() if name not in left_out}
         )
         said = f"Loaded the settings of {path}. The stage and focus stay as they are."
+        moves = bool(settings["positions"] or settings["wells"])
+        if moves:
+            said += " Record will visit its positions or wells, which are under Experiment."
         if settings["stimuli"]:
             said += f" {self._about_stimuli()}"
         if settings["rules"] and self._setup.stimuli.offers_rules:
             said += " Record will act on its rules, which are under Experiment."
-        self._message.say(said, warn=bool(settings["stimuli"] or settings["rules"]))
+        self._message.say(said, warn=bool(moves or settings["stimuli"] or settings["rules"]))
 
     def _about_stimuli(self) -> str:
         """Their editor may be out of view."""
