@@ -11,7 +11,7 @@ _LEFT = Qt.DockWidgetArea.LeftDockWidgetArea
 _RIGHT = Qt.DockWidgetArea.RightDockWidgetArea
 _WIDTHS_PX = [285, 280]  # left and right
 _GRIP_PX = 6
-_LAYOUT_VERSION = 1  # Qt ignores the places that another version kept
+_LAYOUT_VERSION = 2  # Qt ignores the places that another version kept
 
 
 def _grip(dock: QDockWidget) -> QWidget:

@@ -20,6 +20,7 @@ from app.gui.docks import Docks
 from app.gui.live.output_controls import OutputControls
 from app.gui.live.page import LivePage
 from app.gui.live.panel import Surroundings
+from app.gui.live.positions.panel import MapPanel
 from app.gui.live.setup import Setup
 from app.gui.memory import Memory
 from app.gui.menus import Menus
@@ -78,6 +79,7 @@ class MainWindow(QMainWindow):
         if rig:
             self.controller.open(rig, faults)  # its process starts while the rest is being made
         self.live = LivePage(Surroundings(self.setup, self.inspector, self.message))
+        self.map = MapPanel(self.controller, self.setup, self.message)
         self.review = ReviewPage(self.message, self.inspector)
         self.browser = Browser()
         self._results = ResultSaver(self.controller, self.review.jobs, self.message)
@@ -215,7 +217,10 @@ class MainWindow(QMainWindow):
             "Jobs": self.review.jobs,
             "Files": self.browser,
         }
-        right = {"Tools": scrolling(column(self.outputs, self.inspector, self.live.tools, None))}
+        right = {
+            "Tools": scrolling(column(self.outputs, self.inspector, self.live.tools, None)),
+            "Map": self.map,
+        }
         self.docks = Docks(self, left, right)
         add_status_bars(self, self.message, self.controller)
         if not self.restoreGeometry(self.memory.recall_bytes("geometry")):
@@ -261,7 +266,10 @@ class MainWindow(QMainWindow):
         has_rig = bool(self.controls.shown_rig)
         was_for_files = not self.tabs.isTabEnabled(0)
         self.tabs.setTabEnabled(0, has_rig)
-        self.docks.set_unused(set() if has_rig else {"Settings", "Experiment"})
+        unused = set() if has_rig else {"Settings", "Experiment", "Map"}
+        if file and not file.rig.stage:
+            unused.add("Map")
+        self.docks.set_unused(unused)
         if has_rig and was_for_files:
             self.show_live()
             self.docks["Settings"].raise_()
