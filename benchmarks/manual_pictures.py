@@ -27,6 +27,12 @@ ANIMATION_PX = (911, 512)
 FRAME_MS = 160
 FILAMENT_UM = ((1.6, 5.64), (2.24, 5.16))  # the ends (x, y) of a line across one
 REGION_UM = ((3.4, 5.9), (4.1, 7.6))  # the corners (y, x) of an ellipse around another
+MAP_WIDTH_PX = 520
+LISTED_POSITIONS = (
+    {"name": "Overview", "x": 0, "y": 0, "tiles_x": 4, "tiles_y": 3},
+    {"name": "Dividing", "x": -150, "y": 330, "z": 0.4},
+    {"name": "Control", "x": 180, "y": 380, "z": -0.2},
+)
 
 
 def picture_of(window: MainWindow) -> Image.Image:
@@ -139,6 +145,25 @@ def live_cells(folder: str) -> None:
     window.controller.session.wait_closed()
 
 
+def slide_map(folder: str) -> None:
+    window = ready_window("sim-cameras", folder)
+    window.resize(*WINDOW_PX)
+    for title in ("Experiment", "Map"):
+        window.docks[title].raise_()
+    window.resizeDocks([window.docks["Map"]], [MAP_WIDTH_PX], Qt.Orientation.Horizontal)
+    window.setup.change({"positions": LISTED_POSITIONS})
+    window.controls.record.click()
+    until(lambda: not window.controller.mode.is_running)
+    window.setup.positions.select([1])
+    window.controls.live.click()
+    wait(3)
+    window.map.fit.click()
+    wait(1)
+    picture_of(window).save(IMAGES / "map.png", optimize=True)
+    window.close_without_asking()
+    window.controller.session.wait_closed()
+
+
 def review(folder: str) -> None:
     scan, result = Path(folder, "cell.h5"), Path(folder, "cell.ome.tif")
     photonloom.record("sim-ism", scan, frames=1, settings={"z_slices": 3, "colours": "red,green"})
@@ -173,6 +198,7 @@ def main(folder: str) -> None:
         save_animation([scanning + wiping, film(window, 16)])
     with live("sim-cameras", folder, "cameras"):
         pass
+    slide_map(folder)
     review(folder)
     lifetimes(folder)
     neurons(folder)
