@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.monkey import play
+from benchmarks.monkey.session import play
 
 
 @pytest.mark.timeout(600)
