@@ -127,6 +127,7 @@ class Player:
         if is_paused:
             self.pacing.pause()
         else:
+            self._crew.state = State.WAITING  # before any light
             self.pacing.resume(opens=opens)
             self._experiment.mover.doubt()
 
