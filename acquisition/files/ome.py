@@ -14,7 +14,7 @@ import tifffile
 from numpy.typing import NDArray
 
 from acquisition.files.ome_xml import ImageXml, image_xml, ome_xml
-from acquisition.files.series import Series
+from acquisition.files.series import Series, squares
 from acquisition.files.stored_provenance import provenance_tables
 
 # Private tags. One holds the provenance's tables as NumPy's .npz, and one the file's length.
@@ -68,7 +68,7 @@ class _Images:
                 (SIZE_TAG, tifffile.DATATYPE.ASCII, None, "0" * SIZE_DIGITS, True),
             ]
         stored_at = self._writer.write(
-            _pages(series),
+            None if series.square_px else _pages(series),
             shape=(math.prod(shape.planes), *shape.image),
             dtype=series.dtype,
             photometric="minisblack",
@@ -76,9 +76,12 @@ class _Images:
             returnoffset=True,
             **options,
         )
+        assert stored_at
+        first_byte, _ = stored_at
+        if series.square_px:
+            _fill_in_squares(self._file, first_byte, series, series.square_px)
         if number:
-            assert stored_at
-            self._tables[folder + OFFSET_TABLE] = np.array(stored_at[0])
+            self._tables[folder + OFFSET_TABLE] = np.array(first_byte)
 
     def finish(self) -> None:
         assert self._writer
@@ -100,6 +103,20 @@ class _Images:
 def _pages(series: Series) -> Iterator[NDArray[Any]]:
     for time, z in itertools.product(range(series.shape.t), range(series.shape.z)):
         yield from series.read(time, z)
+
+
+def _fill_in_squares(file: BinaryIO, first_byte: int, series: Series, side_px: int) -> None:
+    """Into pages that were left empty, so the file is laid out as any other result is."""
+    shape = series.shape
+    end = file.tell()
+    for plane, (time, z) in enumerate(itertools.product(range(shape.t), range(shape.z))):
+        for square in squares(shape.image, side_px):
+            images = np.ascontiguousarray(series.window(time, z, square), series.dtype)
+            for page, image in enumerate(images, start=plane * shape.channel):
+                for row, line in enumerate(image, start=page * shape.y + square.rows.start):
+                    file.seek(first_byte + (row * shape.x + square.columns.start) * line.itemsize)
+                    file.write(line.data)
+    file.seek(end)
 
 
 def _resolution(series: Series) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from acquisition.files.neurons.access import as_movie
 from acquisition.files.ome import writing_ome_tiff
 from acquisition.files.provenance import Provenance, even_depths_um
 from acquisition.files.recording import check_position
-from acquisition.files.series import Series, Shape, for_each_plane
+from acquisition.files.series import Series, Shape, for_each_plane, squares
 from acquisition.files.stored_provenance import (
     TABLES,
     provenance_json,
@@ -35,6 +35,7 @@ _LATER_POSITIONS = "positions"  # has a group for each but the first, laid out a
 _SLAB_BYTES = 2**20
 _IS_NUMBER = "one_for_each_plane"  # an attribute, since its shape could also be a constant's
 _IMAGE_AXES = 2
+_CHUNK_PX = 256  # of images that are written in squares
 _SPARSE_SHARE = 0.5  # a layer with more values that are not zero is not worth packing
 _TIFF_SUFFIXES = (".tif", ".tiff")
 
@@ -248,14 +249,25 @@ def _write_hdf5(
     kept = {axis: length for axis, length in lengths.items() if length > 1 or axis in "YX"}
     axes = "".join(kept)
     leading = tuple(length for axis, length in kept.items() if axis in "TZ")
-    image = group.create_dataset("image", tuple(kept.values()), series.dtype)
+    chunks = None
+    if series.square_px:
+        chunks = tuple(min(kept[axis], _CHUNK_PX) if axis in "YX" else 1 for axis in axes)
+    image = group.create_dataset("image", tuple(kept.values()), series.dtype, chunks=chunks)
     image.attrs["axes"] = axes
     _describe(image, series)
     group.update(extra.constants)
     write_plane = _plane_writer(image, leading_axes=len(leading))
     for time, z in itertools.product(range(series.shape.t), range(series.shape.z)):
-        images = series.read(time, z)
-        write_plane(_index(axes, time, z), images if "C" in axes else images[0])
+        if series.square_px:
+            for square in squares(series.shape.image, series.square_px):
+                images = series.window(time, z, square)
+                place = (*_index(axes, time, z), ..., square.rows, square.columns)
+                image[place] = images if "C" in axes else images[0]
+                if transaction.error:
+                    raise transaction.error
+        else:
+            images = series.read(time, z)
+            write_plane(_index(axes, time, z), images if "C" in axes else images[0])
         for name, layer in extra.layers(time, z).items():
             if name not in group:
                 _create_layers(group, name, leading, layer)

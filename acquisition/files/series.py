@@ -1,6 +1,6 @@
 """What any readable file becomes: images that are read one at a time, and what is known of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -35,6 +35,16 @@ class Window(NamedTuple):
 WHOLE = Window()
 
 
+def squares(size: tuple[int, int], side_px: int) -> Iterator[Window]:
+    """The windows that cover images of that size (y, x), row by row. The last ones are cut."""
+    height, width = size
+    for top in range(0, height, side_px):
+        for left in range(0, width, side_px):
+            rows = slice(top, min(top + side_px, height))
+            columns = slice(left, min(left + side_px, width))
+            yield Window(rows=rows, columns=columns)
+
+
 class Shape(NamedTuple):
     """The lengths of a series' axes."""
 
@@ -67,6 +77,8 @@ class Series:
     dtype: np.dtype[Any]
     read: Read
     read_window: Callable[[int, int, Window], NDArray[Any]] | None = None  # if that saves reading
+    # Set if a whole image may not fit in memory. It is then written in `squares` of this even side.
+    square_px: int | None = None
     read_half: Read | None = None  # from every other time bin, if those are equal parts of a dwell
     decays: Decays | None = None  # where the time bins are those of a delay histogram
     read_datasets: Callable[[], "ExtraDatasets"] | None = None  # that a result has beside images
@@ -215,6 +227,7 @@ class Series:
     def _derived(self, read: Read, shape: Shape, provenance: Provenance, **changes: Any) -> Self:
         """Time bins belong to the stored counts, so nothing that is made from those has any."""
         changes |= {"read_window": None, "read_half": None, "decays": None, "read_datasets": None}
+        changes |= {"square_px": None}
         return replace(self, read=read, shape=shape, provenance=provenance, **changes)
 
     def summary(self) -> dict[str, Any]:

@@ -15,7 +15,7 @@ BLOCK_BYTES = 2**25  # gathered before any is written, unless one plane is large
 _CHUNK_BYTES = 2**19  # smaller chunks cost more to handle than to compress
 _CHUNK_PX = 1024
 _SHARD_CHUNKS = 4  # along each side of an image
-_COMPRESSOR = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")
+COMPRESSOR = BloscCodec(cname="lz4", clevel=5, shuffle="shuffle")
 
 # A block is (t, z, ...). It is given with its first time point and z.
 Store = Callable[[NDArray[Any], int, int], None]
@@ -76,7 +76,7 @@ class ShardedArray:
             dtype=dtype,
             chunks=self._as_stored(chunk),
             shards=self._as_stored(self._shard),
-            compressors=_COMPRESSOR,
+            compressors=COMPRESSOR,
             dimension_names=names,
             config={"write_empty_chunks": True},  # so that a shard that is missing is damage
         )

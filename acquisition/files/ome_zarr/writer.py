@@ -19,6 +19,7 @@ from acquisition.files.ome_zarr.describing import VERSION, Brightness, image_att
 from acquisition.files.ome_zarr.layout import LAYOUT_KEY, XML_FILE, XML_GROUP
 from acquisition.files.ome_zarr.pyramid import halved, level_sizes
 from acquisition.files.ome_zarr.shards import BLOCK_BYTES, Gatherer, ShardedArray, grouping
+from acquisition.files.ome_zarr.squares import write_in_squares
 from acquisition.files.results import RESULT_GROUP, ExtraDatasets, Write
 from acquisition.files.series import Series
 from acquisition.files.stored_provenance import provenance_json, provenance_tables
@@ -76,6 +77,10 @@ def _write_image(
     for name, table in {**provenance_tables(series), **extra.constants}.items():
         whole = tuple(max(length, 1) for length in table.shape)
         about.create_array(name, data=table, chunks=whole, config={"write_empty_chunks": True})
+
+    if series.square_px:
+        write_in_squares(group, series, series.square_px, on_written)
+        return
 
     together = grouping(lengths, math.prod(shape[2:]) * series.dtype.itemsize, BLOCK_BYTES)
     levels = [
