@@ -1,5 +1,7 @@
 """Small image filters that several methods use."""
 
+import math
+from collections.abc import Iterable
 from typing import Any
 
 import cv2
@@ -10,6 +12,7 @@ Image = NDArray[np.float32]
 
 _SIGMAS_PER_MEDIAN_DEVIATION = 1.4826  # for Gaussian noise
 _MOST_BITS_EXACT_IN_FLOAT32 = 16
+_LANCZOS_LOBES = 4
 
 
 def blur(image: NDArray[Any], sigma_px: float) -> Image:
@@ -41,6 +44,27 @@ def shrunken(image: NDArray[Any], zoom: int) -> NDArray[Any]:
         return image
     height, width = (side // zoom for side in image.shape)
     return resized(image[: zoom * height, : zoom * width], (height, width))
+
+
+def reach_px(shift_px: float) -> int:
+    """How far from a pixel its light is fetched, when an image is moved by so much."""
+    return math.ceil(abs(shift_px)) + _LANCZOS_LOBES - 1
+
+
+def _shifting_kernel(shift_px: float) -> NDArray[np.float32]:
+    """A Lanczos kernel that moves an image back by so much. Linear interpolation would blur it."""
+    reach = reach_px(shift_px)
+    distance = np.arange(-reach, reach + 1) - shift_px
+    kernel = np.sinc(distance) * np.sinc(distance / _LANCZOS_LOBES)
+    kernel[abs(distance) >= _LANCZOS_LOBES] = 0
+    return (kernel / kernel.sum()).astype(np.float32)
+
+
+def moved_back(image: Image, shift_px: Iterable[float]) -> Image:
+    """What lay so far (y, x) from each pixel comes to lie on it. The edges are mirrored."""
+    down, across = map(_shifting_kernel, shift_px)
+    moved = cv2.sepFilter2D(image, cv2.CV_32F, across, down, borderType=cv2.BORDER_REFLECT)
+    return np.asarray(moved, np.float32)
 
 
 def robust_sigma(values: NDArray[Any]) -> float:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reconstruction.filters import Image
+from reconstruction.filters import Image, reach_px
 from reconstruction.ism.beads import measured_psfs, measured_stack_psf
 from reconstruction.ism.calibration import Calibration
 from reconstruction.ism.detectors import Detector, DetectorPose
@@ -21,7 +21,7 @@ from reconstruction.ism.optics import Optics
 from reconstruction.ism.photons import brightest_patch
 from reconstruction.ism.psf import element_psfs
 from reconstruction.ism.recipe import DECONVOLVING, Recipe
-from reconstruction.ism.shifts import reach_px, register_elements
+from reconstruction.ism.shifts import register_elements
 from reconstruction.progress import OnProgress, Progress
 
 if TYPE_CHECKING:

@@ -1,14 +1,13 @@
 """Shift vectors between the elements' images, and pixel reassignment (APR)."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from reconstruction.filters import moved_back
 from reconstruction.ism.photons import brightest_patch
 from reconstruction.progress import Heartbeat, OnProgress, Progress, no_heartbeat
 
@@ -19,7 +18,6 @@ _SIGNAL_SIGMAS = 2  # by which a ring's mean power must exceed the noise
 _NEWTON_STEPS = 3
 _LONGEST_NEWTON_STEP_PX = 0.5
 _TAPERED_SHARE = 1 / 8  # of the image, at each edge
-_LANCZOS_LOBES = 4
 _CACHED_LINES = 8
 
 
@@ -68,30 +66,8 @@ def register_elements(
     images = channels_first(counts, progress.heartbeat)
     for channel, (image, shift_px) in enumerate(zip(images, shifts_px, strict=True)):
         progress(channel / len(images))
-        shift_y_px, shift_x_px = shift_px
-        cv2.sepFilter2D(
-            image,
-            ddepth=cv2.CV_32F,
-            kernelX=_shifting_kernel(shift_x_px),
-            kernelY=_shifting_kernel(shift_y_px),
-            dst=image,
-            borderType=cv2.BORDER_REFLECT,
-        )
+        image[:] = moved_back(image, shift_px)
     return images
-
-
-def reach_px(shift_px: float) -> int:
-    """How far from a pixel its light is fetched, when an image is moved by so much."""
-    return math.ceil(abs(shift_px)) + _LANCZOS_LOBES - 1
-
-
-def _shifting_kernel(shift_px: float) -> NDArray[np.float32]:
-    """A Lanczos kernel. Linear interpolation would blur away part of what reassignment gains."""
-    reach = reach_px(shift_px)
-    distance = np.arange(-reach, reach + 1) - shift_px
-    kernel = np.sinc(distance) * np.sinc(distance / _LANCZOS_LOBES)
-    kernel[abs(distance) >= _LANCZOS_LOBES] = 0
-    return (kernel / kernel.sum()).astype(np.float32)
 
 
 def channels_first(counts: NDArray[Any], heartbeat: Heartbeat) -> NDArray[np.float32]:

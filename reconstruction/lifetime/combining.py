@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reconstruction.ism.shifts import reach_px, register_elements
+from reconstruction.filters import reach_px
+from reconstruction.ism.shifts import register_elements
 from reconstruction.lifetime.decays import PixelDecays, Timing
 from reconstruction.lifetime.histograms import Floats
 from reconstruction.lifetime.timing.scans import ScanTiming
