@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import h5py
 import numpy as np
@@ -37,6 +37,13 @@ class Turn(Protocol):
 
     @property
     def positions(self) -> Sequence[int]: ...
+
+
+class MadePosition(NamedTuple):
+    """The turn of a result that is made from several of the input's positions."""
+
+    number: int
+    positions: Sequence[int]
 
 
 class Files:

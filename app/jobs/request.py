@@ -19,9 +19,9 @@ from acquisition.files.long_reads import with_heartbeat
 from acquisition.files.parts import part_of
 from acquisition.files.provenance import Provenance, Step
 from acquisition.files.results import ExtraDatasets
-from acquisition.files.series import Series
+from acquisition.files.series import Series, SeriesAt, Window
 from acquisition.validation import Model, flag
-from app.jobs.destinations import Files, Memory, OnDemand
+from app.jobs.destinations import Files, MadePosition, Memory, OnDemand
 from app.jobs.inputs import Inputs
 from app.jobs.job import Positions
 from app.opening import axis_hints
@@ -113,7 +113,7 @@ class Request(Generic[Options]):
         self._run = run
         self._done = 0.0
         self._inputs: dict[Path, Provenance] = {}  # of those `files` that were opened
-        self._warnings: list[str] = []
+        self._warnings: dict[str, None] = {}  # each once, in order
         self._simulated: list[str] = []  # the names of all simulated things that were used
         self._inferred_planes: tuple[int, ...] = ()
 
@@ -153,25 +153,51 @@ class Request(Generic[Options]):
             opening = nullcontext(taken)
         else:
             opening = inputs.open_other(path, hints)
+        with opening as series, self._reading() as guard:
+            self._note(path, series)
+            yield series.guarded(guard)
+
+    @contextmanager
+    def open_positions(self, *, usual: Mapping[str, str] | None = None) -> Iterator[SeriesAt]:
+        """For a job that takes all positions of the first input at once, in any order.
+
+        It gives a function that opens each by its number in `positions_of`.
+        """
+        path, hints = self.files[0], axis_hints(None, (), usual)
+
+        def series_at(number: int) -> Series:
+            self.progress.heartbeat()
+            series = self._run.inputs.series(path, hints, number, crop=True)
+            self._note(path, series)
+            return series.guarded(guard)
+
+        with self._reading() as guard:
+            series_at(0)  # which finds the positions
+            yield series_at
+
+    def _note(self, path: Path, series: Series) -> None:
+        if path in self.files:
+            self._run.check_positions(path)
+            self._inputs[path] = series.provenance
+        self.use(series.path.name, series.provenance)
+
+    @contextmanager
+    def _reading(self) -> Iterator[Callable[[], AbstractContextManager[None]]]:
+        """A guard for `Series.guarded`, with which reads can be cancelled until the block ends."""
         is_open = True
 
         @contextmanager
-        def reading() -> Iterator[None]:
+        def guard() -> Iterator[None]:
             if not is_open:
                 raise RuntimeError("write the result inside the block of `request.open()`")
             self.progress.heartbeat()
             with with_heartbeat(self.progress.heartbeat):
                 yield
 
-        with opening as series:
-            if path in self.files:
-                self._run.check_positions(path)
-                self._inputs[path] = series.provenance
-            self.use(series.path.name, series.provenance)
-            try:
-                yield series.guarded(reading)
-            finally:
-                is_open = False
+        try:
+            yield guard
+        finally:
+            is_open = False
 
     def setting_up(self, share: float) -> Progress:
         """The progress of what comes before `write`, which takes that share of the whole job."""
@@ -208,11 +234,11 @@ class Request(Generic[Options]):
     def use(self, name: str, source: Provenance | CalibrationFile) -> None:
         """Say that the result depends on something, so that it inherits its warnings."""
         self.warn(*source.warnings)
-        if source.simulated:
+        if source.simulated and name not in self._simulated:
             self._simulated.append(name)
 
     def warn(self, *sentences: str) -> None:
-        self._warnings += sentences
+        self._warnings |= dict.fromkeys(sentences)
 
     @property
     def simulated(self) -> bool:
@@ -265,7 +291,8 @@ class Request(Generic[Options]):
             times = range(result.shape.t)[self.times.start : self.times.stop]
             result = result.choose_times(times)
             extra = extra.at_times(times)
-        result = self._as_written(self.with_step(result, report))
+        writing = self.progress.part(self._done, 1)
+        result = self._as_written(self.with_step(result, report), writing)
         planes = result.shape.t * result.shape.z
         datasets_bytes = planes * sum(map(self._run.destination.bytes_of, extra.typical))
         self.expect(math.prod(result.shape) * result.dtype.itemsize + datasets_bytes)
@@ -273,6 +300,25 @@ class Request(Generic[Options]):
         self._run.destination.add(companions or {})
         self._finish()
         return report
+
+    def write_positions(self, results: Sequence[tuple[Series, Report]]) -> None:
+        """As `write`, for a job that takes all positions at once and makes others of them."""
+        sizes_bytes = [math.prod(each.shape) * each.dtype.itemsize for each, _ in results]
+        if len(results) > 1 and isinstance(self._run.destination, Memory):
+            raise SettingsError(
+                f"{self.job} makes {len(results)} positions of {self.files[0]}: give `out`"
+            )
+        self.expect(sum(sizes_bytes))
+        for _, report in results:
+            self.warn(*report.warnings)  # so that whichever is opened first has them all
+        writing = self.progress.part(self._done, 1)
+        ends = np.cumsum([0, *sizes_bytes]) / sum(sizes_bytes)
+        for number, (result, report) in enumerate(results):
+            own = writing.part(float(ends[number]), float(ends[number + 1]))
+            written = self._as_written(self.with_step(result, report), own)
+            turn = MadePosition(number, range(len(results)))
+            self._run.destination.write(written, ExtraDatasets(), turn)
+        self._finish()
 
     def save(self, content: bytes, companions: Mapping[Path, bytes] | None = None) -> None:
         """As `write`, for a result that is no image."""
@@ -331,10 +377,9 @@ class Request(Generic[Options]):
         if self.number == len(self.positions) - 1:
             self._run.destination.finish()
 
-    def _as_written(self, result: Series) -> Series:
+    def _as_written(self, result: Series, writing: Progress) -> Series:
         """The same series, which reports its progress and keeps its blank planes blank."""
         shape = result.shape
-        writing = self.progress.part(self._done, 1)
 
         def read(time: int, z: int) -> NDArray[Any]:
             if self.on_demand:  # each plane is a piece of work by itself
@@ -358,7 +403,17 @@ class Request(Generic[Options]):
                 self.plane_progress(1)
             return images
 
-        return result.with_images(read, same_counts=True)
+        def read_square(time: int, z: int, square: Window) -> NDArray[Any]:
+            images = result.window(time, z, square)
+            rows, columns = range(shape.y)[square.rows], range(shape.x)[square.columns]
+            done_px = rows.start * shape.x + len(rows) * columns.stop
+            writing.nth(time, shape.t).nth(z, shape.z)(done_px / (shape.y * shape.x))
+            return images
+
+        written = result.with_images(read, same_counts=True)
+        if result.square_px and not self.on_demand:
+            return replace(written, read_window=read_square, square_px=result.square_px)
+        return written
 
 
 def json_bytes(values: Mapping[str, object], indent: int | None = 1) -> bytes:
