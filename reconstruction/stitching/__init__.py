@@ -1,0 +1,1 @@
+"""Joining the tiles of a mosaic. Places and offsets are (y, x), in pixels."""

@@ -1,0 +1,86 @@
+"""Offsets between tiles, and the places that follow from them."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from reconstruction.progress import ignore_progress
+from reconstruction.stitching.layout import overlapping_pairs
+from reconstruction.stitching.links import Link, Linker, usual_reach_px
+from reconstruction.stitching.placing import placed
+from tests.mosaics import Grid, texture
+
+GRID = Grid((3, 3), (72, 96))
+
+
+def links_of(tiles, grid=GRID):
+    linker = Linker(lambda n: tiles[n].astype(np.float32), grid.tile, usual_reach_px(grid.tile))
+    pairs = overlapping_pairs(grid.nominal_px, grid.tile)
+    return list(linker.links(grid.nominal_px, pairs, ignore_progress))
+
+
+def exact_links(grid, true_px):
+    return [
+        Link(pair, true_px[pair.second] - true_px[pair.first], np.full(2, 0.05), True)
+        for pair in overlapping_pairs(grid.nominal_px, grid.tile)
+    ]
+
+
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
+@given(
+    counts=st.sampled_from([(1, 2), (2, 1)]),
+    tile=st.tuples(st.integers(60, 110), st.integers(60, 110)),
+    error_px=st.tuples(st.floats(-5, 5), st.floats(-5, 5)),
+)
+def test_an_offset_is_found_to_a_tenth_of_a_pixel(counts, tile, error_px):
+    grid = Grid(counts, tile, overlap=0.3)
+    true_px = grid.nominal_px + np.array([(0, 0), error_px])
+    (link,) = links_of(grid.cut(texture(grid.scene_shape), true_px), grid)
+    np.testing.assert_allclose(link.offset_px, true_px[1] - true_px[0], atol=0.1)
+
+
+@pytest.mark.parametrize("camera", ["noise", "hot", "specks", "lines", "vignette"])
+def test_a_cameras_own_pattern_matches_nothing(camera):
+    rng = np.random.default_rng(0)
+    y, x = np.indices(GRID.tile)
+    spots = 5000.0 * (rng.random(GRID.tile) < 0.004)
+    pattern = {
+        "noise": 0 * y,
+        "hot": spots,
+        "specks": ndimage.gaussian_filter(spots, 1.2),
+        "lines": rng.uniform(0, 50, 72)[y] + rng.uniform(0, 50, 96)[x],
+        "vignette": 3000 - 0.5 * np.hypot(y - 30, x - 50) ** 2,
+    }[camera]
+    tiles = rng.poisson(100 + pattern, (9, *GRID.tile))
+    assert not placed(GRID.nominal_px, links_of(tiles)).links
+
+
+@pytest.mark.parametrize("period_px", [5, 9, 14])
+def test_a_periodic_pattern_gives_no_false_shift(period_px):
+    y, x = 2 * np.pi / period_px * np.indices(GRID.scene_shape)
+    true_px = GRID.missed()
+    for scene in (np.sin(y) * np.sin(x), np.sin(y + 0.4 * x)):
+        tiles = np.random.default_rng(0).poisson(600 + 500 * GRID.cut(scene, true_px))
+        for (first, second), offset_px, *_ in placed(GRID.nominal_px, links_of(tiles)).links:
+            np.testing.assert_allclose(offset_px, true_px[second] - true_px[first], atol=0.5)
+
+
+def test_a_false_link_is_outvoted():
+    grid = Grid((3, 4))
+    true_px = grid.missed()
+    links = exact_links(grid, true_px)
+    links[7] = links[7]._replace(offset_px=links[7].offset_px + np.array([6, -4]))
+    placement = placed(grid.nominal_px, links)
+    assert placement.contradicted == 1
+    assert np.ptp(placement.places_px - true_px, axis=0).max() < 0.01
+
+
+def test_an_empty_tile_follows_the_turn_of_the_camera_that_the_others_show():
+    grid = Grid((4, 5))
+    true_px = grid.nominal_px @ np.array([[1, 0.02], [-0.02, 1.01]])
+    links = [link for link in exact_links(grid, true_px) if 0 not in link.pair]
+    placement = placed(grid.nominal_px, links)
+    assert np.ptp(placement.places_px - true_px, axis=0).max() < 0.05
+    assert np.isnan(placement.tile_residuals_px).tolist() == [True] + 19 * [False]
