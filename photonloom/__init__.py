@@ -56,6 +56,7 @@ if TYPE_CHECKING:
         neurons,
         reconstruct,
         response,
+        stitch,
         traces,
         train,
     )

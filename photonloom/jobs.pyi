@@ -902,6 +902,67 @@ def fuse(
         (6, 48, 64)
     """
 
+def stitch(
+    file: Images,
+    out: AnyPath | None = None,
+    *,
+    flatten: Bool = True,
+    keep_counts: Bool = False,
+    refine: Bool = True,
+    max_shift_um: Float | None = None,
+    stage_axes: Literal['normal', 'flip-x', 'flip-y', 'flip-xy', 'swap', 'swap-flip-x', 'swap-flip-y', 'swap-flip-xy'] | None = None,
+    pixel_um: Float | None = None,
+    position: Int | None = None,
+    channel: Int | None = None,
+    times: Span | None = None,
+    crop: Crop | None = None,
+    sum_frames: Int = 1,
+    axes: str | None = None,
+    overwrite: bool = False,
+    on_progress: Callable[[float], object] | None = None,
+    on_size: Callable[[int], object] | None = None,
+) -> JobResult:
+    """Join the overlapping positions of a file into mosaics.
+
+    Args:
+        file: The input: a file, a folder or pattern of slices, an array, or what `open_file` or a
+            job gave.
+        out: The result's name, which ends in .ome.tif, .ome.zarr or .h5. Without it the result
+            stays in memory.
+        flatten: Correct uneven illumination, if the overlaps clearly show it.
+        keep_counts: Copy each pixel as it was measured, with tiles at whole pixels and no blending.
+            An ISM scan keeps its elements, so the mosaic can be reconstructed.
+        refine: Find each tile's place from its overlaps. Without this, the stage's is used.
+        max_shift_um: Look this far from where the stage puts two neighbours. Otherwise it is a
+            tenth of a tile. It is in µm.
+        stage_axes: Say how the stage's axes run in the image, where normal is down and to the
+            right. Leave it out to have it found. It is one of normal, flip-x, flip-y, flip-xy,
+            swap, swap-flip-x, swap-flip-y, swap-flip-xy.
+        pixel_um: Give the size of a pixel if the file lacks it, or has it wrong. It is in µm.
+        position: Take only this stage position, counted from 0. Otherwise all are taken.
+        channel: Take only this channel, counted from 0. On an ISM scan it is a colour.
+        times: Take only the time points A:B, which are A up to and not including B, counted from 0.
+        crop: Take only the rows and columns Y0:Y1,X0:X1, in pixels counted from 0.
+        sum_frames: Add up every so many time points into one, before anything else is done.
+        axes: The input's axes if it does not name them, with a letter of TZCYX for each. C is the
+            channels or a detector's elements. In an array, H is the time bins of decays.
+        overwrite: Replace `out` if it exists.
+        on_progress: Is given the share done, from 0 to 1. If it raises, the job ends and leaves no
+            result.
+        on_size: Is given the bytes that the result will take, before it is written.
+
+    Returns:
+        A dictionary of what the job used and found, with its `warnings`. Its `image` is the result
+        as an array, with the axes of the array that was given. Its `axes` names them, and `images`
+        has the metadata. Without `out`, its `datasets` has what an HDF5 result holds beside an
+        image.
+
+    Example:
+        >>> mosaic = photonloom.stitch("tiles.ome.tif")
+        >>> mosaic["tiles"], mosaic["placed_from_stage"], mosaic.image.shape
+        (6, 0, (112, 208))
+    """
+
 def figure(
     file: Images,
     out: AnyPath,

@@ -17,6 +17,7 @@ from app.jobs.neurons import offers as neurons
 from app.jobs.neurons.handing import options as handing
 from app.jobs.neurons.options import TraceOptions
 from app.jobs.offers import Offer, Values, suits_any_images
+from app.jobs.stitching import options as stitching
 from app.jobs.volumes import offers as volumes
 from app.jobs.volumes.options import (
     AlignOptions,
@@ -201,6 +202,18 @@ _BUILT_IN = (
         title="Fuse views",
         fit=lightsheet.fuse_fit,
         offer=lightsheet.fuse_offer,
+    ),
+    Job(
+        "stitch",
+        "Join the overlapping positions of a file into mosaics.",
+        Lazy("app.jobs.stitching.job:stitch"),
+        stitching.StitchOptions,
+        positions="together",
+        example="photonloom stitch tiles.h5 -o mosaic.ome.zarr",
+        python_example=examples.STITCH,
+        title="Stitch the tiles",
+        fit=stitching.stitch_fit,
+        offer=stitching.stitch_offer,
     ),
     Job(
         "figure",

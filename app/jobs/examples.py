@@ -62,6 +62,11 @@ FUSE = """
 >>> photonloom.fuse([left, right], axes="ZYX").image.shape
 (6, 48, 64)
 """
+STITCH = """
+>>> mosaic = photonloom.stitch("tiles.ome.tif")
+>>> mosaic["tiles"], mosaic["placed_from_stage"], mosaic.image.shape
+(6, 0, (112, 200))
+"""
 FIGURE = """
 >>> photonloom.figure("stack.ome.tif", "stack.png", project="max", zoom=10)["size_px"]
 [480, 640]

@@ -21,6 +21,7 @@ from app.jobs.neurons.handing import denoised
 from app.rigs.settings_files import save_settings
 from app.wording import describe_file
 from tests.decays import OPTICS, scatterer, timing, write_dfd
+from tests.mosaics import write_example
 from tests.neuron_results import write_known
 from tests.recordings import RELEASED, Taken
 from tests.support import ENVIRONMENT, run_command
@@ -59,6 +60,7 @@ def jobs(tmp_path_factory):
         "denoised": (neurons, {"times": "0:20"}),
         "destripe": (stack, {"light_from": "left", "angles_deg": "0"}),
         "fuse": ([stack, stack], {}),
+        "stitch": (write_example(folder / f"{NAME}tiles.h5"), {}),
         "figure": (stack, {"project": "max"}),
     }
     return {name: partial(JOBS[name], file, **options) for name, (file, options) in inputs.items()}

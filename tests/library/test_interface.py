@@ -20,6 +20,7 @@ from app.rigs.files import write_rig
 from photonloom import jobs
 from photonloom._shadowing import PACKAGES
 from tests import decays, volumes
+from tests.mosaics import write_example
 from tests.neuron_results import write_known
 from tests.support import ENVIRONMENT, ROOT, SMALL_SCAN
 
@@ -61,6 +62,7 @@ def example_files(tmp_path_factory):
     decays.write_dfd(folder / "flim.h5", decays.counts_of([(image, decays.timing(2.5))]))
     decays.write_dfd(folder / "gold.h5", decays.scatterer(decays.timing(0)))
     write_known(folder / "traces.h5")
+    write_example(folder / "tiles.ome.tif")
     write_rig("sim-flim", folder / "rig.toml")
     return folder
 

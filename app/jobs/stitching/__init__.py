@@ -1,0 +1,1 @@
+"""The job that joins the positions of a file into mosaics."""

@@ -1,0 +1,109 @@
+"""A mosaic as a series, any window of which is blended when it is read."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.files.series import WHOLE, Series, Shape, Window
+from app.jobs.stitching.axes import ABSENT, Axes
+from app.jobs.stitching.fields import Fields
+from app.jobs.stitching.registering import Round
+from app.jobs.stitching.tiles import TileSet
+from reconstruction.stitching.blending import Blender, PlacedTile
+from reconstruction.stitching.layout import Floats, Size
+from reconstruction.stitching.orientation import Orientation
+
+_SQUARE_VALUES = 2**20  # in all channels of a square, unless a tile has more
+_SQUARE_STEP_PX = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mosaic:
+    """Tiles with their places, on one canvas for all time points."""
+
+    tile_set: TileSet
+    fields: Fields
+    axes: Axes
+    orientation: Orientation
+    stage_px: Floats  # (tile, 2), in the frame of the rounds' places
+    rounds: list[Round]
+    blender: Blender
+
+    @cached_property
+    def origin_px(self) -> Floats:
+        """Of the canvas. The first tile lies at whole pixels, so it is not interpolated."""
+        anchor_px = self.rounds[0].placement.places_px[0]
+        return np.asarray(anchor_px + np.rint(self._all_places_px() - anchor_px).min(axis=0))
+
+    @cached_property
+    def size(self) -> Size:
+        last_px = np.rint(self._all_places_px() - self.origin_px).max(axis=0).astype(int)
+        height, width = (last_px + self.tile_set.example.shape.image).tolist()
+        return height, width
+
+    def series(self) -> Series:
+        example = self.tile_set.example
+        facts = replace(self.axes.provenance(), crop=None, stage_um=self._centre_um())
+        shape = Shape(
+            self.axes.times.shape[1], self.axes.planes.shape[1], example.shape.channel, *self.size
+        )
+        return Series(
+            path=example.path,
+            format=example.format,
+            shape=shape,
+            dtype=self.blender.dtype,
+            read=lambda time, z: self.read_window(time, z, WHOLE),
+            read_window=self.read_window,
+            square_px=self._square_px(),
+            pixel_size_um=example.pixel_size_um,
+            channel_names=example.channel_names,
+            provenance=facts,
+        )
+
+    def read_window(self, time: int, z: int, window: Window) -> NDArray[Any]:
+        rows, columns = range(self.size[0])[window.rows], range(self.size[1])[window.columns]
+        size = (len(rows), len(columns))
+        placement = next(each.placement for each in self.rounds if time in each.times)
+        places_px = placement.places_px - self.origin_px - (rows.start, columns.start)
+        is_near = self._reach_into(size, places_px, self.tile_set.example.shape.image)
+        own_times, own_planes = self.axes.times[:, time], self.axes.planes[:, z]
+        placed = []
+        for number in np.flatnonzero(is_near & (own_times != ABSENT) & (own_planes != ABSENT)):
+            tile = self.tile_set.tiles[number]
+            own_time, own_z = int(own_times[number]), int(own_planes[number])
+            place_px = places_px[number] + self.fields.origin_px(tile, own_z)
+            channels = np.flatnonzero(~tile.blank[own_time, own_z]).tolist()
+            if channels and self._reach_into(size, place_px, self.fields.size):
+                read = partial(self.fields.read, tile, own_time, own_z)
+                placed.append(PlacedTile(place_px, read, channels))
+        return self.blender(size, placed)[window.channels]
+
+    @staticmethod
+    def _reach_into(window: Size, places_px: Floats, size: Size) -> Any:
+        whole_px = np.rint(places_px)
+        return ((whole_px < window) & (whole_px + size > 0)).all(axis=-1)
+
+    def _all_places_px(self) -> Floats:
+        return np.concatenate([each.placement.places_px[each.is_present] for each in self.rounds])
+
+    def _centre_um(self) -> tuple[float, float]:
+        """Where the stage would be, for the middle of the canvas to be that of its field."""
+        example = self.tile_set.example
+        crop = example.provenance.crop
+        middle_px = np.divide(example.shape.image, 2)
+        if crop:
+            middle_px = np.divide(crop.whole_px, 2) - crop.origin_px
+        centre_px = self.origin_px + np.divide(self.size, 2) - middle_px
+        y_um, x_um = (centre_px * self.tile_set.pixel_um @ self.orientation.matrix.T).tolist()
+        return round(y_um, 6), round(x_um, 6)
+
+    def _square_px(self) -> int | None:
+        """No smaller than a tile, since most files give only whole ones. None if one is enough."""
+        shape = self.tile_set.example.shape
+        side_px = max(math.sqrt(_SQUARE_VALUES / shape.channel), *shape.image)
+        side_px = _SQUARE_STEP_PX * math.ceil(side_px / _SQUARE_STEP_PX)
+        return side_px if math.prod(self.size) > side_px**2 else None
