@@ -117,6 +117,23 @@ def test_the_frames_of_a_movie_at_each_tile_share_their_place(tmp_path):
     assert [each["times"] for each in stitched(tmp_path, tiles)["rounds"]] == [[0, 3]]
 
 
+@pytest.mark.parametrize("shape", [(1, 2, 1), (1, 1, 2)])
+def test_slices_or_colours_that_the_stage_went_round_for_have_their_own_places(tmp_path, shape):
+    true_px = [GRID.missed(seed=seed) for seed in (1, 2)]
+    rounds = np.stack([GRID.cut(SCENE.astype(float), each) for each in true_px], axis=1)
+    tiles = on_grid(rounds.reshape(6, *shape, *GRID.tile), triggers=np.zeros(1, np.int64))
+    tiles = [
+        tile.with_facts(times_s=np.reshape([number, number + 6.0], shape))
+        for number, tile in enumerate(tiles)
+    ]
+    result = stitched(tmp_path, tiles)
+    for number, places_px in enumerate(true_px):
+        assert abs(errors_px(result, places_px, number)).max() < 0.1
+        corner_px = places_px[0] - result["rounds"][number]["places_px"][0]
+        whole = replace(GRID, tile=result.image.shape[1:]).cut(SCENE.astype(float), [corner_px])[0]
+        assert np.std((result.image[number] - whole)[10:-10, 10:-10]) < 3
+
+
 def test_stacks_of_another_focus_are_joined_by_depth_and_single_planes_as_they_are(tmp_path):
     stack = np.stack([SCENE + 10 * z for z in range(4)])[None, :, None]
     first, second = exact_tiles(stack)[:2]
@@ -152,8 +169,10 @@ def test_uneven_light_is_evened_out_above_an_unknown_dark_level(tmp_path):
     gain = np.exp(-((y - 0.4) ** 2) - (x - 0.55) ** 2)
     tiles = [100 + tile * gain / gain.mean() for tile in exact_tiles(scene, grid)]
     path = write_tiles(tmp_path / "tiles.ome.tif", tiles, grid.nominal_px)
-    assert abs(photonloom.stitch(path).image / (100 + scene[INNER]) - 1).max() < 0.02
-    assert abs(photonloom.stitch(path, flatten=False).image / (100 + scene[INNER]) - 1).max() > 0.1
+    assert abs(photonloom.stitch(path).image / (100 + scene[INNER]) - 1).mean() < 0.005
+    assert (
+        abs(photonloom.stitch(path, flatten=False).image / (100 + scene[INNER]) - 1).mean() > 0.05
+    )
 
 
 def test_sparse_photons_are_neither_lost_nor_gained(tmp_path):

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,14 @@ ABSENT = -1
 _SAME_DEPTH_UM = 1e-3
 _NOTABLE_STEPS = 0.25
 Table = NDArray[np.int_]
+
+
+class Visit(NamedTuple):
+    """Some planes of a mosaic."""
+
+    times: range
+    planes: range
+    channels: range
 
 
 @dataclass(frozen=True)
@@ -35,19 +44,32 @@ class Axes:
         depths_um, places, warning = _common_depths(tiles)
         return cls(tiles, times, _table(places), time_points, depths_um, warning)
 
-    def rounds(self) -> list[range]:
-        """The time points that were taken in each round of the stage.
+    def visits(self) -> list[Visit]:
+        """What was taken at each tile in one round of the stage, and so shares a place.
 
-        The frames of a movie at each tile are one round, since the stage stood still for them.
+        That is usually a time point. It may be a whole movie, or only one slice or colour.
         """
         starts_s = np.full(self.times.shape, np.nan)
         for row, tile, own in zip(starts_s, self.tiles, self.times, strict=True):
             if (own_s := tile.facts.start_times_s) is not None:
                 row[own != ABSENT] = own_s[own[own != ABSENT]]
         stood_still = np.fmin.reduce(starts_s[:, 1:]) < np.fmax.reduce(starts_s[:, :-1])
-        stood_still |= len(self.tiles) == 1
-        edges = [0, *(np.flatnonzero(~stood_still) + 1).tolist(), len(self.time_points)]
-        return list(itertools.starmap(range, itertools.pairwise(edges)))
+        times = _runs(~stood_still & (len(self.tiles) > 1))
+
+        first_s = np.full((*self.planes.shape, self.tiles[0].shape.channel), np.nan)
+        for plane_s, tile, own in zip(first_s, self.tiles, self.planes, strict=True):
+            # Other programs may count each position's times from its own start.
+            is_timed = tile.facts.triggers is not None and len(self.tiles) > 1
+            if is_timed and tile.facts.times_s is not None:
+                plane_s[own != ABSENT] = tile.facts.times_s[0, own[own != ABSENT]]
+        planes = _runs(_are_apart(first_s[:, :, 0]))
+        channels = _runs(_are_apart(first_s[:, 0, :]))
+        return list(itertools.starmap(Visit, itertools.product(times, planes, channels)))
+
+    def own_part(self, number: int, visit: Visit) -> tuple[list[int], list[int]]:
+        """That tile's own time points and z in a visit."""
+        times, planes = self.times[number, visit.times], self.planes[number, visit.planes]
+        return times[times != ABSENT].tolist(), planes[planes != ABSENT].tolist()
 
     def provenance(self) -> Provenance:
         """A plane has the time of its earliest tile, and is blank if all of them are."""
@@ -87,6 +109,20 @@ class Axes:
         is_absent = (self.times == ABSENT).any() or (self.planes == ABSENT).any()
         first = self.tiles[0].blank
         return bool(is_absent) or any((tile.blank != first).any() for tile in self.tiles)
+
+
+def _are_apart(times_s: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """For times (tile, step), whether all tiles had one step before any had the one beside it."""
+    earliest_s, latest_s = np.fmin.reduce(times_s), np.fmax.reduce(times_s)
+    is_apart = (earliest_s[1:] > latest_s[:-1]) | (latest_s[1:] < earliest_s[:-1])
+    is_shared = latest_s > earliest_s  # by several tiles
+    return np.asarray(is_apart & is_shared[1:] & is_shared[:-1])
+
+
+def _runs(is_break: NDArray[np.bool_]) -> list[range]:
+    """Of the steps along an axis, given whether there is a break between each two."""
+    edges = [0, *(np.flatnonzero(is_break) + 1).tolist(), len(is_break) + 1]
+    return list(itertools.starmap(range, itertools.pairwise(edges)))
 
 
 def _time_points(tile: Tile) -> Table:

@@ -1,5 +1,6 @@
 """Reading what each plane of a tile saw. TranSIM's planes each fill only a part of their grid."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -61,15 +62,17 @@ class Fields:
         """The middle plane (channel, y, x) of a few tiles, one after another."""
         return (self.finite(tile, 0, tile.shape.z // 2) for tile in spread(tiles, _SAMPLED_TILES))
 
-    def picture(self, tile: Tile, times: Sequence[int], most_planes: int = _MOST_PLANES) -> Image:
-        """One image (y, x) of all its depths and colours, to match it by."""
-        planes = spread(range(tile.shape.z), most_planes)
-        frames = spread(times, min(max(most_planes // len(planes), 1), _MOST_FRAMES))
+    def picture(
+        self, tile: Tile, times: Sequence[int], planes: Sequence[int], channels: range | None = None
+    ) -> Image:
+        """One image (y, x) of those time points, depths and colours, to match it by."""
+        planes = spread(planes, _MOST_PLANES)
+        frames = spread(times, min(_MOST_PLANES // len(planes), _MOST_FRAMES))
         total = np.zeros(self.size, np.float32)
-        for time in frames:
-            for z in planes:
-                for weight, image in zip(self._weights, self.finite(tile, time, z), strict=True):
-                    total += weight * image
+        for time, z in itertools.product(frames, planes):
+            images = self.finite(tile, time, z)
+            for channel in channels or range(len(images)):
+                total += self._weights[channel] * images[channel]
         return total
 
     def _find_origins(self, tiles: Sequence[Tile]) -> None:

@@ -1,6 +1,7 @@
 """A mosaic as a series, any window of which is blended when it is read."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -67,25 +68,36 @@ class Mosaic:
     def read_window(self, time: int, z: int, window: Window) -> NDArray[Any]:
         rows, columns = range(self.size[0])[window.rows], range(self.size[1])[window.columns]
         size = (len(rows), len(columns))
-        placement = next(each.placement for each in self.rounds if time in each.times)
-        places_px = placement.places_px - self.origin_px - (rows.start, columns.start)
-        is_near = self._reach_into(size, places_px, self.tile_set.example.shape.image)
+        placed: list[PlacedTile] = []
+        for own in self._rounds_at[time]:
+            if z in own.visit.planes:
+                places_px = own.placement.places_px - self.origin_px - (rows.start, columns.start)
+                placed += self._placed(time, z, own.visit.channels, places_px, size)
+        return self.blender(size, placed)[window.channels]
+
+    def _placed(
+        self, time: int, z: int, channels: range, places_px: Floats, window: Size
+    ) -> Iterator[PlacedTile]:
+        """The tiles that have something in a window, from whose first pixel the places count."""
+        is_near = _reach_into(window, places_px, self.tile_set.example.shape.image)
         own_times, own_planes = self.axes.times[:, time], self.axes.planes[:, z]
-        placed = []
         for number in np.flatnonzero(is_near & (own_times != ABSENT) & (own_planes != ABSENT)):
             tile = self.tile_set.tiles[number]
             own_time, own_z = int(own_times[number]), int(own_planes[number])
             place_px = places_px[number] + self.fields.origin_px(tile, own_z)
-            channels = np.flatnonzero(~tile.blank[own_time, own_z]).tolist()
-            if channels and self._reach_into(size, place_px, self.fields.size):
-                read = partial(self.fields.read, tile, own_time, own_z)
-                placed.append(PlacedTile(place_px, read, channels))
-        return self.blender(size, placed)[window.channels]
+            measured = [each for each in channels if not tile.blank[own_time, own_z, each]]
+            if measured and _reach_into(window, place_px, self.fields.size):
+                yield PlacedTile(
+                    place_px, partial(self.fields.read, tile, own_time, own_z), measured
+                )
 
-    @staticmethod
-    def _reach_into(window: Size, places_px: Floats, size: Size) -> Any:
-        whole_px = np.rint(places_px)
-        return ((whole_px < window) & (whole_px + size > 0)).all(axis=-1)
+    @cached_property
+    def _rounds_at(self) -> dict[int, list[Round]]:
+        by_time: dict[int, list[Round]] = {}
+        for own in self.rounds:
+            for time in own.visit.times:
+                by_time.setdefault(time, []).append(own)
+        return by_time
 
     def _all_places_px(self) -> Floats:
         return np.concatenate([each.placement.places_px[each.is_present] for each in self.rounds])
@@ -107,3 +119,9 @@ class Mosaic:
         side_px = max(math.sqrt(_SQUARE_VALUES / shape.channel), *shape.image)
         side_px = _SQUARE_STEP_PX * math.ceil(side_px / _SQUARE_STEP_PX)
         return side_px if math.prod(self.size) > side_px**2 else None
+
+
+def _reach_into(window: Size, places_px: Floats, size: Size) -> NDArray[np.bool_]:
+    """Whether images of that size, at those places from a window's first pixel, show in it."""
+    whole_px = np.rint(places_px)
+    return np.asarray(((whole_px < window) & (whole_px + size > 0)).all(axis=-1))

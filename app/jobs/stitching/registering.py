@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from app.jobs.stitching.axes import ABSENT, Axes
+from app.jobs.stitching.axes import ABSENT, Axes, Visit
 from app.jobs.stitching.fields import Fields
 from app.jobs.stitching.options import StitchOptions
 from app.jobs.stitching.tiles import TileSet
@@ -24,8 +25,8 @@ _SHADING_PLANES = 3
 class Round(NamedTuple):
     """One visit of the stage to each tile."""
 
-    times: range  # of the mosaic
-    is_present: np.ndarray  # whether each tile was reached
+    visit: Visit
+    is_present: NDArray[np.bool_]  # whether each tile was reached
     pairs: list[Pair]  # of those, that overlap
     placement: Placement
 
@@ -39,7 +40,7 @@ def orientation_of(
     linker = _linker(tile_set, fields, options)
 
     def glance(number: int) -> Image:
-        return fields.picture(tiles[number], [0], most_planes=1)
+        return fields.picture(tiles[number], [0], [tiles[number].shape.z // 2])
 
     return found_orientation(linker, glance, tile_set.stage_um, tile_set.pixel_um, progress)
 
@@ -55,21 +56,21 @@ def registered_rounds(
     all_pairs = overlapping_pairs(stage_px, fields.size)
     linker = _linker(tile_set, fields, options)
 
-    def registered(times: range, progress: Progress) -> Round:
-        own_times = [own[own != ABSENT].tolist() for own in axes.times[:, times]]
-        is_present = np.array([bool(own) for own in own_times])
+    def registered(visit: Visit, progress: Progress) -> Round:
+        parts = [axes.own_part(number, visit) for number in range(len(stage_px))]
+        is_present = np.array([bool(times and planes) for times, planes in parts])
         pairs = [pair for pair in all_pairs if is_present[list(pair)].all()]
 
         def read(number: int) -> Image:
-            return fields.picture(tile_set.tiles[number], own_times[number])
+            return fields.picture(tile_set.tiles[number], *parts[number], visit.channels)
 
         links = []
         if options.refine:
             links = list(replace(linker, read=read).links(stage_px, pairs, progress))
-        return Round(times, is_present, pairs, placed(stage_px, links))
+        return Round(visit, is_present, pairs, placed(stage_px, links))
 
-    rounds = axes.rounds()
-    return [registered(times, progress.nth(n, len(rounds))) for n, times in enumerate(rounds)]
+    visits = axes.visits()
+    return [registered(visit, progress.nth(n, len(visits))) for n, visit in enumerate(visits)]
 
 
 def shadings_of(
@@ -84,7 +85,7 @@ def shadings_of(
     for number, pair in enumerate(pairs):
         progress(number / len(pairs))
         offset_px = places_px[pair.second] - places_px[pair.first]
-        readings = _readings(fields, axes, fullest.times[0], pair, offset_px)
+        readings = _readings(fields, axes, fullest.visit.times[0], pair, offset_px)
         for channel, of_both in readings.items():
             overlaps[channel].append(of_both)
     facts = tile_set.example.provenance
@@ -124,4 +125,9 @@ def _linker(tile_set: TileSet, fields: Fields, options: StitchOptions) -> Linker
     reach_px = usual_reach_px(fields.size)
     if options.max_shift_um:
         reach_px = min(round(options.max_shift_um / min(tile_set.pixel_um)) + 1, max(fields.size))
-    return Linker(lambda number: fields.picture(tile_set.tiles[number], [0]), fields.size, reach_px)
+
+    def read(number: int) -> Image:
+        tile = tile_set.tiles[number]
+        return fields.picture(tile, [0], range(tile.shape.z))
+
+    return Linker(read, fields.size, reach_px)

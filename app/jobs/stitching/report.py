@@ -49,13 +49,15 @@ def _of_round(mosaic: Mosaic, own: Round) -> dict[str, Any]:
             for value, is_present in zip(values, own.is_present, strict=True)
         ]
 
-    starts_s = []
-    for tile, time in zip(mosaic.tile_set.tiles, mosaic.axes.times[:, own.times[0]], strict=True):
-        times_s = tile.facts.times_s
-        starts_s.append(np.nan if times_s is None else np.fmin.reduce(times_s[time], axis=None))
+    starts_s = np.full(len(own.is_present), np.nan)
+    for number, tile in enumerate(mosaic.tile_set.tiles):
+        times, planes = mosaic.axes.own_part(number, own.visit)
+        if own.is_present[number] and tile.facts.times_s is not None:
+            times_s = tile.facts.times_s[np.ix_(times, planes, own.visit.channels)]
+            starts_s[number] = np.fmin.reduce(times_s, axis=None)
     places_px = own.placement.places_px
     return {
-        "times": [own.times.start, own.times.stop],
+        **{axis: [span.start, span.stop] for axis, span in own.visit._asdict().items()},
         "places_px": listed(places_px - mosaic.origin_px),
         "shifts_um": listed((places_px - mosaic.stage_px) * mosaic.tile_set.pixel_um, 4),
         "residuals_px": listed(own.placement.tile_residuals_px),
@@ -79,7 +81,7 @@ def _remarks(mosaic: Mosaic, found: dict[str, Any], refined: bool) -> Iterator[s
         if count := found["placed_from_stage"]:
             tiles = "1 tile" if count == 1 else f"{count} tiles"
             if len(mosaic.rounds) > 1:
-                tiles = f"At a time point, up to {tiles}"
+                tiles = f"In a round of the stage, up to {tiles}"
             yield f"{tiles} had nothing to match, and went by the stage and the other tiles."
         if found["islands"] > 1:
             yield f"The matches form {found['islands']} islands, which only the stage relates."
