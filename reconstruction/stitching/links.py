@@ -1,6 +1,7 @@
 """Measuring the offsets between neighbouring tiles."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ import numpy as np
 from reconstruction.filters import Image, blur
 from reconstruction.progress import OnProgress
 from reconstruction.stitching.layout import Box, Floats, Pair, Size, corner_of, overlap, spread
-from reconstruction.stitching.matching import likeness, rough_match, without_spikes
-from reconstruction.stitching.refining import refined
+from reconstruction.stitching.matching import repeats_within, rough_match, without_spikes
+from reconstruction.stitching.refining import Refined, correlation_at, nearest_match, refined
 
 ReadTile = Callable[[int], Image]
 
@@ -27,8 +28,7 @@ class Link(NamedTuple):
 
     pair: Pair
     offset_px: Floats
-    error_px: Floats
-    is_widespread: bool  # whether it rests on more than a spot or two
+    precision: Floats  # the inverse of its covariance (2, 2)
 
 
 def usual_reach_px(size: Size) -> int:
@@ -63,10 +63,21 @@ class _Stripes(NamedTuple):
 
 
 class _Strips(NamedTuple):
-    """Of one tile of a pair: the part that the other may overlap, and the other's such part."""
+    """The parts of two tiles that may overlap."""
 
-    own: Image
-    opposite: Image
+    pair: Pair
+    overlapping: tuple[Image, Image]
+    exchanged: tuple[Image, Image]  # the same pixels of the camera, each from the other tile
+    between_px: Floats  # to add to an offset between the strips, for that between the tiles
+    near_px: Floats  # the offset that is expected between the strips
+
+    def is_of_the_camera(self, match: Refined) -> bool:
+        """Dust and hot pixels match just as well once the tiles have changed places."""
+        of_camera = correlation_at(*self.exchanged, match.offset_px, match.sigma_px)
+        return of_camera > _MOST_OF_THE_CAMERA * match.correlation
+
+    def link(self, match: Refined) -> Link:
+        return Link(self.pair, match.offset_px + self.between_px, match.precision)
 
 
 @dataclass(frozen=True)
@@ -77,50 +88,63 @@ class Linker:
     size: Size
     reach_px: int
 
-    def links(
+    def searched(
         self, places_px: Floats, pairs: Sequence[Pair], on_progress: OnProgress
     ) -> Iterator[Link]:
-        """Those of the pairs that match. Only the strips along one front are held at a time."""
+        """Those of the pairs that match in one place within reach, and in no other."""
+        for strips in self._strips(places_px, pairs, on_progress):
+            rough = rough_match(*strips.overlapping, strips.near_px, self.reach_px)
+            if rough is None:
+                continue
+            fine = refined(*strips.overlapping, rough.offset_px, 3 * rough.zoom, rough.zoom / 2)
+            if fine and not strips.is_of_the_camera(fine):
+                yield strips.link(fine)
+
+    def nearby(
+        self, places_px: Floats, leeways_px: Mapping[Pair, float], on_progress: OnProgress
+    ) -> Iterator[Link]:
+        """The pairs that match so near to those places, if only across a fibre or an edge."""
+        for strips in self._strips(places_px, list(leeways_px), on_progress):
+            leeway_px = min(leeways_px[strips.pair], self.reach_px)
+            fine = nearest_match(*strips.overlapping, strips.near_px, leeway_px)
+            if fine is None or strips.is_of_the_camera(fine):
+                continue
+            if not repeats_within(*strips.overlapping, strips.near_px, math.ceil(leeway_px)):
+                yield strips.link(fine)
+
+    def _strips(
+        self, places_px: Floats, pairs: Sequence[Pair], on_progress: OnProgress
+    ) -> Iterator[_Strips]:
+        """Each tile is read once, and only the strips along one front are held at a time."""
         if not pairs:
             return
         pairs_of: dict[int, list[Pair]] = {}
         for pair in pairs:
             for tile in pair:
                 pairs_of.setdefault(tile, []).append(pair)
-        tiles = self._in_sweeping_order(places_px, list(pairs_of))
+        longer = np.ptp(places_px / self.size, axis=0).argmax()  # along which the front moves
+        tiles = sorted(pairs_of, key=lambda tile: places_px[tile, longer])
         stripes = _Stripes.shared_by(map(self.read, spread(tiles, _STRIPE_TILES)))
-        waiting: dict[Pair, _Strips] = {}
+        waiting: dict[Pair, list[Image]] = {}
         for done, tile in enumerate(tiles):
             image = self.read(tile)
             for pair in pairs_of[tile]:
                 on_progress(done / len(tiles))
                 near_px = places_px[pair.second] - places_px[pair.first]
                 boxes = overlap(near_px, self.size, self.size, self.reach_px)
-                own, opposite = boxes if tile == pair.first else boxes[::-1]
-                strips = _Strips(*(stripes.removed_from(image, box) for box in (own, opposite)))
+                if not image[boxes[0]].size:
+                    continue
+                own = [without_spikes(stripes.removed_from(image, box)) for box in boxes]
                 if pair not in waiting:
-                    waiting[pair] = strips
+                    waiting[pair] = own
                     continue
                 other = waiting.pop(pair)
-                first, second = (strips, other) if tile == pair.first else (other, strips)
-                between_px = corner_of(boxes[0]) - corner_of(boxes[1])
-                if link := self._link(pair, first, second, near_px - between_px):
-                    yield link._replace(offset_px=link.offset_px + between_px)
-
-    def _in_sweeping_order(self, places_px: Floats, tiles: list[int]) -> list[int]:
-        """Along the mosaic's longer side, which keeps the front short."""
-        longer = np.ptp(places_px / self.size, axis=0).argmax()
-        return sorted(tiles, key=lambda tile: places_px[tile, longer])
-
-    def _link(self, pair: Pair, first: _Strips, second: _Strips, near_px: Floats) -> Link | None:
-        """With the offset between the strips."""
-        ours, theirs = without_spikes(first.own), without_spikes(second.own)
-        rough = rough_match(ours, theirs, near_px, self.reach_px)
-        if rough is None:
-            return None
-        # What belongs to the camera matches just as well once the tiles have changed places.
-        changed = without_spikes(second.opposite), without_spikes(first.opposite)
-        if likeness(*changed, rough) > _MOST_OF_THE_CAMERA * rough.correlation:
-            return None
-        fine = refined(ours, theirs, rough)
-        return Link(pair, fine.offset_px, fine.error_px, rough.is_widespread) if fine else None
+                first, second = (own, other) if tile == pair.first else (other, own)
+                between_px = (corner_of(boxes[0]) - corner_of(boxes[1])).astype(float)
+                yield _Strips(
+                    pair=pair,
+                    overlapping=(first[0], second[1]),
+                    exchanged=(second[0], first[1]),
+                    between_px=between_px,
+                    near_px=near_px - between_px,
+                )

@@ -34,13 +34,10 @@ class Rough(NamedTuple):
 
     offset_px: Floats
     zoom: int
-    correlation: float
-    is_widespread: bool  # whether it rests on more than a spot or two
 
 
 class _Peak(NamedTuple):
     offset: NDArray[np.int_]
-    correlation: float
     grain_px: float
     repeats: bool  # whether it is one of several alike, as a grating gives
 
@@ -48,7 +45,6 @@ class _Peak(NamedTuple):
 def rough_match(first: Image, second: Image, near_px: Floats, reach_px: int) -> Rough | None:
     """The one offset within reach at which the images agree. Dim or soft ones are binned."""
     zooms = (2, 1, 4) if first.size > _LARGE_PX else (1, 2, 4)
-    best = None
     for zoom in zooms:
         if min(*first.shape, *second.shape) < zoom * LEAST_OVERLAP_PX:
             continue
@@ -58,21 +54,15 @@ def rough_match(first: Image, second: Image, near_px: Floats, reach_px: int) -> 
             continue
         if found.repeats:  # binning would only hide the period
             return None
-        is_widespread = _is_widespread(patterns[0], patterns[1], found.offset, found.grain_px)
-        rough = Rough(zoom * found.offset.astype(float), zoom, found.correlation, is_widespread)
-        if is_widespread:
-            return rough
-        best = best or rough
-    return best
+        if _is_widespread(patterns[0], patterns[1], found.offset, found.grain_px):
+            return Rough(zoom * found.offset.astype(float), zoom)
+    return None
 
 
-def likeness(first: Image, second: Image, rough: Rough) -> float:
-    """Their correlation coefficient at the offset and the scale of that match."""
-    ours, theirs = (_pattern(shrunken(image, rough.zoom)) for image in (first, second))
-    first_box, second_box = overlap(rough.offset_px / rough.zoom, ours.shape, theirs.shape)
-    ours, theirs = ours[first_box], theirs[second_box]
-    norm = float(np.linalg.norm(ours) * np.linalg.norm(theirs))
-    return float(np.vdot(ours, theirs)) / norm if norm else 0.0
+def repeats_within(first: Image, second: Image, near_px: Floats, reach_px: int) -> bool:
+    """Whether the images fit as well at several separate offsets within that reach."""
+    found = _clear_peak(_pattern(first), _pattern(second), near_px, reach_px)
+    return found is not None and found.repeats
 
 
 def detail_of(image: Image, sigma_px: float) -> Image:
@@ -123,7 +113,7 @@ def _clear_peak(first: Image, second: Image, near_px: Floats, reach_px: int) -> 
     if min(len(rows), len(columns)) < 3:
         return None
     correlations, counts_px, grain_px = _correlations(first, second, rows, columns)
-    sigmas = _significance(correlations, counts_px, grain_px)
+    sigmas = significance(correlations, counts_px, grain_px)
     row, column = np.unravel_index(sigmas.argmax(), sigmas.shape)
     highest = correlations[row, column]
     if not sigmas[row, column]:
@@ -137,7 +127,7 @@ def _clear_peak(first: Image, second: Image, near_px: Floats, reach_px: int) -> 
     repeats = not is_alone and peaks > 1 and highest > _STRONG_CORRELATION
     is_inside = 0 < row < len(rows) - 1 and 0 < column < len(columns) - 1  # or it may lie beyond
     if repeats or (is_alone and is_inside and sigmas[row, column] >= _LEAST_SIGMAS):
-        return _Peak(np.array([rows[row], columns[column]]), highest, grain_px, bool(repeats))
+        return _Peak(np.array([rows[row], columns[column]]), grain_px, bool(repeats))
     return None
 
 
@@ -179,7 +169,7 @@ def _energies(
     return bands[:, rights] - bands[:, lefts], np.outer(bottoms - tops, rights - lefts) * 1.0
 
 
-def _significance(correlation: Floats, count_px: Floats, grain_px: float) -> Floats:
+def significance(correlation: Floats, count_px: Floats, grain_px: float) -> Floats:
     """Fisher's, in standard deviations."""
     independent = np.maximum(count_px / grain_px - 3, 0)
     return np.arctanh(np.clip(correlation, 0, _HIGHEST_CORRELATION)) * np.sqrt(independent)
@@ -200,4 +190,4 @@ def _is_widespread(first: Image, second: Image, offset: NDArray[np.int_], grain_
         return False
     correlation = np.array(rest / (cv2.norm(ours) * cv2.norm(theirs)))
     count_px = np.array(float(np.count_nonzero(ours)))
-    return bool(_significance(correlation, count_px, grain_px) > _LEAST_FURTHER_SIGMAS)
+    return bool(significance(correlation, count_px, grain_px) > _LEAST_FURTHER_SIGMAS)

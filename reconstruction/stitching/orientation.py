@@ -79,8 +79,8 @@ def found_orientation(
     for number, (orientation, places_px) in enumerate(places.items()):
         progress = nth_of(part_of(on_progress, 0.2, 1), number, len(places))
         pairs = overlapping_pairs(places_px, linker.size)
-        links = probing.links(places_px, pairs, progress)
-        matched = [link.pair for link in links if link.is_widespread]
+        links = probing.searched(places_px, pairs, progress)
+        matched = [link.pair for link in links]
         if _holds_both_ways(places_px / linker.size, pairs, matched):
             return Verdict(orientation, is_certain=True)
         scores[orientation] = len(matched)

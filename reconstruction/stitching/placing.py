@@ -1,6 +1,6 @@
 """The places of all tiles at once, from the offsets between them and from the stage.
 
-Along each axis it minimises Σ ((p₂ − p₁ − offset) / error)² + Σ ((p − stage) / scatter)².
+It minimises Σ gapᵀ precision gap + Σ |p − stage|² / prior², where a gap is offset − (p₂ − p₁).
 """
 
 from collections.abc import Sequence
@@ -14,16 +14,14 @@ from scipy.sparse.linalg import spsolve
 from reconstruction.stitching.layout import Floats, joined_groups
 from reconstruction.stitching.links import Link
 
-_PRIOR_PX = 30.0  # so weak that it only holds what the links leave free
+_WEAK_PRIOR_PX = 10.0  # it only holds what the links leave free
+_LEAST_PRIOR_PX = 1.0
 _REWEIGHTINGS = 12
 _USUAL_MISFIT_PX = 0.3  # beyond which a link counts for less and less
-_MODEL_ERROR_PX = 0.05  # no link outweighs the others without limit
 _LEAST_WRONG_PX = 1.0
 _WRONG_TIMES_USUAL = 5
-_LEAST_FOR_SCATTER = 3  # links
 _LEAST_FOR_DISTORTION = 6
 _EVIDENT_SIGMAS = 3.0
-_SCATTER_MEDIANS = 4  # of the distances in two dimensions, which chance does not exceed
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,7 @@ class Placement:
     links: tuple[Link, ...]  # that it rests on
     residuals_px: Floats  # how far each link is from the places
     contradicted: int = 0  # links that were left out
+    scatter_px: float = 0.0  # how far the stage usually puts two neighbours from their match
 
     @property
     def islands(self) -> int:
@@ -53,28 +52,30 @@ class Placement:
 
 def placed(stage_px: Floats, links: Sequence[Link]) -> Placement:
     """A tile with no link lies where the stage says, as the other tiles have calibrated that."""
-    trusted = [link for link in links if link.is_widespread]
-    if not trusted:
+    if not links:
         return Placement(stage_px, (), np.zeros(0))
-    expected_px = _calibrated(stage_px, trusted)
-    if len(trusted) >= _LEAST_FOR_SCATTER:
-        # A spot or two can meet by chance, but seldom as near as the stage puts the others.
-        scatter_px = np.median(_misfits_px(expected_px, trusted))
-        limit_px = max(_SCATTER_MEDIANS * scatter_px, _LEAST_WRONG_PX)
-        misfits_px = _misfits_px(expected_px, links)
-        trusted = [
-            link
-            for link, misfit_px in zip(links, misfits_px, strict=True)
-            if link.is_widespread or misfit_px <= limit_px
-        ]
-    misfits_px = _misfits_px(_robustly_solved(expected_px, trusted), trusted)
-    errors_px = np.linalg.norm([link.error_px for link in trusted], axis=1)
-    usual_px = np.maximum(np.median(misfits_px), errors_px)
-    is_right = misfits_px <= np.maximum(_LEAST_WRONG_PX, _WRONG_TIMES_USUAL * usual_px)
-    kept = [link for link, right in zip(trusted, is_right, strict=True) if right]
+    gaps_px = _gaps_px(_robustly_solved(_calibrated(stage_px, links), links), links)
+    misfits_px = np.linalg.norm(gaps_px, axis=1)
+    sigmas = np.sqrt(np.einsum("li,lij,lj->l", gaps_px, _precisions(links), gaps_px).clip(0))
+    is_wrong = misfits_px > max(_LEAST_WRONG_PX, _WRONG_TIMES_USUAL * np.median(misfits_px))
+    is_wrong &= sigmas > _WRONG_TIMES_USUAL
+    kept = [link for link, wrong in zip(links, is_wrong, strict=True) if not wrong]
     expected_px = _calibrated(stage_px, kept)
-    places_px = _solved(expected_px, kept, np.ones(len(kept)))
-    return Placement(places_px, tuple(kept), _misfits_px(places_px, kept), len(trusted) - len(kept))
+    scatter_px = float(np.median(_misfits_px(expected_px, kept)))
+    # Fibres that run nearly the same way say little along it, and there the stage must hold.
+    prior_px = max(scatter_px, _LEAST_PRIOR_PX)
+    places_px = _solved(expected_px, kept, np.ones(len(kept)), prior_px)
+    return Placement(
+        places_px=places_px,
+        links=tuple(kept),
+        residuals_px=_misfits_px(places_px, kept),
+        contradicted=len(links) - len(kept),
+        scatter_px=scatter_px,
+    )
+
+
+def _precisions(links: Sequence[Link]) -> Floats:
+    return np.array([link.precision for link in links])
 
 
 def _between(places_px: Floats, links: Sequence[Link]) -> Floats:
@@ -87,8 +88,11 @@ def _tiles_of(links: Sequence[Link]) -> NDArray[np.int_]:
 
 
 def _gaps_px(places_px: Floats, links: Sequence[Link]) -> Floats:
-    """By how much (link, 2) each measured offset exceeds that between the places."""
-    return np.array([link.offset_px for link in links]) - _between(places_px, links)
+    """By how much (link, 2) each offset exceeds that between the places, where it is known."""
+    gaps_px = np.array([link.offset_px for link in links]) - _between(places_px, links)
+    precisions = _precisions(links)
+    onto_known = np.linalg.pinv(precisions, rcond=1e-9, hermitian=True) @ precisions
+    return np.asarray(np.einsum("lij,lj->li", onto_known, gaps_px))
 
 
 def _misfits_px(places_px: Floats, links: Sequence[Link]) -> Floats:
@@ -97,6 +101,7 @@ def _misfits_px(places_px: Floats, links: Sequence[Link]) -> Floats:
 
 def _calibrated(stage_px: Floats, links: Sequence[Link]) -> Floats:
     """The stage's places, turned and stretched where the links show that they are off that way."""
+    links = [link for link in links if np.linalg.matrix_rank(link.precision, 1e-6) == 2]
     if len(links) < _LEAST_FOR_DISTORTION:
         return stage_px
     moves_px, gaps_px = _between(stage_px, links), _gaps_px(stage_px, links)
@@ -117,20 +122,20 @@ def _robustly_solved(expected_px: Floats, links: Sequence[Link]) -> Floats:
     misfits_px = _misfits_px(expected_px, links)
     widest_px = max(float(np.median(misfits_px)), _USUAL_MISFIT_PX)
     for width_px in np.geomspace(widest_px, _USUAL_MISFIT_PX, _REWEIGHTINGS):
-        places_px = _solved(expected_px, links, 1 / (1 + (misfits_px / width_px) ** 2))
+        trust = 1 / (1 + (misfits_px / width_px) ** 2)
+        places_px = _solved(expected_px, links, trust, _WEAK_PRIOR_PX)
         misfits_px = _misfits_px(places_px, links)
     return places_px
 
 
-def _solved(expected_px: Floats, links: Sequence[Link], trust: Floats) -> Floats:
-    identity = sparse.eye_array(len(expected_px), format="csr")
+def _solved(expected_px: Floats, links: Sequence[Link], trust: Floats, prior_px: float) -> Floats:
+    """The unknowns are y and x of the first tile, then of the second, and so on."""
+    tiles = sparse.eye_array(len(expected_px), format="csr")
     firsts, seconds = _tiles_of(links)
-    differences = identity[seconds] - identity[firsts]
-    variances = np.array([link.error_px for link in links]) ** 2 + _MODEL_ERROR_PX**2
-    gaps_px = _gaps_px(expected_px, links)
-    places_px = expected_px.copy()
-    for axis in range(2):
-        weighted = differences.T @ sparse.diags_array(trust / variances[:, axis])
-        normal = weighted @ differences + identity / _PRIOR_PX**2
-        places_px[:, axis] += spsolve(normal.tocsc(), weighted @ gaps_px[:, axis])
-    return places_px
+    differences = sparse.kron(tiles[seconds] - tiles[firsts], np.eye(2), format="csr")
+    on_diagonal = np.arange(len(links) + 1)
+    blocks = trust[:, None, None] * _precisions(links)
+    weighted = differences.T @ sparse.bsr_array((blocks, on_diagonal[:-1], on_diagonal))
+    normal = weighted @ differences + sparse.eye_array(expected_px.size) / prior_px**2
+    moves_px = spsolve(normal.tocsc(), weighted @ _gaps_px(expected_px, links).ravel())
+    return np.asarray(expected_px + moves_px.reshape(-1, 2))

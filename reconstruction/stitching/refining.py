@@ -1,4 +1,4 @@
-"""The offset between two tiles to a fraction of a pixel, with its error."""
+"""The offset between two tiles to a fraction of a pixel, with its precision in each direction."""
 
 from typing import NamedTuple
 
@@ -7,14 +7,16 @@ import numpy as np
 
 from reconstruction.filters import Image, moved_back
 from reconstruction.stitching.layout import Floats, overlap
-from reconstruction.stitching.matching import Rough, detail_of
+from reconstruction.stitching.matching import LEAST_OVERLAP_PX, detail_of, significance
 
-_SIGMAS_PX = (1.0, 2.0, 3.5)
-_MOST_STEPS = 8
+_SIGMAS_PX = (1.0, 2.0, 3.5)  # of the smoothing
+_MOST_STEPS = 10
 _SETTLED_PX = 0.02
-_LEAST_ERROR_PX = 0.02  # that of the interpolation
-_GOOD_ERROR_PX = 0.06
-_LARGEST_ERROR_PX = 0.8
+_LEAST_ERROR_PX = 0.03  # that of the interpolation, and of fields that are not quite alike
+_GOOD_ERROR_PX = 0.07
+_LARGEST_ERROR_PX = 0.8  # a direction that is known less well counts as unknown
+_LEAST_CORRELATION = 0.3
+_LEAST_SIGMAS = 5.0
 _RIM_PX = 1  # at a tile's edge, which interpolation has to guess at
 
 
@@ -22,80 +24,110 @@ class Refined(NamedTuple):
     """Where the second image's first pixel lies in the first."""
 
     offset_px: Floats
-    error_px: Floats  # one standard deviation along each axis
+    precision: Floats  # the inverse of its covariance (2, 2). A lone fibre gives none along itself
+    correlation: float
+    sigma_px: float  # of the smoothing that it was found with
+    sigmas: float  # the significance of the correlation
 
 
-def refined(first: Image, second: Image, rough: Rough) -> Refined | None:
-    """Dim images are smoothed more, for as long as that helps. None if they give no good peak."""
+def refined(
+    first: Image, second: Image, near_px: Floats, within_px: float, finest_px: float = 1.0
+) -> Refined | None:
+    """The peak of their correlation near that offset. Dim images are smoothed while that helps."""
     best = None
     for sigma_px in _SIGMAS_PX:
-        if sigma_px < rough.zoom / 2:  # it was not found at so fine a scale
+        if sigma_px < finest_px:
             continue
-        found = _at_peak(first, second, best.offset_px if best else rough.offset_px, sigma_px)
-        if found is None or abs(found.offset_px - rough.offset_px).max() > 2 * rough.zoom:
+        found = _at_peak(first, second, best.offset_px if best else near_px, sigma_px)
+        if found is None or np.linalg.norm(found.offset_px - near_px) > within_px:
             continue
-        if best and found.error_px.sum() > best.error_px.sum():
+        if found.sigmas < _LEAST_SIGMAS:
+            continue
+        if best and _worth(found) < _worth(best):
             break
         best = found
-        if best.error_px.max() < _GOOD_ERROR_PX:
+        if np.linalg.eigvalsh(best.precision).min() > _GOOD_ERROR_PX**-2:
             break
-    return best if best and best.error_px.max() < _LARGEST_ERROR_PX else None
+    return best
+
+
+def nearest_match(first: Image, second: Image, near_px: Floats, within_px: float) -> Refined | None:
+    """As `refined`, for images that are not yet known to agree at all."""
+    found = refined(first, second, near_px, within_px)
+    return found if found and found.correlation > _LEAST_CORRELATION else None
+
+
+def correlation_at(first: Image, second: Image, offset_px: Floats, sigma_px: float) -> float:
+    """Of their detail, at the nearest whole offset."""
+    first_box, second_box = overlap(offset_px, first.shape, second.shape)
+    ours, theirs = detail_of(first[first_box], sigma_px), detail_of(second[second_box], sigma_px)
+    norm = float(np.linalg.norm(ours) * np.linalg.norm(theirs))
+    return float(np.vdot(ours, theirs)) / norm if norm else 0.0
+
+
+def _worth(found: Refined) -> float:
+    """It rises with the precision in both directions."""
+    return float(np.linalg.det(found.precision + np.eye(2)))
 
 
 def _at_peak(first: Image, second: Image, offset_px: Floats, sigma_px: float) -> Refined | None:
-    """By Newton's steps up their correlation, from that offset."""
+    """By Newton's steps from that offset. None if they do not settle."""
     for _ in range(_MOST_STEPS):
-        parts = _on_one_grid(first, second, offset_px)
-        if parts is None:
+        first_box, second_box = overlap(offset_px, first.shape, second.shape)
+        if min(first[first_box].shape) < LEAST_OVERLAP_PX - 1:
             return None
-        # Both are filtered within the same borders, which therefore favour no offset.
-        step = _newton_step(detail_of(parts[0], sigma_px), detail_of(parts[1], sigma_px), sigma_px)
+        # Each is moved half of the way, so that both are interpolated alike.
+        half_px = (offset_px - np.rint(offset_px)) / 2
+        ours = _with_slopes(moved_back(first[first_box], half_px), sigma_px)
+        theirs = _with_slopes(moved_back(second[second_box], -half_px), sigma_px)
+        step = _newton_step(ours, theirs, sigma_px)
         if step is None:
             return None
-        step_px, error_px = step
-        offset_px = offset_px + step_px.clip(-sigma_px, sigma_px)
-        if (abs(step_px) < np.maximum(_SETTLED_PX, error_px / 2)).all():
-            break
-    return Refined(offset_px, np.hypot(error_px, _LEAST_ERROR_PX))
+        step_px = step.offset_px
+        offset_px = offset_px + step_px / max(np.linalg.norm(step_px) / sigma_px, 1)
+        if abs(step_px).max() < _SETTLED_PX or step_px @ step.precision @ step_px < 1:
+            return step._replace(offset_px=offset_px)
+    return None
 
 
-def _on_one_grid(first: Image, second: Image, offset_px: Floats) -> tuple[Image, Image] | None:
-    """Their overlap. Each is moved half of the way, so that both are interpolated alike."""
-    first_box, second_box = overlap(offset_px, first.shape, second.shape)
-    ours, theirs = first[first_box], second[second_box]
-    if min(ours.shape) < 3:
-        return None
-    half_px = (offset_px - np.rint(offset_px)) / 2
-    rim_y, rim_x = (_RIM_PX if side > 4 + 2 * _RIM_PX else 0 for side in ours.shape)
-    inner = np.s_[rim_y : ours.shape[0] - rim_y, rim_x : ours.shape[1] - rim_x]
-    return moved_back(ours, half_px)[inner], moved_back(theirs, -half_px)[inner]
+def _with_slopes(image: Image, sigma_px: float) -> Image:
+    """Its detail, and how that changes with a move down and across, as (3, pixel).
 
-
-def _newton_step(ours: Image, theirs: Image, sigma_px: float) -> tuple[Floats, Floats] | None:
-    """How much further the second lies, and the error of that."""
-    norms = cv2.norm(ours), cv2.norm(theirs)
-    if not min(norms):
-        return None
-    ours, theirs = ours / norms[0], theirs / norms[1]
-    our_slopes, their_slopes = _slopes(ours), _slopes(theirs)
-    # The slopes of one times those of the other leave out the noise, which each has alone.
-    curvature = (our_slopes @ their_slopes.T).astype(float)
-    curvature = (curvature + curvature.T) / 2
-    if np.linalg.eigvalsh(curvature).min() <= 0:
-        return None
-    slopes = (our_slopes + their_slopes) / 2
-    differences = (theirs - ours).ravel()
-    inverse = np.linalg.inv(curvature)
-    step_px = inverse @ (slopes @ differences)
-    misfits = differences - step_px.astype(np.float32) @ slopes
-    grain_px = 2 * np.pi * sigma_px**2  # over which the filtered noise is alike
-    pulls = slopes * misfits
-    covariance = grain_px * inverse @ (pulls @ pulls.T) @ inverse
-    return step_px, np.sqrt(np.diag(covariance))
-
-
-def _slopes(image: Image) -> Image:
-    """As ([y, x], pixel)."""
+    Both images of a pair are filtered within the same borders, which so favour no offset.
+    """
     down = cv2.Sobel(image, cv2.CV_32F, 0, 1, ksize=1, scale=0.5)
     across = cv2.Sobel(image, cv2.CV_32F, 1, 0, ksize=1, scale=0.5)
-    return np.asarray(np.stack([down.ravel(), across.ravel()]), np.float32)
+    inner = np.s_[_RIM_PX:-_RIM_PX, _RIM_PX:-_RIM_PX]
+    layers = [np.asarray(layer[inner], np.float32) for layer in (image, down, across)]
+    return np.stack([detail_of(layer, sigma_px).ravel() for layer in layers])
+
+
+def _newton_step(ours: Image, theirs: Image, sigma_px: float) -> Refined | None:
+    """With the step as its offset."""
+    our_norm, their_norm = np.linalg.norm(ours[0]), np.linalg.norm(theirs[0])
+    if not (our_norm and their_norm):
+        return None
+    ours, theirs = ours / our_norm, theirs / their_norm
+    # What a move does to an image's brightness as a whole cannot be told from a change of gain.
+    our_slopes = ours[1:] - np.outer(ours[1:] @ ours[0], ours[0])
+    their_slopes = theirs[1:] - np.outer(theirs[1:] @ theirs[0], theirs[0])
+    # The slopes of one times those of the other leave out the noise, which each has alone.
+    crossed = (our_slopes @ their_slopes.T).astype(float)
+    curvatures, directions = np.linalg.eigh((crossed + crossed.T) / 2)
+    if curvatures.max() <= 0:
+        return None
+    directions, curvatures = directions[:, curvatures > 0], curvatures[curvatures > 0]
+    slopes = directions.T.astype(np.float32) @ (our_slopes + their_slopes) / 2
+    differences = theirs[0] - ours[0]
+    steps_px = slopes @ differences / curvatures
+    misfits = differences - steps_px.astype(np.float32) @ slopes
+    grain_px = 2 * np.pi * sigma_px**2  # over which the filtered noise is alike
+    errors_px = np.sqrt(grain_px) * np.linalg.norm(slopes * misfits, axis=1) / curvatures
+    is_known = errors_px < _LARGEST_ERROR_PX
+    if not is_known.any():
+        return None
+    known = directions[:, is_known]
+    precision = known / (errors_px[is_known] ** 2 + _LEAST_ERROR_PX**2) @ known.T
+    correlation = float(ours[0] @ theirs[0])
+    sigmas = float(significance(np.array(correlation), np.array(len(misfits)), grain_px))
+    return Refined(known @ steps_px[is_known], precision, correlation, sigma_px, sigmas)

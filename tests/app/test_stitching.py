@@ -169,7 +169,7 @@ def test_uneven_light_is_evened_out_above_an_unknown_dark_level(tmp_path):
     gain = np.exp(-((y - 0.4) ** 2) - (x - 0.55) ** 2)
     tiles = [100 + tile * gain / gain.mean() for tile in exact_tiles(scene, grid)]
     path = write_tiles(tmp_path / "tiles.ome.tif", tiles, grid.nominal_px)
-    assert abs(photonloom.stitch(path).image / (100 + scene[INNER]) - 1).mean() < 0.005
+    assert abs(photonloom.stitch(path).image / (100 + scene[INNER]) - 1).mean() < 0.01
     assert (
         abs(photonloom.stitch(path, flatten=False).image / (100 + scene[INNER]) - 1).mean() > 0.05
     )

@@ -10,20 +10,21 @@ from reconstruction.progress import ignore_progress
 from reconstruction.stitching.layout import overlapping_pairs
 from reconstruction.stitching.links import Link, Linker, usual_reach_px
 from reconstruction.stitching.placing import placed
+from reconstruction.stitching.registration import registered
 from tests.mosaics import Grid, texture
 
 GRID = Grid((3, 3), (72, 96))
 
 
-def links_of(tiles, grid=GRID):
+def placement_of(tiles, grid=GRID):
     linker = Linker(lambda n: tiles[n].astype(np.float32), grid.tile, usual_reach_px(grid.tile))
     pairs = overlapping_pairs(grid.nominal_px, grid.tile)
-    return list(linker.links(grid.nominal_px, pairs, ignore_progress))
+    return registered(linker, grid.nominal_px, pairs, ignore_progress)
 
 
 def exact_links(grid, true_px):
     return [
-        Link(pair, true_px[pair.second] - true_px[pair.first], np.full(2, 0.05), True)
+        Link(pair, true_px[pair.second] - true_px[pair.first], np.eye(2) / 0.03**2)
         for pair in overlapping_pairs(grid.nominal_px, grid.tile)
     ]
 
@@ -37,7 +38,7 @@ def exact_links(grid, true_px):
 def test_an_offset_is_found_to_a_tenth_of_a_pixel(counts, tile, error_px):
     grid = Grid(counts, tile, overlap=0.3)
     true_px = grid.nominal_px + np.array([(0, 0), error_px])
-    (link,) = links_of(grid.cut(texture(grid.scene_shape), true_px), grid)
+    (link,) = placement_of(grid.cut(texture(grid.scene_shape), true_px), grid).links
     np.testing.assert_allclose(link.offset_px, true_px[1] - true_px[0], atol=0.1)
 
 
@@ -54,7 +55,10 @@ def test_a_cameras_own_pattern_matches_nothing(camera):
         "vignette": 3000 - 0.5 * np.hypot(y - 30, x - 50) ** 2,
     }[camera]
     tiles = rng.poisson(100 + pattern, (9, *GRID.tile))
-    assert not placed(GRID.nominal_px, links_of(tiles)).links
+    assert not placement_of(tiles).links
+    tiles[:6] += GRID.cut(4 * texture(GRID.scene_shape), GRID.missed())[:6].astype(int)
+    is_matched = np.isfinite(placement_of(tiles).tile_residuals_px)
+    assert is_matched.tolist() == 6 * [True] + 3 * [False]
 
 
 @pytest.mark.parametrize("period_px", [5, 9, 14])
@@ -63,8 +67,17 @@ def test_a_periodic_pattern_gives_no_false_shift(period_px):
     true_px = GRID.missed()
     for scene in (np.sin(y) * np.sin(x), np.sin(y + 0.4 * x)):
         tiles = np.random.default_rng(0).poisson(600 + 500 * GRID.cut(scene, true_px))
-        for (first, second), offset_px, *_ in placed(GRID.nominal_px, links_of(tiles)).links:
+        for (first, second), offset_px, *_ in placement_of(tiles).links:
             np.testing.assert_allclose(offset_px, true_px[second] - true_px[first], atol=0.5)
+
+
+def test_two_lone_fibres_place_a_tile_once_the_others_have_shown_the_stages_scatter():
+    scene, true_px = texture(GRID.scene_shape), GRID.missed()
+    y, x = np.indices(GRID.scene_shape)
+    fibres = np.exp(-((y - 0.3 * x - 130) ** 2) / 8) + np.exp(-((x + 0.2 * y - 90) ** 2) / 8)
+    scene[120:, :125] = (500 + 600 * fibres)[120:, :125]  # all of tile 6, and a little more
+    placement = placement_of(np.random.default_rng(0).poisson(GRID.cut(scene, true_px).clip(0)))
+    assert np.ptp(placement.places_px - true_px, axis=0).max() < 0.2
 
 
 def test_a_false_link_is_outvoted():

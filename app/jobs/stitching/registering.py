@@ -15,7 +15,8 @@ from reconstruction.progress import Progress
 from reconstruction.stitching.layout import Floats, Pair, overlap, overlapping_pairs, spread
 from reconstruction.stitching.links import Linker, usual_reach_px
 from reconstruction.stitching.orientation import Orientation, Verdict, found_orientation
-from reconstruction.stitching.placing import Placement, placed
+from reconstruction.stitching.placing import Placement
+from reconstruction.stitching.registration import registered
 from reconstruction.stitching.shading import Readings, Shading, found_shading
 
 _SHADING_OVERLAPS = 40
@@ -56,7 +57,7 @@ def registered_rounds(
     all_pairs = overlapping_pairs(stage_px, fields.size)
     linker = _linker(tile_set, fields, options)
 
-    def registered(visit: Visit, progress: Progress) -> Round:
+    def one_round(visit: Visit, progress: Progress) -> Round:
         parts = [axes.own_part(number, visit) for number in range(len(stage_px))]
         is_present = np.array([bool(times and planes) for times, planes in parts])
         pairs = [pair for pair in all_pairs if is_present[list(pair)].all()]
@@ -64,13 +65,12 @@ def registered_rounds(
         def read(number: int) -> Image:
             return fields.picture(tile_set.tiles[number], *parts[number], visit.channels)
 
-        links = []
-        if options.refine:
-            links = list(replace(linker, read=read).links(stage_px, pairs, progress))
-        return Round(visit, is_present, pairs, placed(stage_px, links))
+        compared = pairs if options.refine else []
+        placement = registered(replace(linker, read=read), stage_px, compared, progress)
+        return Round(visit, is_present, pairs, placement)
 
     visits = axes.visits()
-    return [registered(visit, progress.nth(n, len(visits))) for n, visit in enumerate(visits)]
+    return [one_round(visit, progress.nth(n, len(visits))) for n, visit in enumerate(visits)]
 
 
 def shadings_of(

@@ -1,0 +1,43 @@
+"""From tiles and the stage's places to their true ones."""
+
+from collections.abc import Sequence
+
+from reconstruction.progress import OnProgress, part_of
+from reconstruction.stitching.layout import Floats, Pair, joined_groups
+from reconstruction.stitching.links import Linker
+from reconstruction.stitching.placing import Placement, placed
+
+_LEAST_FOR_SCATTER = 3  # links
+_SCATTER_MEDIANS = 3  # of the distances in two dimensions, which chance seldom exceeds
+_LEAST_LEEWAY_PX = 2.5
+_SEARCHING_SHARE = 0.8
+
+
+def registered(
+    linker: Linker, stage_px: Floats, pairs: Sequence[Pair], on_progress: OnProgress
+) -> Placement:
+    """The clear matches come first, and show how well the stage does.
+
+    An overlap with only a spot or a fibre in it fits in many places. So it is then looked at
+    only where those matches put it, and no further from there than the stage is seen to err.
+    """
+    links = list(linker.searched(stage_px, pairs, part_of(on_progress, 0, _SEARCHING_SHARE)))
+    first = placed(stage_px, links)
+    if len(first.links) < _LEAST_FOR_SCATTER:
+        return first
+    matched = {link.pair for link in first.links}
+    groups = joined_groups(list(matched), len(stage_px))
+    island_of = {tile: number for number, group in enumerate(groups) for tile in group}
+    leeways_px = {}
+    for pair in pairs:
+        if pair in matched:
+            continue
+        leeways_px[pair] = _LEAST_LEEWAY_PX
+        if island_of[pair.first] != island_of[pair.second]:  # only the stage relates them
+            leeways_px[pair] = max(_SCATTER_MEDIANS * first.scatter_px, _LEAST_LEEWAY_PX)
+    progress = part_of(on_progress, _SEARCHING_SHARE, 1)
+    further = list(linker.nearby(first.places_px, leeways_px, progress))
+    if not further:
+        return first
+    retried = {link.pair for link in further}
+    return placed(stage_px, [*(link for link in links if link.pair not in retried), *further])
