@@ -1,10 +1,14 @@
 """Tiles cut from a scene at known places, as a file with a position for each."""
 
 from dataclasses import dataclass, replace
+from unittest import mock
 
 import numpy as np
 from scipy import ndimage
 
+import photonloom
+from app.rigs.files import write_rig
+from simulators.bench import Bench
 from tests.results import series_from, write_positions
 
 PIXEL_UM = (0.5, 0.25)
@@ -84,3 +88,30 @@ def seams_px(errors, counts):
     steps = np.concatenate([np.diff(by_place, axis=axis).reshape(-1, 2) for axis in (0, 1)])
     seams = np.linalg.norm(steps, axis=1)
     return seams[np.isfinite(seams)]
+
+
+def in_rows(values, places_px, rows):
+    """Those of a grid's tiles row by row, in whatever order the stage visited them."""
+    by_row = np.argsort(places_px[:, 0]).reshape(rows, -1)
+    return values[np.concatenate([row[np.argsort(places_px[row, 1])] for row in by_row])]
+
+
+def recorded_mosaic(folder, rig, error_um, settings):
+    """A recording on a simulated rig whose stage errs so much, and where its tiles truly lie."""
+    write_rig(rig, edited := folder / "rig.toml")
+    text = edited.read_text(encoding="utf-8")
+    text = text.replace("[simulation]", f"[simulation]\nstage_error_um = {error_um}")
+    edited.write_text(text, encoding="utf-8")
+    true_um = {}
+    move_stage = Bench.move_stage
+
+    def watched(bench, *target_um):
+        move_stage(bench, *target_um)
+        true_um[target_um] = bench.field_um(bench.created_s)[1:]
+
+    with mock.patch.object(Bench, "move_stage", watched):
+        photonloom.record(edited, path := folder / "tiles.h5", frames=1, settings=settings)
+    count = photonloom.info(path)["positions"]
+    facts = [photonloom.info(path, position=position) for position in range(count)]
+    places_um = [true_um[tuple(each["stage_um"])] for each in facts]
+    return path, np.divide(places_um, facts[0]["pixel_size_um"])
