@@ -27,7 +27,7 @@ from tests.mosaics import (
     texture,
     write_tiles,
 )
-from tests.results import write_positions
+from tests.results import ENDINGS, write_positions
 
 # No constant of the stitcher was chosen on these.
 SET_ASIDE = (
@@ -75,15 +75,19 @@ def seams_text(seams: np.ndarray) -> str:
     return f"seams median {np.median(seams):.2f}, largest {seams.max():.2f} px"
 
 
+def from_stage_text(found: dict) -> str:
+    return f"{found['placed_from_stage']} from the stage, {found['placed_loosely']} loose"
+
+
 def simulated_ism(folder: Path) -> None:
     """At the specimen's edge, so that some tiles are empty."""
-    scan = {"pixels_y": 128, "pixels_x": 128, "time_bins": 1, "dwell_us": 24}
-    place = {"stage_y_um": 0, "stage_x_um": 31}
+    scan = {"pixels_y": 128, "pixels_x": 128, "time_bins": 1, "dwell_us": 12}
+    place = {"stage_y_um": 0, "stage_x_um": 36}
     tiles = {"tiles_y": 5, "tiles_x": 5, "tile_overlap": 0.15}
     path, true_px = recorded_mosaic(folder, "sim-ism", 0.08, scan | place | tiles)
     found = photonloom.stitch(path)
     seams = seams_px(in_rows(errors_px(found, true_px), true_px, 5), (5, 5))
-    print(f"ISM, 5 x 5: {found['placed_from_stage']} from the stage, {seams_text(seams)}")
+    print(f"ISM, 5 x 5: {from_stage_text(found)}, {seams_text(seams)}")
 
     height, width = found.image.shape
     large = scan | place | {"pixels_y": height + 40, "pixels_x": width + 40}
@@ -131,7 +135,7 @@ def beside_peer(folder: Path, data: Path | None, python: str | None) -> None:
         errors = errors_px(found, true_px)
         moved_px = abs(found["rounds"][0]["places_px"] - grid.nominal_px)
         print(
-            f"{name}: {took}, {found['placed_from_stage']} from the stage, "
+            f"{name}: {took}, {from_stage_text(found)}, "
             f"{seams_text(seams_px(errors, grid.counts))}, "
             f"tiles moved by up to {abs(moved_px - moved_px.mean(axis=0)).max():.1f} px"
         )
@@ -153,16 +157,16 @@ def beside_peer(folder: Path, data: Path | None, python: str | None) -> None:
 
 
 def scaling(folder: Path) -> None:
-    """Of the whole command. Two tiles show what it takes to start."""
+    """Of the whole command, with its start."""
     period_px = 2048
     scene = np.pad(texture((period_px, period_px)).astype(np.uint16), (0, 1024), "wrap")
-    for counts in ((1, 2), (5, 5), (10, 25)):
+    for counts in ((4, 4), (10, 16)):
         grid = Grid(counts, (1024, 1024), 0.1)
         corners = (np.rint(grid.missed(3.0)) % period_px).astype(int)
         tiles = [scene[top : top + 1024, left : left + 1024] for top, left in corners]
         positions = [as_tile(*each) for each in zip(tiles, grid.nominal_px, strict=True)]
         path = write_positions(folder / f"{len(tiles)}_tiles.ome.tif", positions)
-        for ending in (".ome.tif", ".ome.zarr", ".h5"):
+        for ending in ENDINGS:
             with tempfile.TemporaryDirectory() as results:
                 began_cpu_s = children_cpu_s()
                 out = Path(results, f"mosaic{ending}")

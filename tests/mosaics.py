@@ -73,9 +73,9 @@ def write_example(path):
 
 
 def errors_px(found, true_px, round_number=0):
-    """How far each matched tile is from its true place, once their mean is right. Else NaN."""
+    """How far each firmly placed tile is from its true place, less their mean. Else NaN."""
     own = found["rounds"][round_number]
-    is_matched = np.array([residual is not None for residual in own["residuals_px"]])
+    is_matched = np.array(own["is_firm"])
     errors = np.full((len(true_px), 2), np.nan)
     for tile in np.flatnonzero(is_matched):
         errors[tile] = own["places_px"][tile] - true_px[tile]
@@ -102,16 +102,20 @@ def recorded_mosaic(folder, rig, error_um, settings):
     text = edited.read_text(encoding="utf-8")
     text = text.replace("[simulation]", f"[simulation]\nstage_error_um = {error_um}")
     edited.write_text(text, encoding="utf-8")
-    true_um = {}
+    moves = []  # each target, and where the stage came to rest
     move_stage = Bench.move_stage
 
     def watched(bench, *target_um):
         move_stage(bench, *target_um)
-        true_um[target_um] = bench.field_um(bench.created_s)[1:]
+        if not moves or moves[-1][0] != target_um:
+            moves.append((target_um, bench.field_um(bench.created_s)[1:]))
 
     with mock.patch.object(Bench, "move_stage", watched):
         photonloom.record(edited, path := folder / "tiles.h5", frames=1, settings=settings)
     count = photonloom.info(path)["positions"]
     facts = [photonloom.info(path, position=position) for position in range(count)]
-    places_um = [true_um[tuple(each["stage_um"])] for each in facts]
+    # The stage also moves before the first tile and after the last.
+    targets_um, reached_um = zip(*moves, strict=True)
+    last = len(moves) - targets_um[::-1].index(tuple(facts[-1]["stage_um"]))
+    places_um = reached_um[last - count : last]
     return path, np.divide(places_um, facts[0]["pixel_size_um"])

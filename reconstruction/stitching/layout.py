@@ -15,8 +15,7 @@ Box = tuple[slice, slice]
 Item = TypeVar("Item")
 
 _TOUCHING_GAP = 0.03  # of a tile's side, so that a grid with no overlap is still one mosaic
-_MOST_NEIGHBOURS = 6
-_LEAST_SHARE_OF_BEST = 0.35  # a corner adds little to the sides beside it
+_LEAST_SHARE_OF_BEST = 0.6  # a corner adds little to the sides beside it
 
 
 class Pair(NamedTuple):
@@ -43,21 +42,31 @@ def joined_groups(pairs: ArrayLike, count: int) -> list[list[int]]:
 
 
 def overlapping_pairs(places_px: Floats, size: Size) -> list[Pair]:
-    """Each tile's few largest overlaps."""
+    """The largest overlap or two on each side of each tile."""
     pairs = _within(places_px, size, 1)
-    sides_px = size - abs(places_px[pairs[:, 1]] - places_px[pairs[:, 0]])
-    areas_px = sides_px.prod(axis=1) * (sides_px.min(axis=1) >= 1)
-    largest_px = np.zeros(len(places_px))
-    taken = np.zeros(len(places_px), int)
+    offsets_px = places_px[pairs[:, 1]] - places_px[pairs[:, 0]]
+    shared_px = size - abs(offsets_px)
+    areas_px = shared_px.prod(axis=1) * (shared_px.min(axis=1) >= 1)
+    taken_px: dict[tuple[int, int, bool], list[float]] = {}  # the areas, by tile and side
     chosen = []
     for number in np.argsort(-areas_px, kind="stable")[: np.count_nonzero(areas_px)]:
-        tiles, area_px = pairs[number], areas_px[number]
-        largest_px[tiles] = np.maximum(largest_px[tiles], area_px)
-        is_large = area_px >= _LEAST_SHARE_OF_BEST * largest_px[tiles]
-        if (is_large & (taken[tiles] < _MOST_NEIGHBOURS)).any():
-            taken[tiles] += 1
-            chosen.append(Pair(*tiles.tolist()))
+        pair, area_px = Pair(*pairs[number].tolist()), float(areas_px[number])
+        axis = int(abs(offsets_px[number] / size).argmax())
+        is_forward = bool(offsets_px[number, axis] > 0)
+        sides = [
+            taken_px.setdefault((pair.first, axis, is_forward), []),
+            taken_px.setdefault((pair.second, axis, not is_forward), []),
+        ]
+        if any(_has_room(side, area_px) for side in sides):
+            chosen.append(pair)
+            for side in sides:
+                side.append(area_px)
     return sorted(chosen)
+
+
+def _has_room(taken_px: list[float], area_px: float) -> bool:
+    """A second overlap on one side must be nearly as large as the first, as those of bricks are."""
+    return not taken_px or (len(taken_px) == 1 and area_px > _LEAST_SHARE_OF_BEST * taken_px[0])
 
 
 def overlap(

@@ -14,6 +14,7 @@ from scipy.sparse.linalg import spsolve
 from reconstruction.stitching.layout import Floats, joined_groups
 from reconstruction.stitching.links import Link
 
+FIRM_PX = 0.25  # a standard error
 _WEAK_PRIOR_PX = 10.0  # it only holds what the links leave free
 _LEAST_PRIOR_PX = 1.0
 _REWEIGHTINGS = 12
@@ -39,6 +40,19 @@ class Placement:
         """How many groups of matched tiles there are, which only the stage relates."""
         groups = joined_groups([link.pair for link in self.links], len(self.places_px))
         return sum(len(group) > 1 for group in groups)
+
+    @property
+    def is_matched(self) -> NDArray[np.bool_]:
+        """Whether each tile has a link."""
+        return np.isfinite(self.tile_residuals_px)
+
+    @property
+    def is_firm(self) -> NDArray[np.bool_]:
+        """Whether each tile's links hold it closely in every direction, as one fibre does not."""
+        precisions = np.zeros((len(self.places_px), 2, 2))
+        for link in self.links:
+            precisions[list(link.pair)] += link.precision
+        return np.asarray(np.linalg.eigvalsh(precisions).min(axis=1) > FIRM_PX**-2)
 
     @property
     def tile_residuals_px(self) -> Floats:

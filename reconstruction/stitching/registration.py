@@ -7,7 +7,8 @@ from reconstruction.stitching.layout import Floats, Pair, joined_groups
 from reconstruction.stitching.links import Linker
 from reconstruction.stitching.placing import Placement, placed
 
-_LEAST_FOR_SCATTER = 3  # links
+_LEAST_FOR_SCATTER = 6  # links
+_UNKNOWN_LEEWAY = 0.4  # of the reach, with fewer
 _SCATTER_MEDIANS = 3  # of the distances in two dimensions, which chance seldom exceeds
 _LEAST_LEEWAY_PX = 2.5
 _SEARCHING_SHARE = 0.8
@@ -23,8 +24,11 @@ def registered(
     """
     links = list(linker.searched(stage_px, pairs, part_of(on_progress, 0, _SEARCHING_SHARE)))
     first = placed(stage_px, links)
-    if len(first.links) < _LEAST_FOR_SCATTER:
+    if not first.links:
         return first
+    stage_leeway_px = max(_SCATTER_MEDIANS * first.scatter_px, _LEAST_LEEWAY_PX)
+    if len(first.links) < _LEAST_FOR_SCATTER:
+        stage_leeway_px = max(stage_leeway_px, _UNKNOWN_LEEWAY * linker.reach_px)
     matched = {link.pair for link in first.links}
     groups = joined_groups(list(matched), len(stage_px))
     island_of = {tile: number for number, group in enumerate(groups) for tile in group}
@@ -34,7 +38,7 @@ def registered(
             continue
         leeways_px[pair] = _LEAST_LEEWAY_PX
         if island_of[pair.first] != island_of[pair.second]:  # only the stage relates them
-            leeways_px[pair] = max(_SCATTER_MEDIANS * first.scatter_px, _LEAST_LEEWAY_PX)
+            leeways_px[pair] = stage_leeway_px
     progress = part_of(on_progress, _SEARCHING_SHARE, 1)
     further = list(linker.nearby(first.places_px, leeways_px, progress))
     if not further:

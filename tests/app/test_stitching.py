@@ -19,6 +19,7 @@ from tests.mosaics import (
     Grid,
     as_tile,
     errors_px,
+    recorded_mosaic,
     seams_px,
     texture,
     write_tiles,
@@ -206,3 +207,23 @@ def test_what_cannot_be_stitched_gets_one_message(tmp_path, change, message):
     with pytest.raises((FileError, SettingsError), match=message):
         stitched(tmp_path, change(on_grid(exact_tiles())), out=tmp_path / "mosaic.h5")
     assert not (tmp_path / "mosaic.h5").exists()
+
+
+def test_a_scans_elements_are_added_up_or_kept_as_counts(tmp_path):
+    scan = {"pixels_y": 64, "pixels_x": 80, "time_bins": 1, "dwell_us": 24}
+    settings = scan | {"tiles_x": 2, "tile_overlap": 0.5}
+    path, true_px = recorded_mosaic(tmp_path, "sim-ism", 0.06, settings)
+    summed, kept = photonloom.stitch(path), photonloom.stitch(path, keep_counts=True)
+    assert abs(errors_px(summed, true_px)).max() < 0.25 and summed["simulated"]
+    assert summed.axes == "YX" and "`reconstruct` first" in summed["remarks"]
+    assert kept.images.metadata["detector"] == "spad5x5" and kept.image.dtype == np.uint32
+    assert kept.image.sum() == pytest.approx(summed.image.sum(), rel=0.01)
+
+
+def test_staggered_planes_give_the_mosaic_that_aligned_ones_do(tmp_path):
+    path, true_px = recorded_mosaic(tmp_path, "sim-transim", 1.5, {"tiles_y": 2, "tiles_x": 2})
+    raw = photonloom.stitch(path)
+    assert abs(errors_px(raw, true_px)).max() < 0.25
+    assert raw.image[:, 150:-150, 10:-10].min() > 0  # no plane's padding is blended in
+    photonloom.reconstruct(path, tmp_path / "aligned.h5")
+    np.testing.assert_array_equal(photonloom.stitch(tmp_path / "aligned.h5").image, raw.image)

@@ -9,6 +9,7 @@ from acquisition.files.caveats import of_file
 from app.jobs.request import Report
 from app.jobs.stitching.mosaic import Mosaic
 from app.jobs.stitching.registering import Round
+from reconstruction.stitching.placing import FIRM_PX
 
 _NOTABLE_RESIDUAL_PX = 1.0
 
@@ -20,6 +21,7 @@ def report_on(mosaic: Mosaic, *, refined: bool, is_orientation_certain: bool) ->
         "tiles": len(mosaic.tile_set.tiles),
         "size_px": list(mosaic.size),
         "placed_from_stage": max(map(_unmatched_count, mosaic.rounds)),
+        "placed_loosely": max(map(_loose_count, mosaic.rounds)),
         "islands": max(each.placement.islands for each in mosaic.rounds),
         "overlaps": sum(len(each.pairs) for each in mosaic.rounds),
         "matched_overlaps": len(residuals_px),
@@ -37,7 +39,16 @@ def report_on(mosaic: Mosaic, *, refined: bool, is_orientation_certain: bool) ->
 
 
 def _unmatched_count(own: Round) -> int:
-    return int(np.count_nonzero(own.is_present & np.isnan(own.placement.tile_residuals_px)))
+    return int(np.count_nonzero(own.is_present & ~own.placement.is_matched))
+
+
+def _loose_count(own: Round) -> int:
+    return int(np.count_nonzero(own.placement.is_matched & ~own.placement.is_firm))
+
+
+def _tiles_text(count: int, mosaic: Mosaic) -> str:
+    text = "1 tile" if count == 1 else f"{count} tiles"
+    return text if len(mosaic.rounds) == 1 else f"In a round of the stage, up to {text}"
 
 
 def _of_round(mosaic: Mosaic, own: Round) -> dict[str, Any]:
@@ -60,6 +71,7 @@ def _of_round(mosaic: Mosaic, own: Round) -> dict[str, Any]:
         **{axis: [span.start, span.stop] for axis, span in own.visit._asdict().items()},
         "places_px": listed(places_px - mosaic.origin_px),
         "shifts_um": listed((places_px - mosaic.stage_px) * mosaic.tile_set.pixel_um, 4),
+        "is_firm": own.placement.is_firm.tolist(),
         "residuals_px": listed(own.placement.tile_residuals_px),
         "starts_s": listed(starts_s, 6),
     }
@@ -79,10 +91,11 @@ def _remarks(mosaic: Mosaic, found: dict[str, Any], refined: bool) -> Iterator[s
             f"and agree to {found['largest_residual_px']:.2f} pixels."
         )
         if count := found["placed_from_stage"]:
-            tiles = "1 tile" if count == 1 else f"{count} tiles"
-            if len(mosaic.rounds) > 1:
-                tiles = f"In a round of the stage, up to {tiles}"
+            tiles = _tiles_text(count, mosaic)
             yield f"{tiles} had nothing to match, and went by the stage and the other tiles."
+        if count := found["placed_loosely"]:
+            tiles = _tiles_text(count, mosaic)
+            yield f"{tiles} had too little detail to be placed to {FIRM_PX} pixels each way."
         if found["islands"] > 1:
             yield f"The matches form {found['islands']} islands, which only the stage relates."
     if found["stage_axes"] != "normal":
