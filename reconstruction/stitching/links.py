@@ -73,7 +73,7 @@ class _Strips(NamedTuple):
 
     def is_of_the_camera(self, match: Refined) -> bool:
         """Dust and hot pixels match just as well once the tiles have changed places."""
-        of_camera = correlation_at(*self.exchanged, match.offset_px, match.sigma_px)
+        of_camera = correlation_at(*self.exchanged, match.offset_px, match.band)
         return of_camera > _MOST_OF_THE_CAMERA * match.correlation
 
     def link(self, match: Refined) -> Link:
@@ -96,7 +96,7 @@ class Linker:
             rough = rough_match(*strips.overlapping, strips.near_px, self.reach_px)
             if rough is None:
                 continue
-            fine = refined(*strips.overlapping, rough.offset_px, 3 * rough.zoom, rough.zoom / 2)
+            fine = refined(*strips.overlapping, rough.offset_px, 3 * rough.zoom, rough.zoom / 3)
             if fine and not strips.is_of_the_camera(fine):
                 yield strips.link(fine)
 

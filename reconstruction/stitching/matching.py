@@ -82,7 +82,7 @@ def without_spikes(image: Image) -> Image:
 def _pattern(image: Image) -> Image:
     """Its detail, compressed so that a few bright spots do not outweigh all else."""
     # At an edge, a slope would be mirrored into a ridge that every tile has.
-    detail = detail_of(image - _smooth_trend(image), 1.0)
+    detail = detail_of(image - smooth_trend(image, degree=2), 1.0)
     spread = float(detail.std())
     if spread <= _ROUNDING * float(abs(image).max()):
         return np.zeros_like(detail)
@@ -91,10 +91,10 @@ def _pattern(image: Image) -> Image:
     return np.arcsinh(detail / np.float32(2 * usual))
 
 
-def _smooth_trend(image: Image) -> Image:
-    """The polynomial that fits it best, of the second degree along each axis."""
+def smooth_trend(image: Image, degree: int) -> Image:
+    """The polynomial that fits it best, of that degree along each axis."""
     down, across = (
-        np.linalg.qr(np.vander(np.linspace(-1, 1, side), 3))[0].astype(np.float32)
+        np.linalg.qr(np.vander(np.linspace(-1, 1, side), degree + 1))[0].astype(np.float32)
         for side in image.shape
     )
     return np.asarray(down @ (down.T @ image @ across) @ across.T)
