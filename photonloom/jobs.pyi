@@ -960,7 +960,7 @@ def stitch(
     Example:
         >>> mosaic = photonloom.stitch("tiles.ome.tif")
         >>> mosaic["tiles"], mosaic["placed_from_stage"], mosaic.image.shape
-        (6, 0, (112, 208))
+        (6, 0, (112, 200))
     """
 
 def figure(
