@@ -21,6 +21,7 @@ _SAMPLED_LINES = 64
 _STRIPE_SIGMA_PX = 4
 _STRIPE_TILES = 4
 _MOST_OF_THE_CAMERA = 0.5  # of a match
+_MOST_WITHIN_A_TILE = 0.9
 
 
 class Link(NamedTuple):
@@ -73,8 +74,16 @@ class _Strips(NamedTuple):
 
     def is_of_the_camera(self, match: Refined) -> bool:
         """Dust and hot pixels match just as well once the tiles have changed places."""
-        of_camera = correlation_at(*self.exchanged, match.offset_px, match.band)
-        return of_camera > _MOST_OF_THE_CAMERA * match.correlation
+
+        def share_in(first: Image, second: Image) -> float:
+            return correlation_at(first, second, match.offset_px, match.band) / match.correlation
+
+        if share_in(*self.exchanged) > _MOST_OF_THE_CAMERA:
+            return True
+        # Detail on one tile's far side hides that. The other tile then matches itself.
+        first_alone = share_in(self.overlapping[0], self.exchanged[1])
+        second_alone = share_in(self.exchanged[0], self.overlapping[1])
+        return max(first_alone, second_alone) > _MOST_WITHIN_A_TILE
 
     def link(self, match: Refined) -> Link:
         return Link(self.pair, match.offset_px + self.between_px, match.precision)
