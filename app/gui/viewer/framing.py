@@ -38,7 +38,7 @@ class Framing:
         """Give three slices one scale, with their shared axes in line. Returns what has moved."""
         slices = next((pane.panels for pane in self.panes if panel in pane.panels), [])
         stills = [each.still for each in slices if each.still and each.still.pixel_um]
-        if not (self.is_cutting and len(stills) == 3):
+        if not (self.is_cutting and len(slices) == len(stills) == 3):
             return [panel]
         middles: dict[str, float] = {}
         for each in sorted(slices, key=lambda each: each is panel):  # the moved one decides
