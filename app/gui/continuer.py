@@ -46,6 +46,7 @@ class Continuer(QObject):
         self.question.setDefaultButton(self.question.addButton(QMessageBox.StandardButton.Cancel))
         self.go_on.clicked.connect(self._record)
         controller.rig_changed.connect(self._follow_rig)
+        controller.session.received.connect(self._receive)
 
     def ask(self) -> None:
         folder = self._setup.recording.folder.text()
@@ -90,16 +91,22 @@ class Continuer(QObject):
             self._refuse("the microscope is busy")
             return
         path = self._path_for(left)
-        self._setup.moves.forget()
         self._controller.start_recording(
             messages.Start(left.settings, path, left.frames, is_steerable=True, continuation=left)
         )
-        # Only now, or a live view would restart with them.
-        settings = self._file.rig.settings_with(left.settings)
-        self._setup.change(settings.model_dump(exclude=set(MOVABLE)))
-        self._setup.recording.frames.replace_value(left.frames)
-        self._message.say(left.describe())
-        self.started.emit()
+
+    def _receive(self, message: object) -> None:
+        """The forms change only once it has started, since a live view goes on if it is refused."""
+        if not isinstance(message, messages.Started):
+            return
+        if self._file and (left := message.command.continuation):
+            settings = self._file.rig.settings_with(left.settings)
+            self._setup.moves.forget()
+            self._setup.change(settings.model_dump(exclude=set(MOVABLE)))
+            self._setup.recording.frames.replace_value(left.frames)
+            if not self._message.text():  # a warning matters more
+                self._message.say(left.describe())
+            self.started.emit()
 
     def _path_for(self, left: Continuation) -> Path:
         """In the folder for recordings, since the earlier one's disk may be full."""

@@ -7,6 +7,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from acquisition.accessories import Positions
+from acquisition.accounting import Status
 from acquisition.errors import AcquisitionError
 from acquisition.progress import Progress, State
 from app.errors import describe
@@ -296,6 +297,8 @@ class Controller(QObject):
         if self.mode.is_sweeping:  # which reports its own failures
             return
         self._status.tell_ending(ended, was_snap=was_snap)
+        if ended.outcome.status is Status.FAILED:
+            self._has_untried_change = False  # its refusal would hide how the run ended
         if ended.path:
             self.recorded.emit(ended.path, ended.outcome.status)
 
