@@ -8,7 +8,7 @@ from rich.text import Text
 
 from acquisition.progress import Progress
 from app.cli.keys import ReadKeys
-from app.wording import describe_point, describe_state, describe_times
+from app.progress_wording import describe_point, describe_state, describe_times
 
 _PAUSE_KEY = "p"
 _NOT_PAUSED = "Not paused: the last point cannot break off, and the run ends with it."

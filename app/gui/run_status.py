@@ -8,7 +8,8 @@ from app.gui.rig_link import NO_RIG_TEXT
 from app.gui.widgets import LaserLamp, MessageLabel, plain_label
 from app.live import messages
 from app.live.workers import PictureLost
-from app.wording import describe_recording, describe_state
+from app.progress_wording import describe_state
+from app.wording import describe_recording
 
 
 class RunStatus:

@@ -16,10 +16,10 @@ from acquisition.progress import Light, Progress, State, Timeline
 from acquisition.run import Run
 from app.live.hosted_steering import HostedSteering
 from app.live.messages import Refused, Steer
+from app.progress_wording import describe_point, describe_state, describe_times
 from app.rigs.devices import open_microscope
 from app.rigs.files import load_rig
 from app.viewing.changes import changes_by_time
-from app.wording import describe_point, describe_state, describe_times
 from tests.support import COMMAND, ENVIRONMENT, experiment_on, wait_for
 
 EVENING = datetime(2027, 1, 4, 22, 0)

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QProgressBar, QSizePolicy, QWidget
 
 from acquisition.progress import Progress, State
 from app.gui.widgets import WARNING_COLOUR, column, plain_label, row
-from app.wording import describe_point, describe_times
+from app.progress_wording import describe_point, describe_times
 
 _STEPS = 1000  # of the bar, which cannot count as high as frames do
 _BAR_PX = 150
