@@ -23,6 +23,9 @@ class ColourPowers:
         self._colours = self._ticked()
         self._own_mw = {}
 
+    def clear(self) -> None:
+        self._form.show_values({"colour_mw": ()})
+
     def text(self) -> str:
         return self._form.values().get("colour_mw", "").strip()
 

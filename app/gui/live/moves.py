@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from acquisition.accessories import Positions
+from acquisition.rig import Rig
 
 MOVABLE = tuple(Positions.model_fields)
 _JITTER_UM = 0.1  # that a stage's reading may wander without having been moved
@@ -20,6 +21,25 @@ class Moves:
     def __init__(self) -> None:
         self._typed: dict[str, float] = {}
         self._found_when_typed: dict[str, float] = {}
+
+    def begin(
+        self, rig: Rig, found: Positions, kept: Mapping[str, Any], has_focus: bool
+    ) -> dict[str, float]:
+        """Where the devices are, except for those that the next run has to move."""
+        shown = shown_place(found)
+        wanted = dict(self._typed)
+        # Reconnecting resets simulated devices, and the FPGA's outputs.
+        was_reset = {name for name in MOVABLE if rig.simulated or name not in shown}
+        wanted |= {name: kept[name] for name in was_reset & kept.keys()}
+        if not kept and rig.settings.focus_um is not None:
+            wanted["focus_um"] = rig.settings.focus_um
+        if has_focus:
+            shown.setdefault("focus_um", 0.0)  # a piezo that has had no voltage yet
+        self.forget()
+        for name in wanted.keys() & shown.keys():
+            self.ask(name, wanted[name])
+            shown[name] = wanted[name]
+        return shown
 
     def ask(self, name: str, position: float) -> None:
         self._typed[name] = position

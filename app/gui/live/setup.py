@@ -21,6 +21,7 @@ from app.gui.live.cells.editor import CellsEditor
 from app.gui.live.colour_powers import ColourPowers
 from app.gui.live.extra_settings import ExtraSettings
 from app.gui.live.grouped_form import GroupedForm
+from app.gui.live.laser_power import LaserPower
 from app.gui.live.moves import MOVABLE, Moves
 from app.gui.live.positions.editor import PositionsEditor
 from app.gui.live.recording_form import RecordingForm
@@ -62,8 +63,6 @@ class Setup(QObject):
         self._message = message
         self.rig: Rig | None = None
         self._plan: Plan | None = None
-        self._power_was_typed = False
-        self._least_own_mw = math.inf  # of the colours' powers, while those are in force
         self._last_edited = ""
         self._marked: set[str] = set()  # the settings that the microscope refused
         self.moves = Moves()
@@ -78,6 +77,7 @@ class Setup(QObject):
         self.settings.attach(self.autofocus, below=("focus_um",))
         self.experiment = GroupedForm()
         self._powers = ColourPowers(self.experiment)
+        self._power = LaserPower(self.settings, self._powers)
         self._no_extra = ExtraSettings()
         self._extra = self._no_extra
         self.stimuli = StimuliEditor()
@@ -101,7 +101,7 @@ class Setup(QObject):
         self.recording.frames.refused.connect(self.refused)
         self.cells.renumbered.connect(self.stimuli.take_renumbering)
         self.changed.connect(self._show_estimate)
-        self.changed.connect(self._show_power_in_force)
+        self.changed.connect(self._power.show_in_force)
         self.recording.frames.edited.connect(self._show_estimate)
 
     def use_extra(self, extra: ExtraSettings | None) -> None:
@@ -120,7 +120,7 @@ class Setup(QObject):
     def forget_rig(self) -> None:
         self.rig = None
         self.moves = Moves()
-        self._power_was_typed = False
+        self._power.was_typed = False
         self.use_extra(None)
         self._load_forms({}, {})
 
@@ -132,11 +132,11 @@ class Setup(QObject):
         kept = self.values() if self.has_rig_like(rig) else {}
         if not kept:
             self.moves = Moves()
-            self._power_was_typed = False
+            self._power.was_typed = False
         self.rig = rig
         values = rig.settings.model_dump() | kept
         values = {name: value for name, value in values.items() if name not in MOVABLE}
-        values |= self._starting_positions(rig, positions, kept, has_focus)
+        values |= self.moves.begin(rig, positions, kept, has_focus)
 
         fields = type(rig.settings).model_fields
         edited_elsewhere = {*self._extra.names, *self._of_own_editors()}
@@ -168,7 +168,7 @@ class Setup(QObject):
         self._powers.begin_anew()
         if isinstance(power := self.settings.editors.get("laser_mw"), NumberEditor):
             power.stepped_instead.connect(self._step_powers)
-        self._show_power_in_force()
+        self._power.show_in_force()
         self._plan = None
         self.accepted.clear()
         self.estimate.clear()
@@ -185,7 +185,7 @@ class Setup(QObject):
     def asked(self) -> dict[str, Any]:
         """For the microscope. Only typed positions move, and only a typed 0 darkens colours."""
         values = self.values() | self.moves.as_settings()
-        return values if self._power_was_typed else without_idle_zero(values)
+        return values if self._power.was_typed else without_idle_zero(values)
 
     def asked_of_live(self) -> dict[str, Any]:
         """Live restarts at each change, so it gives the stimuli only if it is told to."""
@@ -223,7 +223,7 @@ class Setup(QObject):
             form.show_values(values)
         if values.keys() & {"laser_mw", "colours", "colour_mw"}:
             self._powers.begin_anew()
-            self._show_power_in_force()
+            self._power.show_in_force()
 
     def change(self, values: Mapping[str, Any]) -> None:
         """As if they were typed. Powers for the colours that come with them stay in force."""
@@ -231,7 +231,7 @@ class Setup(QObject):
         for name in self.settings.editors.keys() & values.keys() & set(MOVABLE):
             self.moves.ask(name, values[name])
         if "laser_mw" in values:
-            self._power_was_typed = "colour_mw" not in values
+            self._power.was_typed = "colour_mw" not in values
         self._mark(set())
         self.changed.emit()
 
@@ -264,25 +264,6 @@ class Setup(QObject):
     def _of_own_editors(self) -> set[str]:
         return {*self.stimuli.names, *self.cells.names, *self.positions.names}
 
-    def _starting_positions(
-        self, rig: Rig, found: Positions, kept: Mapping[str, Any], has_focus: bool
-    ) -> dict[str, float]:
-        """Where the devices are, except for those that the next run has to move."""
-        shown = Moves().follow(found)
-        wanted = {name: to for name, to in self.moves.as_settings().items() if to is not None}
-        # Reconnecting resets simulated devices, and the FPGA's outputs.
-        was_reset = {name for name in MOVABLE if rig.simulated or name not in shown}
-        wanted |= {name: kept[name] for name in was_reset & kept.keys()}
-        if not kept and rig.settings.focus_um is not None:
-            wanted["focus_um"] = rig.settings.focus_um
-        if has_focus:
-            shown.setdefault("focus_um", 0.0)  # a piezo that has had no voltage yet
-        self.moves = Moves()
-        for name in wanted.keys() & shown.keys():
-            self.moves.ask(name, wanted[name])
-            shown[name] = wanted[name]
-        return shown
-
     def _numbers(self) -> list[NumberEditor]:
         pages = (self.settings_page, self.experiment_page, self._extra)
         return [editor for page in pages for editor in page.findChildren(NumberEditor)]
@@ -300,7 +281,7 @@ class Setup(QObject):
         self._last_edited = name
         self._mark(set())
         if name in ("colours", "colour_mw"):
-            self._lower_hidden_power()
+            self._power.lower_if_hidden()
         if name in MOVABLE:
             self.moves.ask(name, self.values()[name])
         elif name == "colours":
@@ -311,7 +292,7 @@ class Setup(QObject):
                 self.refused.emit(problem)
                 return
             self.experiment.show_values({name: self._powers.values_mw()})  # as they were understood
-            if self._powers.text() and self.asked().get("laser_mw") == 0:
+            if self._powers.text() and self._power.darkens_colours:
                 self._message.say("Every colour is dark while Laser power is 0.", warn=True)
         if name == "laser_mw":
             self._take_power()
@@ -320,31 +301,10 @@ class Setup(QObject):
         self.edited.emit(name)
 
     def _take_power(self) -> None:
-        """The power that was typed is the one that is used, so it replaces the colours' own."""
-        self._power_was_typed = True
-        self._powers.begin_anew()
-        own_powers = self._powers.text()
-        replaces = own_powers and self.values()["laser_mw"] > 0
-        if replaces:
-            self.experiment.show_values({"colour_mw": ()})
+        replaced = self._power.take_typed()
         self.changed.emit()
-        if replaces:
-            self._message.say(f"Every colour now has this power, in place of {own_powers} mW.")
-
-    def _show_power_in_force(self) -> None:
-        """While the colours have powers of their own, the field must not show another."""
-        power = self.settings.editors.get("laser_mw")
-        if isinstance(power, NumberEditor):
-            is_dark = self.asked().get("laser_mw") == 0
-            own = "" if is_dark or self._powers.problem() else self._powers.text()
-            power.set_overridden(own and f"{own} mW by colour")
-            in_force_mw = self._powers.values_mw() if own else ()
-            self._least_own_mw = min(filter(None, in_force_mw), default=math.inf)
-
-    def _lower_hidden_power(self) -> None:
-        """It may now come into force, and nobody has seen it since the colours got their own."""
-        if self.values().get("laser_mw", 0.0) > self._least_own_mw:
-            self.settings.show_values({"laser_mw": self._least_own_mw})
+        if replaced:
+            self._message.say(f"Every colour now has this power, in place of {replaced} mW.")
 
     def _step_powers(self, steps: int) -> None:
         if not self._powers.problem():
@@ -369,7 +329,7 @@ class Setup(QObject):
 
     def show_powers(self, laser_mw: float, colour_mw: tuple[float, ...]) -> None:
         """Those that a run has, in place of what was typed."""
-        self._power_was_typed = False
+        self._power.was_typed = False
         self._mark(set())
         self.show_values({"laser_mw": laser_mw, "colour_mw": colour_mw})
 
