@@ -37,6 +37,7 @@ class HostedRun:
         mail: LiveMail,
     ) -> Self:
         """One whose pictures and cells go to the window. It is not started yet."""
+        mail.begin_run(experiment.plan)
         post = partial(mail.post, number, keep_in=command.keep_in)
         preview = kind.preview_into(Onlooker(post, mail.wants_every_frame))
         relay = Relay(number, experiment, command.keep_cells_as)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from acquisition.plan import Plan
 from acquisition.preview import Frame, Piece
 from app.processes.mailbox import MOST_KEPT, Mailbox
 from app.viewing.slide.glimpses import Glimpser
@@ -34,6 +35,10 @@ class LiveMail:
         self.unfinished = Mailbox()  # for the kind's panel, such as a scan so far
         self.glimpses = Mailbox()  # for the map of the slide
         self._glimpser = Glimpser() if for_a_map else None
+
+    def begin_run(self, plan: Plan) -> None:
+        if self._glimpser:
+            self._glimpser.begin_run(plan)
 
     def post(self, run: int, content: object, keep_in: Path | None = None) -> None:
         """`keep_in` is a folder for the pictures that are made of its pieces."""

@@ -10,13 +10,16 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from acquisition.plan import Plan
 from acquisition.preview import Frame
 from app.viewing.slide.area import Area, Pair
 from reconstruction.binning import binned, binning_to_fit
 
 _LARGEST_PX = 256
 _PERIOD_S = 0.25  # between two glimpses of one point
-_BRIEF_POINT_S = 0.1  # a preview that takes only the newest frame may miss such a point
+# A preview that takes only the newest frame may miss a point that is as brief as either.
+_BRIEF_POINT_S = 0.1
+_BRIEF_POINT_FRAMES = 3
 
 
 class Overview(NamedTuple):
@@ -61,11 +64,13 @@ class Glimpser:
         self._due_s = 0.0
         self.wants_every_frame = False
 
+    def begin_run(self, plan: Plan) -> None:
+        frames = plan.point.frames or np.inf
+        is_brief = frames <= _BRIEF_POINT_FRAMES or frames * plan.frame_period_s < _BRIEF_POINT_S
+        self.wants_every_frame = is_brief and plan.extent.shape.position > 1
+
     def glimpse(self, run: int, frame: Frame) -> Glimpse | None:
-        plan = frame.plan
-        is_brief = (plan.point.frames or np.inf) * plan.frame_period_s < _BRIEF_POINT_S
-        self.wants_every_frame = is_brief and frame.position > 0
-        has_first_stream = plan.geometry.streams[0].name in frame.streams
+        has_first_stream = frame.plan.geometry.streams[0].name in frame.streams
         if frame.stage_um is None or frame.colour or not has_first_stream:
             return None
         point = (run, frame.position, frame.z_slice, frame.stage_um)
