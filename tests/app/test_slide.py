@@ -67,6 +67,13 @@ def test_memory_is_bounded_and_the_newest_stay_sharp():
     assert seen.pictures[0].area == Area.around((0, 27 * 50), (20, 30))
 
 
+def test_the_contrast_suits_a_small_specimen_on_a_large_slide_with_some_dirt():
+    seen = Seen()
+    for number, value in enumerate([100] * 200 + [900] * 4 + [60_000]):
+        seen.lay(tile((0, 27 * number), value))
+    assert seen.levels() == (100, 900)
+
+
 def test_a_frame_is_laid_only_where_the_stage_stood_throughout():
     placer = Placer()
     placer.begin_run(1, Index(1, 1, 1, 1), is_recording=False)

@@ -11,9 +11,10 @@ MOST_BYTES = 2**27
 MOST_PICTURES = 20_000
 _SHARE_AFTER_SHRINKING = 0.97  # of the bytes, so that not every new picture starts a search
 _DRIFT_SHARE = 0.02  # of its size, by which a picture may miss an older one and still replace it
-# Of the pictures' own levels, so that one with a speck of dirt does not darken the rest.
-_BLACK_QUANTILE = 0.05
-_WHITE_QUANTILE = 0.95
+_BLACK_QUANTILE = 0.05  # of the pictures' own black levels
+# The brightest may be dirt, and are left out. Only a few, since a specimen may fill only a few.
+_PICTURES_PER_OUTLIER = 20
+_MOST_OUTLIERS = 2
 
 
 class Seen:
@@ -54,7 +55,8 @@ class Seen:
             return 0.0, 1.0
         blacks, whites = self._levels.T
         black = float(np.quantile(blacks, _BLACK_QUANTILE))
-        white = float(np.quantile(whites, _WHITE_QUANTILE, method="higher"))
+        outliers = min(len(whites) // _PICTURES_PER_OUTLIER, _MOST_OUTLIERS)
+        white = float(np.sort(whites)[-1 - outliers])
         return for_counts((black, white))
 
     def _drop(self, numbers: list[int]) -> None:
