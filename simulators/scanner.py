@@ -139,6 +139,8 @@ class SimulatedScanner:
 
     def start(self) -> None:
         self._started_s = now_s()
+        if self._bench.drift:  # what was rendered when it was armed is out of date
+            self._follower = Follower(self._bench)
 
     def words_unread(self) -> int:
         return 0  # it makes each line only when asked for it
