@@ -17,11 +17,15 @@ class Visit(NamedTuple):
 
     at: Index
     centre: Positions  # of its position's stack, with every correction so far
-    time_s: float  # on the clock of the frames
+    due_s: float  # its frames begin no sooner
 
 
 class Holder(Protocol):
-    """Finds corrections. The run bounds, makes and records them. No two calls overlap."""
+    """Finds corrections. The run bounds, makes and records them. No two calls overlap.
+
+    All its times, those of its frames too, are on the clock of `time.perf_counter`, because a look
+    may come before the recording's clock has started.
+    """
 
     def before(self, visit: Visit, look: Look | None) -> Shift:
         """The step by which that position is to move. There is no `look` before a trigger."""

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from acquisition.accessories import Shift
 from acquisition.accounting import Ledger
@@ -49,6 +49,7 @@ class Lookout:
         self._failure = ""
         self._lock = threading.Lock()
         self.wants_break = False
+        self.started_s = 0.0  # when the frames' clock did, on the computer's
 
     def follow(self, done: threading.Event) -> None:
         while not done.wait(_PERIOD_S):
@@ -76,8 +77,18 @@ class Lookout:
         holder = self._observers.holder
         return list(filter(None, [*(holder.warnings if holder else ()), self._failure]))
 
-    def look(self, crew: Crew, lasers: Lasers, sequencer: Sequencer, point: Segment) -> list[Frame]:
-        """Take a prepared point outside the recording. A device that fails ends the run."""
+    def look(
+        self,
+        crew: Crew,
+        lasers: Lasers,
+        sequencer: Sequencer,
+        point: Segment,
+        wait: Callable[[], None],
+    ) -> list[Frame]:
+        """Take a prepared point outside the recording, once `wait` returns.
+
+        A device that fails ends the run.
+        """
         plan = sequencer.plan
         frames: list[Frame] = []
         flow = Flow(plan, Ledger(plan.geometry.streams, None), rings_for(plan, keep_all=False))
@@ -90,20 +101,21 @@ class Lookout:
 
         def take() -> None:
             taker.arm()
-            if taker.light():
+            wait()
+            if not crew.must_end() and taker.light():
                 flow.started_s = taker.start_clock()
                 taker.follow(Start(0, point, 0.0), gather)
 
         crew.attempt(take)
         taker.end_for_now()
         gather()
-        return frames
+        return [_counted_from(flow.started_s, frame) for frame in frames]
 
     def _show(self, frame: Frame) -> None:
         if self._observers.keep:
             self._observers.keep(frame)
         with self._holding_may_fail():
-            if self._holder and self._holder.see(frame):
+            if self._holder and self._holder.see(_counted_from(self.started_s, frame)):
                 self.wants_break = True
 
     @contextmanager
@@ -114,3 +126,7 @@ class Lookout:
             _log.exception("holding the focus or field failed, and the run goes on")
             self._failure = f"The focus and field were held no further: {error}"
             self._holder = None
+
+
+def _counted_from(started_s: float, frame: Frame) -> Frame:
+    return replace(frame, time_s=started_s + frame.time_s)

@@ -56,6 +56,8 @@ class Player:
         self.frames_of_point = range(0 if experiment.trigger else 1)
         self.warnings: list[str] = []
         self._has_begun = self._is_armed = False
+        self._looked_s = -math.inf  # when the last look began
+        self._look_lead_s = 0.0  # from then until its point was armed
         self._frames_before = 0  # that the point had when it last broke off
 
     def play(self) -> bool:
@@ -93,9 +95,13 @@ class Player:
         start = self._arm(number, point)
         if opens:
             self.pacing.setup_s = time.perf_counter() - began_s
+        if self._looked_s > began_s:
+            self._look_lead_s = time.perf_counter() - self._looked_s
         if (started_s := self._start_clock(opens)) is None:
             return
         self._flow.started_s = self._flow.started_s or started_s
+        if self._lookout:
+            self._lookout.started_s = self._flow.started_s
         due_s = self.pacing.note_start(started_s, opens=opens) - self._flow.started_s
         self._follow(start._replace(time_s=started_s - self._flow.started_s), due_s, opens)
 
@@ -135,7 +141,8 @@ class Player:
         if self._lookout is None:
             return
         position = point.index.position
-        visit = Visit(point.index, self.steering.centre_of(position), self._now_s())
+        due_s = time.perf_counter() + self.pacing.until_due_s()
+        visit = Visit(point.index, self.steering.centre_of(position), due_s)
         must_stay_dark = self._experiment.trigger and not self._has_begun
         look = None if must_stay_dark else partial(self._look, self._lookout, visit)
         self.steering.correct(position, self._lookout.correction(visit, look))
@@ -144,9 +151,15 @@ class Player:
     def _look(self, lookout: Lookout, visit: Visit, shift: Shift) -> list[Frame]:
         frames: list[Frame] = []
 
+        def wait() -> None:
+            """The later a look is, the less can drift between it and its point."""
+            self._wait(lambda: self.pacing.until_due_s() - self._look_lead_s)
+            self._looked_s = time.perf_counter()
+
         def take() -> None:
             if prepared := self._experiment.prepare_look(visit.at, visit.centre, shift):
-                frames.extend(lookout.look(self._crew, self._experiment.lasers, *prepared))
+                lasers = self._experiment.lasers
+                frames.extend(lookout.look(self._crew, lasers, *prepared, wait))
 
         if not self._crew.must_end():
             self._crew.attempt(take)
