@@ -53,8 +53,8 @@ class PeakFinder:
         near = surface.take(self._near)
         _, height, _, (x, y) = cv2.minMaxLoc(near[1:-1, 1:-1])
         within = [
-            _vertex(*near[y : y + 3, x + 1].tolist()),
-            _vertex(*near[y + 1, x : x + 3].tolist()),
+            vertex(*near[y : y + 3, x + 1].tolist()),
+            vertex(*near[y + 1, x : x + 3].tolist()),
         ]
         shift = np.array([y + 1, x + 1]) - self._reach + within
         spread = (dot(surface, surface) / surface.size) ** 0.5
@@ -115,7 +115,7 @@ class PeakFinder:
         return np.asarray(cv2.dft(self._padded))
 
 
-def _vertex(before: float, peak: float, after: float) -> float:
+def vertex(before: float, peak: float, after: float) -> float:
     """Where the parabola through three neighbours is highest."""
     curvature = 2 * peak - before - after
     return min(max(0.5 * (after - before) / curvature, -1), 1) if curvature > 0 else 0.0
