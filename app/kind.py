@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from app.focusing import MakeGauge
     from app.gui.live.panel import Panel
     from app.instrument.self_test.dark_run import DarkRun, Step
+    from app.live.holding.sight import Sight
     from app.rigs.devices import OpenDevices
     from app.rigs.simulated import Simulator
     from app.tuning import Tune
@@ -49,6 +50,8 @@ class Kind:
     rig_from: Lazy[Callable[[Path, Path], str]] | None = None
     # Given the rig's file, says in a clause why a saved calibration cannot be that rig's.
     calibration_misfit: Lazy[Callable[[Any], str | None]] | None = None
+    # Given a plan and `holds_focus`, says how its frames are judged when a run holds its specimen.
+    sight: Lazy[Callable[..., "Sight"]] | None = None
     tuning: Lazy["Tune"] | None = None  # finds the best timing of its galvos
     focus_gauge: Lazy["MakeGauge"] | None = None  # tells autofocus how well a frame is focused
 

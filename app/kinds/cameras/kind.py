@@ -17,6 +17,7 @@ CAMERAS = Kind(
     simulator=Lazy("app.kinds.cameras.devices:CamerasSimulator"),
     self_test=Lazy("app.kinds.cameras.self_test:steps"),
     preview=Lazy("app.kinds.cameras.preview:SensorPreview"),
+    sight=Lazy("app.kinds.cameras.sight:sight_of"),
     analyses=(CAMERA_VIEW,),
     rig_from=Lazy("app.kinds.cameras.from_micromanager:rig_text"),
     focus_gauge=Lazy("app.kinds.cameras.focus_gauge:gauge"),

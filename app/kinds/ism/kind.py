@@ -17,6 +17,7 @@ ISM = Kind(
     simulator=Lazy("app.kinds.ism.devices:IsmSimulator"),
     self_test=Lazy("app.kinds.ism.self_test:steps"),
     preview=Lazy("app.kinds.ism.preview:ScanPreview"),
+    sight=Lazy("app.kinds.ism.sight:sight_of"),
     analyses=(RECONSTRUCTION,),
     result_job="reconstruct",
     calibration_misfit=Lazy("app.kinds.ism.saved_response:misfit"),

@@ -17,6 +17,7 @@ TRANSIM = Kind(
     simulator=Lazy("app.kinds.transim.devices:TransimSimulator"),
     self_test=Lazy("app.kinds.transim.self_test:steps"),
     preview=Lazy("app.kinds.transim.preview:VolumePreview"),
+    sight=Lazy("app.kinds.transim.sight:sight_of"),
     analyses=(VOLUME,),
     result_job="reconstruct",
     panel=Lazy("app.gui.kinds.transim.panel:TransimPanel"),
