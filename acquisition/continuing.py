@@ -1,7 +1,7 @@
 """What is left of an experiment whose recording ended early."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,10 @@ from acquisition.accessories import Positions
 from acquisition.accounting import Status
 from acquisition.errors import FileError
 from acquisition.files import hdf5
+from acquisition.files.changes import RecordedChanges
 from acquisition.files.header import GeometryOf, Header, read_header
 from acquisition.files.locking import is_being_written
-from acquisition.files.point_table import EVERY_POSITION, PointTable, read_changes
+from acquisition.files.point_table import EVERY_POSITION, PointTable
 from acquisition.files.provenance import Change
 from acquisition.plan import Earlier, Plan
 from acquisition.points import USUAL_ORDER, Index, strides_of
@@ -51,7 +52,7 @@ def continuation_of(path: Path, geometry_of: GeometryOf) -> Continuation:
     with hdf5.reading(path) as file:
         header = read_header(file, path, geometry_of)
         triggers = header.plan.geometry.read(file, path, header).provenance.triggers
-        changes = read_changes(file).get(EVERY_POSITION, [])
+        changes = RecordedChanges(file).at(EVERY_POSITION).listed
     assert triggers is not None
     plan, stored = header.plan, int(triggers.max(initial=-1)) + 1
     if plan.extent.is_scripted:
@@ -85,7 +86,7 @@ def _first_point(header: Header, stored: int) -> int:
     return unfinished - unfinished % whole
 
 
-def _with_last_powers(settings: Mapping[str, Any], changes: list[Change]) -> dict[str, Any]:
+def _with_last_powers(settings: Mapping[str, Any], changes: Sequence[Change]) -> dict[str, Any]:
     latest = {**settings, "colour_mw": list(settings.get("colour_mw", ()))}
     for change in changes:
         if of_colour := re.fullmatch(r"colour_mw\[(\d+)\]", change.setting):

@@ -10,6 +10,7 @@ from acquisition.accessories import Shift
 from acquisition.crew import Crew
 from acquisition.experiment import Experiment
 from acquisition.files.point_table import change_row, point_row, warning_row
+from acquisition.files.provenance import BY_USER
 from acquisition.flow import Flow, Start
 from acquisition.holding import Visit
 from acquisition.lookout import Lookout
@@ -19,7 +20,7 @@ from acquisition.preview import Frame
 from acquisition.progress import State
 from acquisition.reel import Reel
 from acquisition.signals.playing import Keep, PointStart
-from acquisition.steering import BY_USER, Steering
+from acquisition.steering import Steering
 from acquisition.taking import Taker
 from acquisition.triggering import wait_for_edge
 

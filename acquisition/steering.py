@@ -11,6 +11,7 @@ from typing import NamedTuple
 from acquisition.accessories import NO_SHIFT, SHIFTED, Positions, Shift
 from acquisition.errors import AcquisitionError, SettingsError
 from acquisition.experiment import Experiment
+from acquisition.files.provenance import BY_HOLDING, BY_USER
 from acquisition.points import Point
 from acquisition.settings import Settings
 from acquisition.validation import suggestion, validated
@@ -18,7 +19,6 @@ from drivers.errors import DeviceError
 
 POWERS = ("laser_mw", "colour_mw")
 STEERABLE = (*SHIFTED, *POWERS)
-BY_USER, BY_HOLDING = "user", "hold"
 
 # Records the new value of a setting, at one position or at all, and who changed it.
 Note = Callable[[str, float, int | None, str], None]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from acquisition.errors import FileError
 from acquisition.files.decays import Decays, Place
-from acquisition.files.point_table import PointTable, rows_of_frames
+from acquisition.files.point_table import PointTable, grouped, rows_of_frames
 from acquisition.files.provenance import Colour, Provenance, as_dark_counts
 from acquisition.files.series import Read, Series
 from acquisition.plan import Plan
@@ -31,7 +31,7 @@ class Arrangement:
         assert triggers is not None
         reached = max(int(np.searchsorted(points["first_frame"], begun)), 1)
         self._points = points = points[:reached]
-        self._rows_at = _grouped(points["position"], np.arange(reached))
+        self._rows_at = grouped(points["position"], np.arange(reached))
         rows = rows_of_frames(points, triggers)
         self._z, self._colours = points["z_slice"][rows], points["colour"][rows]
         # Each frame at a point is a t of its own.
@@ -42,7 +42,7 @@ class Arrangement:
         frames_at_a_point = max(planned, repeats.max(initial=0) + 1)
         self._moments = points["time_point"][rows].astype(np.int64) * frames_at_a_point + repeats
         shown = np.flatnonzero(triggers < _end_of_whole_rounds(plan, begun))
-        self._frames_at = _grouped(points["position"][rows[shown]], shown)
+        self._frames_at = grouped(points["position"][rows[shown]], shown)
 
     @property
     def positions(self) -> list[int]:
@@ -85,13 +85,6 @@ class Arrangement:
         places = np.full((len(taken), slices, max(len(self._plan.colours), 1)), _MISSING, np.intp)
         places[t, self._z[here], self._colours[here]] = here
         return taken, places
-
-
-def _grouped(keys: NDArray[np.integer], values: NDArray[np.intp]) -> dict[int, NDArray[np.intp]]:
-    """The values of each key, with the keys in rising order."""
-    order = np.argsort(keys, kind="stable")
-    distinct, firsts = np.unique(keys[order], return_index=True)
-    return dict(zip(distinct.tolist(), np.split(values[order], firsts)[1:], strict=True))
 
 
 def _end_of_whole_rounds(plan: Plan, begun: int) -> int:

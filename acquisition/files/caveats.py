@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from acquisition.accounting import Status
-from acquisition.files.provenance import Change, Provenance
+from acquisition.files.provenance import BY_USER, Change, Provenance
 from acquisition.files.series import Series
 
 _MOST_NAMED = 10
@@ -32,13 +32,13 @@ def of_file(name: str, sentences: Iterable[str]) -> tuple[str, ...]:
     return tuple(f"{name}: {sentence}" for sentence in sentences if sentence)
 
 
-def ending_warning(status: Status, reason: str = "") -> str:
-    """Empty for a complete recording."""
-    if status is Status.COMPLETE:
-        return ""
-    if reason:
-        return f"{_ENDINGS[status]} ({reason})."
-    return f"{_ENDINGS[status]}."
+def ending_warning(status: Status, reason: str = "", lack: str = "") -> str:
+    """Empty for a complete recording. `lack` says what that ending has cost it."""
+    sentences = []
+    if status is not Status.COMPLETE:
+        cause = f" ({reason})" if reason else ""
+        sentences.append(f"{_ENDINGS[status]}{cause}.")
+    return " ".join([*sentences, lack]).strip()
 
 
 def frame_warnings(facts: Provenance) -> list[str]:
@@ -47,7 +47,7 @@ def frame_warnings(facts: Provenance) -> list[str]:
     if len(facts.lost) == 1:
         sentences.append(f"The frame of trigger {facts.lost[0]} was lost.")
     elif facts.lost:
-        triggers = _some([str(trigger) for trigger in facts.lost[:_MOST_NAMED]], len(facts.lost))
+        triggers = some_numbers(facts.lost)
         sentences.append(f"{len(facts.lost)} frames were lost, at triggers {triggers}.")
     if facts.pairing_uncertain_from is not None:
         sentences.append(
@@ -69,7 +69,7 @@ def change_warnings(changes: Sequence[Change]) -> list[str]:
     times_s: dict[str, list[float]] = {}
     for change in changes:
         ends_pause = change.setting == "paused" and not change.value
-        if change.cause == "user" and not ends_pause:
+        if change.cause == BY_USER and not ends_pause:
             kind = change.setting.partition("_")[0]
             times_s.setdefault(_CHANGES[kind], []).append(change.time_s)
     sentences = []
@@ -106,6 +106,11 @@ def _channel_name(series: Series, channel: int) -> str:
     if series.channel_names:
         return series.channel_names[channel]
     return f"channel {channel}"
+
+
+def some_numbers(numbers: Sequence[int]) -> str:
+    """The first few, and how many more there are."""
+    return _some([str(number) for number in numbers[:_MOST_NAMED]], len(numbers))
 
 
 def _some(names: Sequence[str], count: int, separator: str = ", ") -> str:

@@ -84,13 +84,16 @@ class Input:
 
     def shortened(self, counts: NDArray[np.int64]) -> Self:
         """With only the first so many samples of each stretch."""
-        has_any = counts > 0
+        return replace(self, counts=counts).in_stretches(np.flatnonzero(counts > 0))
+
+    def in_stretches(self, numbers: NDArray[np.intp]) -> Self:
+        """With only the stretches of those numbers."""
         return replace(
             self,
-            starts_s=self.starts_s[has_any],
-            counts=counts[has_any],
-            segments=self.segments[has_any],
-            stored_at=self.stored_at[has_any],
+            starts_s=self.starts_s[numbers],
+            counts=self.counts[numbers],
+            segments=self.segments[numbers],
+            stored_at=self.stored_at[numbers],
         )
 
     def summary(self) -> dict[str, Any]:

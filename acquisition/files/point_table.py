@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.files.hdf5 import Rows, create_blocks, storable
-from acquisition.files.provenance import Change
 
 if TYPE_CHECKING:
     from acquisition.flow import Start
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 EVERY_POSITION = -1
 POINTS = "photonloom/points"
 _NAMES = "photonloom/position_names"
-_CHANGES = "photonloom/changes"
+CHANGES = "photonloom/changes"
 _WARNINGS = "photonloom/warnings"
 _TEXT = h5py.string_dtype()
 _POINT = np.dtype(
@@ -28,14 +27,15 @@ _POINT = np.dtype(
         *[(name, "f8") for name in ("due_s", "start_s")],
     ]
 )
+# Its texts have fixed lengths, since millions of any other kind take seconds to read.
 _CHANGE = np.dtype(
     [
         ("time_s", "f8"),
         ("trigger", "i8"),
         ("position", "i4"),
-        ("setting", _TEXT),
+        ("setting", "S16"),
         ("value", "f8"),
-        ("cause", _TEXT),
+        ("cause", "S8"),
     ]
 )
 _ROW_CHUNK = 128
@@ -44,7 +44,7 @@ PointTable = NDArray[Any]  # a row for each point, and one more wherever it went
 
 
 def create_tables(file: h5py.Group) -> None:
-    for name, dtype in (POINTS, _POINT), (_NAMES, _TEXT), (_CHANGES, _CHANGE), (_WARNINGS, _TEXT):
+    for name, dtype in (POINTS, _POINT), (_NAMES, _TEXT), (CHANGES, _CHANGE), (_WARNINGS, _TEXT):
         create_blocks(file, name, (_ROW_CHUNK,), (), dtype=dtype)
 
 
@@ -66,7 +66,7 @@ def change_row(
 ) -> Rows:
     """`frame` is the first that was taken after it."""
     where = EVERY_POSITION if position is None else position
-    return Rows(_CHANGES, np.array([(time_s, frame, where, setting, value, cause)], _CHANGE))
+    return Rows(CHANGES, np.array([(time_s, frame, where, setting, value, cause)], _CHANGE))
 
 
 def warning_row(sentence: str) -> Rows:
@@ -93,22 +93,19 @@ def rows_of_frames(points: PointTable, frames: NDArray[np.integer]) -> NDArray[n
     return np.searchsorted(points["first_frame"], frames, side="right") - 1
 
 
+def grouped(keys: NDArray[np.integer], values: NDArray[np.intp]) -> dict[int, NDArray[np.intp]]:
+    """The values of each key, with the keys in rising order."""
+    order = np.argsort(keys, kind="stable")
+    distinct, firsts = np.unique(keys[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(values[order], firsts)[1:], strict=True))
+
+
 def read_names(file: h5py.Group) -> list[str]:
     return _texts(file, _NAMES)
 
 
 def read_warnings(file: h5py.Group) -> list[str]:
     return _texts(file, _WARNINGS)
-
-
-def read_changes(file: h5py.Group) -> dict[int, list[Change]]:
-    """By position, or under EVERY_POSITION."""
-    changes: dict[int, list[Change]] = {}
-    rows = file[_CHANGES][:].tolist() if _CHANGES in file else []
-    for time_s, trigger, position, setting, value, cause in rows:
-        change = Change(time_s, trigger, setting.decode(), value, cause.decode())
-        changes.setdefault(position, []).append(change)
-    return changes
 
 
 def _texts(file: h5py.Group, name: str) -> list[str]:

@@ -16,6 +16,8 @@ from acquisition.validation import Stored
 Rgb = tuple[int, int, int]  # each from 0 to 255
 DarkCounts = tuple[tuple[float | None, ...], ...]  # (z, channel)
 
+BY_USER, BY_HOLDING = "user", "hold"  # the causes of a change
+
 # Depths count as evenly spaced if each is within this share of a step of its even place.
 _EVEN_WITHIN = 0.05
 
@@ -45,7 +47,19 @@ class Change(NamedTuple):
     trigger: int  # of the first frame after it
     setting: str  # or "paused"
     value: float
-    cause: str  # "user" or "hold"
+    cause: str
+
+
+class Corrections(Stored):
+    """All that holding did to one setting at one position. Values are in the setting's unit."""
+
+    setting: str
+    count: int
+    first_s: float
+    last_s: float
+    lowest: float
+    highest: float
+    last: float
 
 
 def stimulus_name(output: str, volts: float | None) -> str:
@@ -154,7 +168,8 @@ class Provenance:
     started: str | None = None  # in ISO 8601
     comment: str = ""
     markers: tuple[Event, ...] = ()
-    changes: tuple[Change, ...] = ()
+    changes: tuple[Change, ...] = ()  # where holding made many, only some of its
+    corrections: tuple[Corrections, ...] = ()
     stimuli: tuple[GivenStimuli, ...] = ()
 
     # Where the images lie.

@@ -1,8 +1,12 @@
 """Reading Photonloom's own recordings, finished or not."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from operator import attrgetter
 from pathlib import Path
+from typing import TypeVar
 
 import h5py
 import numpy as np
@@ -19,21 +23,28 @@ from acquisition.files.caveats import (
     of_file,
     unreached_warning,
 )
+from acquisition.files.changes import RecordedChanges
 from acquisition.files.header import GeometryOf, Header, read_header, shapes_in
 from acquisition.files.locking import is_being_written
 from acquisition.files.point_table import (
     EVERY_POSITION,
     POINTS,
-    read_changes,
+    PointTable,
+    grouped,
     read_names,
     read_warnings,
     rows_of_frames,
 )
+from acquisition.files.provenance import Change, Event, Provenance
 from acquisition.files.series import Series, SeriesAt
 from acquisition.files.stored_signals import RecordedSignals
 from acquisition.files.trial_triggers import stored_trial_warnings
 from acquisition.lateness import Lateness
 from acquisition.plan import Plan
+
+# Of markers, lost frames or changes to all positions. With more, a position has only its own.
+_MOST_REPEATED = 100
+Timed = TypeVar("Timed", Event, Change)
 
 
 def open_recording(file: h5py.File, path: Path, geometry_of: GeometryOf) -> SeriesAt:
@@ -46,23 +57,34 @@ def open_recording(file: h5py.File, path: Path, geometry_of: GeometryOf) -> Seri
         )
         if len(group[POINTS]):  # or else the run ended before its first point
             shapes.append(_Recorded(group, path, of_the_file))
+    # The run may have ended during the first frame of a new shape.
+    shapes = [shape for shape in shapes if shape.begun] or shapes[:1]
     shape_of = {position: shape for shape in shapes for position in shape.positions}
     positions = sorted(shape_of)
-    names = read_names(file)
-    unreached = unreached_warning(len(positions), max(len(names), first.plan.extent.shape.position))
+    stored_names = read_names(file)
+    names = tuple(stored_names[own] if own < len(stored_names) else "" for own in positions)
+    planned = max(len(stored_names), first.plan.extent.shape.position)
+    ending = _ending(first, shapes[0].status, unreached_warning(len(positions), planned))
 
     def series_at(position: int) -> Series:
         check_position(path, position, len(positions))
         own = positions[position]
-        series = shape_of[own].at(own)
-        return series.with_facts(
+        series = shape_of[own].at(own, is_alone=len(positions) == 1)
+        return replace(series, position_names=names).with_facts(
             positions=len(positions),
             position=position,
-            position_name=names[own] if own < len(names) else "",
-            warnings=of_file(path.name, [*series.provenance.warnings, unreached]),
+            position_name=names[position],
+            warnings=of_file(path.name, [ending, *series.provenance.warnings]),
         )
 
     return series_at
+
+
+def _ending(header: Header, status: Status, unreached: str) -> str:
+    # A run that was to last until Stop lacks nothing for having been stopped.
+    if status is Status.STOPPED and header.plan.frames is None:
+        return unreached
+    return ending_warning(status, header.reason, unreached)
 
 
 def check_position(path: Path, position: int, positions: int) -> None:
@@ -83,16 +105,26 @@ class _Recorded:
         begun = int(triggers.max(initial=-1)) + 1
         if header.status not in (Status.INTERRUPTED, Status.FAILED):
             begun = max(begun, header.triggers)
-        absent = np.setdiff1d(np.arange(begun), triggers).tolist()
-        self._status = header.status
-        if self._status is Status.INTERRUPTED and is_being_written(path):
-            self._status = Status.RECORDING
+        self.begun = begun
+        is_stored = np.zeros(begun, bool)
+        is_stored[triggers] = True
+        absent = np.flatnonzero(~is_stored).tolist()
+        self.status = header.status
+        if self.status is Status.INTERRUPTED and is_being_written(path):
+            self.status = Status.RECORDING
         self._lost = tuple(sorted({*absent, *flat.provenance.lost}))
         self._arrangement = Arrangement(flat, plan, header.points, begun)
         self.positions = self._arrangement.positions
+        self._lost_at = _by_position(self._lost, header.points)
+        self._markers = tuple(sorted(header.markers, key=attrgetter("time_s")))
         self._extras = _extras(flat, header)
-        self._changes = read_changes(file)
+        self._changes = RecordedChanges(file)
+        self._changes_to_all = self._changes.at(EVERY_POSITION)
         self._signals = RecordedSignals(file, path, header.points, _end_s(flat, plan))
+        self._of_the_frames = [
+            *frame_warnings(replace(flat.provenance, lost=self._lost)),
+            plan.colour_doubt(header.uncertain_from),
+        ]
         self._of_the_run = [
             _continuing(header),
             _lateness(flat, header),
@@ -101,18 +133,28 @@ class _Recorded:
             *read_warnings(file),
         ]
 
-    def at(self, position: int) -> Series:
-        """Its warnings do not name the file yet."""
+    def at(self, position: int, *, is_alone: bool) -> Series:
+        """Its warnings do not name the file yet, nor say how the run ended."""
         header, plan = self.header, self.header.plan
-        changes = [*self._changes.get(EVERY_POSITION, ()), *self._changes.get(position, ())]
-        series = self._arrangement.at(position).with_facts(
-            status=self._status,
+        series = self._arrangement.at(position)
+        own, to_all = self._changes.at(position), self._changes_to_all
+        lost, markers, changes_to_all = self._lost, header.markers, to_all.listed
+        # Thousands of these, repeated at thousands of positions, would swamp every result.
+        if not is_alone and len(lost) > _MOST_REPEATED:
+            lost = self._lost_at.get(position, ())
+        if not is_alone and len(markers) > _MOST_REPEATED:
+            markers = _during(self._markers, series.provenance)
+        if not is_alone and len(changes_to_all) > _MOST_REPEATED:
+            changes_to_all = _during(changes_to_all, series.provenance)
+        series = series.with_facts(
+            status=self.status,
             simulated=plan.simulated,
-            lost=self._lost,
+            lost=lost,
             started=header.started,
             comment=plan.comment,
-            markers=header.markers,
-            changes=tuple(sorted(changes)),
+            markers=markers,
+            changes=tuple(sorted([*changes_to_all, *own.listed])),
+            corrections=(*to_all.corrections, *own.corrections),
             stimuli=self._signals.stimuli_at(position),
             objective=plan.objective,
             optics=plan.optics,
@@ -125,22 +167,32 @@ class _Recorded:
         return series.with_facts(warnings=sentences)
 
     def _warnings(self, series: Series) -> list[str]:
-        facts, frame, header = series.provenance, self._flat.shape, self.header
-        is_planned = header.plan.frames is not None
+        frame = self._flat.shape
         sentences = []
-        # A run that was to last until Stop lacks nothing for having been stopped.
-        if facts.status is not Status.STOPPED or is_planned:
-            sentences.append(ending_warning(facts.status, header.reason))
-        slices, planned = series.shape.z // frame.z, header.plan.extent.shape.z
+        slices, planned = series.shape.z // frame.z, self.header.plan.extent.shape.z
         if series.shape.t and slices < planned:
             sentences.append(f"The stack was stopped after {slices} of its {planned} slices.")
         return [
             *sentences,
-            *frame_warnings(facts),
-            header.plan.colour_doubt(header.uncertain_from),
+            *self._of_the_frames,
             blank_warning(series, frame.z, frame.channel),
-            *change_warnings(facts.changes),
+            *change_warnings(series.provenance.changes),
         ]
+
+
+def _by_position(triggers: Sequence[int], points: PointTable) -> dict[int, tuple[int, ...]]:
+    frames = np.array(triggers, np.intp)
+    positions = points["position"][rows_of_frames(points, frames)]
+    return {position: tuple(own.tolist()) for position, own in grouped(positions, frames).items()}
+
+
+def _during(events: tuple[Timed, ...], facts: Provenance) -> tuple[Timed, ...]:
+    """Of events in order of time, those among a position's frames, and one on either side."""
+    if facts.times_s is None or np.isnan(facts.times_s).all():
+        return ()
+    first = bisect_left(events, np.nanmin(facts.times_s), key=attrgetter("time_s"))
+    stop = bisect_right(events, np.nanmax(facts.times_s), key=attrgetter("time_s"))
+    return events[max(first - 1, 0) : stop + 1]
 
 
 def _continuing(header: Header) -> str:

@@ -85,6 +85,7 @@ class Series:
     inputs: Mapping[str, Input] = field(default_factory=dict)  # sampled beside the frames
     pixel_size_um: tuple[float, float] | None = None  # (y, x)
     channel_names: tuple[str, ...] | None = None
+    position_names: Sequence[str] = ()  # of all in its file, if that lists them
     provenance: Provenance = field(default_factory=Provenance)
     extras: Mapping[str, JsonValue] = field(default_factory=dict)  # for `info`, of this file only
 
@@ -258,6 +259,7 @@ class Series:
             "comment": facts.comment,
             "markers": [marker.model_dump() for marker in facts.markers],
             "changes": [change._asdict() for change in facts.changes],
+            "corrections": [each.model_dump() for each in facts.corrections],
             "stimuli": [given.summary() for given in facts.stimuli],
             "inputs": [{"name": name, **each.summary()} for name, each in self.inputs.items()],
             **self.extras,

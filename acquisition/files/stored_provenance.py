@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from acquisition.accounting import Status
 from acquisition.errors import FileError
 from acquisition.files.caveats import ending_warning, frame_warnings, of_file
+from acquisition.files.changes import for_a_result
 from acquisition.files.header import software
 from acquisition.files.provenance import Colour, GivenStimuli, Provenance, Step
 from acquisition.files.series import Series, Shape
@@ -21,6 +22,9 @@ from acquisition.optics import KnownOptics
 FORMAT_VERSION = 1
 JSON_START = '{"software": "Photonloom'
 TABLES = ("trigger", "time_point", "time_s", "plane_time_s", "blank")
+POSITION_NAMES = (
+    "position_names"  # of a result with several, so that none need be opened to find one
+)
 Tables = Mapping[str, NDArray[Any]]
 
 # These fields are keys of the JSON itself, where people look. The others are under "facts".
@@ -34,9 +38,9 @@ _INFERRED_SOMEWHERE = (
 
 def provenance_json(series: Series) -> str:
     """All but the tables. What the latest job found is there under its own keys too."""
-    provenance = series.provenance
+    provenance = replace(series.provenance, changes=for_a_result(series.provenance.changes))
     facts = _adapter().dump_python(provenance, mode="json", exclude=_ARRAYS)
-    for seldom_known in ("stated_rgb", "dark_counts", "stimuli", "changes"):
+    for seldom_known in ("stated_rgb", "dark_counts", "stimuli", "changes", "corrections"):
         if not facts[seldom_known]:
             del facts[seldom_known]
     outer = {name: facts.pop(name) for name in _OUTER}

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from acquisition.errors import FileError
 from acquisition.files.inputs import Input
-from acquisition.files.point_table import PointTable, rows_of_frames
+from acquisition.files.point_table import PointTable, grouped, rows_of_frames
 from acquisition.files.provenance import GivenStimuli
 from acquisition.files.signals import FORMAT_VERSION, INPUTS, OUTPUTS, STARTS
 
 JOINED_WITHIN_S = 0.2  # from the end of one pulse to the start of the next
 _TIME_DECIMALS = 9
 _VOLT_DECIMALS = 4  # finer than the steps of a DAQ, and few enough for a name to show them all
+_NONE = np.empty(0, np.intp)
 
 Reopen = Callable[[], AbstractContextManager[h5py.Group]]
 
@@ -41,24 +42,31 @@ class RecordedSignals:
 
     def __init__(self, file: h5py.File, path: Path, points: PointTable, last_s: float) -> None:
         """`last_s` is when the last stored frame ended."""
-        self._points = points
         self._inputs = read_inputs(file, path)
         outputs = _datasets(file, OUTPUTS, path)
         self._pulses = {name: _pulses(changes, points, last_s) for name, changes in outputs.items()}
         self._analog = {name for name, changes in outputs.items() if changes.attrs["is_analog"]}
 
+        def by_position(rows: NDArray[np.intp]) -> dict[int, NDArray[np.intp]]:
+            return grouped(points["position"].take(rows, mode="clip"), np.arange(len(rows)))
+
+        # Sorted out once, so that a position costs no more in a file that has thousands.
+        self._stretches_at = {
+            name: by_position(np.searchsorted(points["segment"], whole.segments))
+            for name, whole in self._inputs.items()
+        }
+        self._pulses_at = {name: by_position(pulses.row) for name, pulses in self._pulses.items()}
+
     def inputs_at(self, position: int) -> dict[str, Input]:
-        own = {}
-        for name, whole in self._inputs.items():
-            rows = np.searchsorted(self._points["segment"], whole.segments)
-            is_here = self._points["position"].take(rows, mode="clip") == position
-            own[name] = whole.shortened(np.where(is_here, whole.counts, 0))
-        return own
+        return {
+            name: whole.in_stretches(self._stretches_at[name].get(position, _NONE))
+            for name, whole in self._inputs.items()
+        }
 
     def stimuli_at(self, position: int) -> tuple[GivenStimuli, ...]:
         given: list[GivenStimuli] = []
         for name, pulses in self._pulses.items():
-            own = pulses.at(self._points["position"][pulses.row] == position)
+            own = pulses.at(self._pulses_at[name].get(position, _NONE))
             for alike in _by_level(own):
                 volts = float(alike.level[0]) if name in self._analog else None
                 given.append(_joined(name, volts, alike))

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.files.provenance import Change
-from acquisition.steering import BY_HOLDING
+from acquisition.files.provenance import BY_HOLDING, Change
 from app.wording import duration_text
 
 _MOST_HOLDING_MARKS = 10
