@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -124,19 +124,8 @@ def with_elements_as_channels(series: Series, hints: AxisHints) -> Series:
 
 @contextmanager
 def _growing(path: Path, hints: AxisHints) -> Iterator[SeriesAt]:
-    @contextmanager
-    def open_once(position: int) -> Iterator[Series]:
-        with _opened(path, hints) as series_at:
-            yield series_at(position)
-
-    with ExitStack() as files:
-
-        @cache  # so that a position keeps the frames that it had when it was first asked for
-        def series_at(position: int) -> Series:
-            recording = GrowingRecording(path, partial(open_once, position))
-            return files.enter_context(closing(recording)).series()
-
-        yield series_at
+    with closing(GrowingRecording(path, partial(_opened, path, hints))) as recording:
+        yield recording.series_at
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from acquisition.errors import FileError
 from acquisition.files.hdf5 import committed_bytes
-from acquisition.files.series import Series
+from acquisition.files.series import Series, SeriesAt
 
 _RETRIES = 5
 _PAUSE_S = 0.02
@@ -22,48 +22,53 @@ Answer = TypeVar("Answer")
 class GrowingRecording:
     """Opens the file anew whenever a commit has come between its opening and the end of a read."""
 
-    def __init__(self, path: Path, open_once: Callable[[], AbstractContextManager[Series]]) -> None:
+    def __init__(
+        self, path: Path, open_once: Callable[[], AbstractContextManager[SeriesAt]]
+    ) -> None:
         self._path = path
         self._open_once = open_once
         self._open_file = ExitStack()
         self._first_opening = ExitStack()
-        self._series: Series | None = None
+        self._first: SeriesAt | None = None
+        self._newest: SeriesAt | None = None
         self._opened_at_bytes = 0
 
-    def series(self) -> Series:
-        """The frames that it has now. Their places stay the same as it grows."""
-        now = self._ask(lambda series: series)
-        self._first_opening = self._open_file.pop_all()  # its time bins are read through this one
+    def series_at(self, position: int) -> Series:
+        """The frames that it had when it was first asked. Their places stay as it grows."""
+        if self._first is None:
+            self._first = self._ask(lambda series_at: series_at)
+            self._first_opening = self._open_file.pop_all()  # time bins are read through this one
+        then = self._first(position)
 
         def read(time_point: int, z: int) -> NDArray[Any]:
-            return self._ask(lambda series: series.read(time_point, z))
+            return self._ask(lambda series_at: series_at(position).read(time_point, z))
 
         def read_input(name: str, first: int, stop: int) -> NDArray[Any]:
-            return self._ask(lambda series: series.inputs[name].read_stored(first, stop))
+            return self._ask(lambda now: now(position).inputs[name].read_stored(first, stop))
 
         inputs = {
             name: replace(each, read_stored=partial(read_input, name))
-            for name, each in now.inputs.items()
+            for name, each in then.inputs.items()
         }
-        return replace(now, read=read, read_window=None, inputs=inputs)
+        return replace(then, read=read, read_window=None, inputs=inputs)
 
     def close(self) -> None:
         self._open_file.close()
         self._first_opening.close()
 
-    def _ask(self, question: Callable[[Series], Answer]) -> Answer:
+    def _ask(self, question: Callable[[SeriesAt], Answer]) -> Answer:
         for _ in range(_RETRIES):
             with suppress(FileError):  # a commit may have been half applied
                 answer = question(self._current())
                 if committed_bytes(self._path) == self._opened_at_bytes:
                     return answer
-            self._series = None
+            self._newest = None
             self._open_file.close()
             time.sleep(_PAUSE_S)
         return question(self._current())
 
-    def _current(self) -> Series:
-        if self._series is None:
+    def _current(self) -> SeriesAt:
+        if self._newest is None:
             self._opened_at_bytes = committed_bytes(self._path)
-            self._series = self._open_file.enter_context(self._open_once())
-        return self._series
+            self._newest = lru_cache(maxsize=1)(self._open_file.enter_context(self._open_once()))
+        return self._newest
