@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import h5py
@@ -34,7 +33,7 @@ def _of_known_layout(file: h5py.File, path: Path) -> SeriesAt | None:
     if header.GROUP in file:
         return open_recording(file, path, geometry_of)
     if is_result(file):
-        return partial(open_result, file, path)
+        return open_result(file, path)
     if is_brighteyes(file):
         return lambda position: open_brighteyes(file, path)
     if "configurationGUI" in file:

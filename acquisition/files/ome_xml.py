@@ -37,7 +37,9 @@ def image_xml(series: Series, number: int, first_page: int | None = None) -> Ima
     """Of the image of that number. Only that of a TIFF has a `first_page`."""
     facts = series.provenance
     instrument = _instrument(series, number)
-    image = _element("Image", ID=f"Image:{number}", Name=facts.position_name or f"Image{number}")
+    image = _element(
+        "Image", ID=f"Image:{number}", Name=facts.position_name or unnamed_image(number)
+    )
     if started := _date(facts.started):
         _add(image, "AcquisitionDate").text = started
     _add(image, "Description").text = provenance_json(series)
@@ -65,6 +67,11 @@ def image_xml(series: Series, number: int, first_page: int | None = None) -> Ima
         annotation = _text(comment)
     with_planes = _text(image).replace(_PIXELS_END, _planes_xml(series) + _PIXELS_END)
     return ImageXml(_text(instrument) if len(instrument) else "", with_planes, annotation)
+
+
+def unnamed_image(number: int) -> str:
+    """What an image is called whose position has no name."""
+    return f"Image{number}"
 
 
 def ome_xml(images: Sequence[ImageXml]) -> str:

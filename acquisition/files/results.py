@@ -21,8 +21,9 @@ from acquisition.files.neurons.access import as_movie
 from acquisition.files.ome import writing_ome_tiff
 from acquisition.files.provenance import Provenance, even_depths_um
 from acquisition.files.recording import check_position
-from acquisition.files.series import Series, Shape, for_each_plane, squares
+from acquisition.files.series import Series, SeriesAt, Shape, for_each_plane, squares
 from acquisition.files.stored_provenance import (
+    POSITION_NAMES,
     TABLES,
     provenance_json,
     provenance_tables,
@@ -32,6 +33,7 @@ from acquisition.files.zarr_folders import ZARR_ENDING
 
 RESULT_GROUP = "photonloom_result"
 _LATER_POSITIONS = "positions"  # has a group for each but the first, laid out as the root is
+_NAMES = f"{RESULT_GROUP}/{POSITION_NAMES}"
 _SLAB_BYTES = 2**20
 _IS_NUMBER = "one_for_each_plane"  # an attribute, since its shape could also be a constant's
 _IMAGE_AXES = 2
@@ -146,9 +148,22 @@ def _writing(path: Path, name: str, positions: int) -> Iterator[Write]:
         with writing_ome_zarr(path, positions) as write:
             yield lambda series, extra: write(_in_ome_type(series), extra)
     else:
-        numbers = itertools.count()
-        with _new_hdf5(path) as transaction:
-            yield lambda series, extra: _write_hdf5(transaction, next(numbers), series, extra)
+        with _writing_hdf5(path) as write:
+            yield write
+
+
+@contextmanager
+def _writing_hdf5(path: Path) -> Iterator[Write]:
+    names: list[str] = []
+
+    def write(series: Series, extra: ExtraDatasets) -> None:
+        _write_hdf5(transaction, len(names), series, extra)
+        names.append(storable(series.provenance.position_name))
+
+    with _new_hdf5(path) as transaction:
+        yield write
+        if len(names) > 1:
+            transaction.file[_NAMES] = np.array(names, h5py.string_dtype())
 
 
 def _in_ome_type(series: Series) -> Series:
@@ -192,9 +207,18 @@ def is_result(file: h5py.File) -> bool:
     return RESULT_GROUP in file or ("dff" in file and "provenance" in file.attrs)
 
 
-def open_result(file: h5py.File, path: Path, position: int = 0) -> Series:
-    positions = 1 + len(file.get(_LATER_POSITIONS, ()))
-    check_position(path, position, positions)
+def open_result(file: h5py.File, path: Path) -> SeriesAt:
+    positions = 1 + len(file.get(_LATER_POSITIONS, ()))  # HDF5 goes through them all to count
+    names = tuple(file[_NAMES].asstr()[:]) if _NAMES in file else ()
+
+    def series_at(position: int) -> Series:
+        check_position(path, position, positions)
+        return replace(_open_position(file, path, position, positions), position_names=names)
+
+    return series_at
+
+
+def _open_position(file: h5py.File, path: Path, position: int, positions: int) -> Series:
     group = file[f"{_LATER_POSITIONS}/{position}"] if position else file
     about = group.get(RESULT_GROUP, group)
     tables = {name: about[name][:] for name in TABLES if name in about}

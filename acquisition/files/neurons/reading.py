@@ -34,7 +34,7 @@ class NeuronResult:
         with between_saves(path) as file:
             if not is_result(file) or "dff" not in file:
                 raise FileError(f"{path} holds no neurons: give a result of `traces`")
-            self.series: Series = open_result(file, path)  # with its provenance
+            self.series: Series = open_result(file, path)(0)  # with its provenance
             self.same = SameResult(file, path)
             self.neurons = _neurons(file)
             self.frames: int = file["dff"].shape[1]

@@ -39,7 +39,7 @@ from acquisition.files.ome_zarr.slabs import slabs_of
 from acquisition.files.recording import check_position
 from acquisition.files.results import RESULT_GROUP, ExtraDatasets, stored_datasets
 from acquisition.files.series import Series, SeriesAt
-from acquisition.files.stored_provenance import TABLES, with_stored_provenance
+from acquisition.files.stored_provenance import POSITION_NAMES, TABLES, with_stored_provenance
 from acquisition.files.tiff.metadata import with_ome_metadata
 from acquisition.files.tints import rgb_of_hex, with_stated_rgb
 from acquisition.files.zarr_folders import is_zarr
@@ -70,6 +70,7 @@ def opened(path: Path, hints: AxisHints) -> Iterator[SeriesAt]:
     if not places:
         raise FileError(f"{path} is a Zarr that holds no image")
     xml = cache(partial(_ome_xml, root, path))
+    names = _position_names(root, len(places))
 
     def series_at(position: int) -> Series:
         check_position(path, position, len(places))
@@ -78,9 +79,18 @@ def opened(path: Path, hints: AxisHints) -> Iterator[SeriesAt]:
             series = _bare(found, path, hints)
         else:
             series = _image(xml, found, path, hints, places, position)
-        return series.with_facts(positions=len(places))
+        return replace(series, position_names=names).with_facts(positions=len(places))
 
     yield series_at
+
+
+def _position_names(root: zarr.Group, positions: int) -> tuple[str, ...]:
+    """Our own results list them."""
+    group = root.get(XML_GROUP)
+    names = None if group is None else group.attrs.get(POSITION_NAMES)
+    if isinstance(names, list) and len(names) == positions:
+        return tuple(map(str, names))
+    return ()
 
 
 def _root(path: Path) -> "zarr.Group | zarr.Array[Any]":

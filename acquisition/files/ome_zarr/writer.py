@@ -22,7 +22,7 @@ from acquisition.files.ome_zarr.shards import BLOCK_BYTES, Gatherer, ShardedArra
 from acquisition.files.ome_zarr.squares import write_in_squares
 from acquisition.files.results import RESULT_GROUP, ExtraDatasets, Write
 from acquisition.files.series import Series
-from acquisition.files.stored_provenance import provenance_json, provenance_tables
+from acquisition.files.stored_provenance import POSITION_NAMES, provenance_json, provenance_tables
 from acquisition.files.zarr_folders import ZARR_MARKS, files_in
 
 _LAYOUT_VERSION = 3
@@ -35,11 +35,13 @@ def writing_ome_zarr(path: Path, positions: int) -> Iterator[Write]:
     path.mkdir()
     root = zarr.create_group(path, zarr_format=3)
     described: list[ImageXml] = []
+    names: list[str] = []
     synced: list[Future[None]] = []
 
     def write(series: Series, extra: ExtraDatasets) -> None:
         number = len(described)
         described.append(image_xml(series, number))
+        names.append(series.provenance.position_name)
         group = root.create_group(str(number)) if positions > 1 else root
         _write_image(group, series, extra, on_written)
 
@@ -55,7 +57,8 @@ def writing_ome_zarr(path: Path, positions: int) -> Iterator[Write]:
     (path / XML_GROUP / XML_FILE).write_text(ome_xml(described), encoding="ascii")
     if positions > 1:
         numbers = [str(number) for number in range(positions)]
-        xml_group.update_attributes({"ome": {"version": VERSION, "series": numbers}})
+        listed = {"version": VERSION, "series": numbers}
+        xml_group.update_attributes({"ome": listed, POSITION_NAMES: names})
         root.update_attributes({"ome": {"version": VERSION, LAYOUT_KEY: _LAYOUT_VERSION}})
     for file in files_in(path):
         _bring_to_disk(file)

@@ -177,9 +177,7 @@ def _image_stack(chain: Chain, root: Element, number: int, members: Members) -> 
     def describe(series: Series) -> Series:
         series = with_ome_metadata(series, root, number)
         if is_ours:
-            return with_stored_provenance(
-                series, description, stored_tables(chain.file).get(number, {})
-            )
+            return with_stored_provenance(series, description, stored_tables(chain.file)(number))
         return series
 
     gone = [uuid for uuid, count in counts.items() if not count]

@@ -1,7 +1,9 @@
 """Opening our own OME-TIFF results at once, without going through their pages."""
 
 import io
-from functools import partial
+import zipfile
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 
 from acquisition.errors import FileError
 from acquisition.files.ome import OFFSET_TABLE, SIZE_DIGITS, SIZE_TAG, TABLES_TAG
-from acquisition.files.ome_xml import without_planes
+from acquisition.files.ome_xml import unnamed_image, without_planes
 from acquisition.files.recording import check_position
 from acquisition.files.series import Series, SeriesAt, Shape, Window
 from acquisition.files.stored_provenance import Tables, with_stored_provenance
@@ -38,21 +40,42 @@ def is_as_written(file: tifffile.TiffFile) -> bool:
 
 def own_positions(file: tifffile.TiffFile, path: Path) -> SeriesAt:
     """At once, where going through every page and plane of a long movie would take seconds."""
-    return partial(
-        _series, file, path, without_planes(file.ome_metadata or ""), stored_tables(file)
-    )
+    ome = without_planes(file.ome_metadata or "")
+    images = ome.findall("{*}Image")
+    instruments = {each.get("ID"): each for each in ome.findall("{*}Instrument")}
+    tables_at = stored_tables(file)
+
+    def document_of(position: int) -> Element:
+        """With that image alone, so that nothing is looked for among thousands of others."""
+        image = images[position]
+        own = Element(ome.tag)
+        own.extend(instruments[each.get("ID")] for each in image.findall("{*}InstrumentRef"))
+        own.append(image)
+        return own
+
+    names = tuple(_name_of(image, number) for number, image in enumerate(images))
+
+    def series_at(position: int) -> Series:
+        check_position(path, position, len(images))
+        series = _series(file, path, document_of(position), tables_at(position), position)
+        return replace(series, position_names=names).with_facts(positions=len(images))
+
+    return series_at
+
+
+def _name_of(image: Element, number: int) -> str:
+    name = image.get("Name", "")
+    return "" if name == unnamed_image(number) else name
 
 
 def _series(
-    file: tifffile.TiffFile, path: Path, ome: Element, all_tables: dict[int, Tables], position: int
+    file: tifffile.TiffFile, path: Path, ome: Element, tables: Tables, position: int
 ) -> Series:
-    images = ome.findall("{*}Image")
-    check_position(path, position, len(images))
-    pixels = images[position].findall("{*}Pixels")[0]
+    (image,) = ome.findall("{*}Image")
+    pixels = image.findall("{*}Pixels")[0]
     shape = Shape(*(int(pixels.attrib[f"Size{axis}"]) for axis in "TZCYX"))
     dtype = np.dtype(_FLOAT_TYPES.get(pixels.attrib["Type"], pixels.attrib["Type"]))
     stored_type = dtype.newbyteorder(file.byteorder)
-    tables = all_tables.get(position, {})
     first_byte = int(tables[OFFSET_TABLE]) if position else file.pages.first.dataoffsets[0]
 
     def read_rows(first: int, count: int) -> NDArray[Any]:
@@ -77,18 +100,22 @@ def _series(
     series = Series(
         path=path, format="OME-TIFF", shape=shape, dtype=dtype, read=read, read_window=read_window
     )
-    series = with_ome_metadata(series, ome, position).with_facts(positions=len(images))
-    return with_stored_provenance(series, images[position].findtext("{*}Description", ""), tables)
+    series = with_ome_metadata(series, ome)
+    return with_stored_provenance(series, image.findtext("{*}Description", ""), tables)
 
 
-def stored_tables(file: tifffile.TiffFile) -> dict[int, Tables]:
-    """The tables of each position's provenance, which a private tag holds."""
+def stored_tables(file: tifffile.TiffFile) -> Callable[[int], Tables]:
+    """Gives the tables of each position's provenance, which a private tag holds."""
     packed = file.pages.first.tags.valueof(TABLES_TAG)
     if packed is None:
-        return {}
-    by_position: dict[int, dict[str, NDArray[Any]]] = {}
-    with np.load(io.BytesIO(packed), allow_pickle=False) as tables:
-        for key, table in tables.items():
-            folder, _, name = key.rpartition("/")
-            by_position.setdefault(int(folder or 0), {})[name] = table
-    return dict(by_position)
+        return lambda position: {}
+    archive = zipfile.ZipFile(io.BytesIO(packed))
+    members: dict[int, list[str]] = {}
+    for member in archive.namelist():
+        folder, _, _ = member.rpartition("/")
+        members.setdefault(int(folder or 0), []).append(member)
+
+    def table(member: str) -> NDArray[Any]:
+        return np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
+
+    return lambda position: {Path(each).stem: table(each) for each in members.get(position, ())}
