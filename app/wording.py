@@ -23,7 +23,7 @@ _NOTABLE_LOSS = 0.03
 _LEAST_SHOWN_RAD = 0.05
 _MOST_LISTED = 20
 _KEY_WIDTH = 24
-_ONE_A_LINE = {"stimuli": "stimulus", "inputs": "input"}
+_ONE_A_LINE = {"stimuli": "stimulus", "inputs": "input", "corrections": "holding"}
 _FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
@@ -167,6 +167,13 @@ def describe_file(summary: Mapping[str, Any]) -> str:
             lines += [f"{'warning:':<{_KEY_WIDTH}}{sentence}" for sentence in value]
         elif key in _ONE_A_LINE and isinstance(value, list):
             lines += _describe_each(_ONE_A_LINE[key], value)
+        elif key == "position_list":
+            lines += _describe_positions(value, summary["positions"])
+        elif key == "changes" and isinstance(value, list):  # `corrections` sum up the others
+            by_user = [change for change in value if change["cause"] == "user"]
+            lines += _describe_each("change", by_user)
+        elif key == "position_names":
+            continue
         elif key == "provenance":
             lines += _describe_provenance(value, already_said=summary)
         elif value not in (None, "", {}):
@@ -178,6 +185,27 @@ def _describe_each(noun: str, items: list[Any]) -> list[str]:
     lines = [f"{noun + ':':<{_KEY_WIDTH}}{_readable(item)}" for item in items[:_MOST_LISTED]]
     if len(items) > _MOST_LISTED:
         lines.append(f"{'':<{_KEY_WIDTH}}and {len(items) - _MOST_LISTED} more")
+    return lines
+
+
+def _describe_positions(listed: list[dict[str, Any]], count: int) -> list[str]:
+    lines = []
+    for each in listed:
+        said = [each["name"]] if each["name"] else []
+        if each["stage_um"]:
+            y_um, x_um = map(_readable, each["stage_um"])
+            said.append(f"at x={x_um}, y={y_um} µm")
+        said.append(_readable(each["shape"]))
+        if each["pixel_size_um"]:
+            sizes_um = dict.fromkeys(f"{size_um:.4g}" for size_um in each["pixel_size_um"])
+            said.append(f"pixels of {' x '.join(sizes_um)} µm")
+        if each["has_decays"]:
+            said.append("with decays")
+        key = f"position {each['position']}:"
+        lines.append(f"{key:<{_KEY_WIDTH}}{'; '.join(said)}")
+    if count > len(listed):
+        advice = "--position N lists those from N on, and --json has every name"
+        lines.append(f"{'':<{_KEY_WIDTH}}and {count - len(listed)} more: {advice}")
     return lines
 
 
@@ -221,7 +249,7 @@ def describe_batch(found: Mapping[str, Any]) -> str:
 
 def describe_result(out: Path, answer: Mapping[str, Any]) -> str:
     """From the dictionary that a job returns. Each warning has a line of its own."""
-    written = ", ".join([str(out), *answer.get("further_results", ())])
+    written = _readable([str(out), *answer.get("further_results", ())])
     if answer.get("overview"):
         written += f" and {answer['overview']}"
     said = [f"Wrote {written}."]
@@ -230,15 +258,29 @@ def describe_result(out: Path, answer: Mapping[str, Any]) -> str:
     if answer.get("inferred_planes") and answer.get("method") != "densify":  # which says so itself
         said.append("It rests on planes that were inferred, not measured.")
     by_position = answer.get("by_position", {})
-    lines = [
-        f"Position {at}: {own['remarks']}" for at, own in by_position.items() if own.get("remarks")
-    ]
+    remarked_at: dict[str, list[int]] = {}
+    for position, own in by_position.items():
+        if own.get("remarks"):
+            remarked_at.setdefault(own["remarks"], []).append(position)
+    lines = [f"Position {_readable(at)}: {remarks}" for remarks, at in remarked_at.items()]
     if by_position:
         said.append(f"{len(by_position)} positions were done.")
     elif answer.get("remarks"):
         said.append(answer["remarks"])
     warnings = [f"Warning: {sentence}" for sentence in answer["warnings"]]
+    if by_position:
+        lines, warnings = _first_lines(lines, "remarks"), _first_lines(warnings, "warnings")
     return "\n".join([" ".join(said), *lines, *warnings])
+
+
+def _first_lines(lines: list[str], noun: str) -> list[str]:
+    if len(lines) <= _MOST_LISTED:
+        return lines
+    more = len(lines) - _MOST_LISTED
+    return [
+        *lines[:_MOST_LISTED],
+        f"There are {more} more {noun}, which `info --position N` shows.",
+    ]
 
 
 def spreadsheet_text(text: str) -> str:

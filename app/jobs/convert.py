@@ -16,7 +16,8 @@ from app.jobs.limits import check_fits
 from app.jobs.request import Report, Request
 from app.kind import geometry_of
 from app.lazy_images import LazyImages
-from app.opening import archived_settings, holds_images, open_series
+from app.opening import archived_settings, axis_hints, holds_images, open_positions
+from app.position_list import summary_with_positions
 
 _COPIES = 3  # of a frame, on its way from one file to the other
 
@@ -50,8 +51,8 @@ def info(
         return nwb.summary()
     if not holds_images(path):
         return read_document(path).summary()
-    with open_series(path, axes, position=position) as series:
-        return series.summary()
+    with open_positions(path, axis_hints(axes)) as series_at:
+        return summary_with_positions(series_at(position), series_at, position)
 
 
 def recover(file: AnyPath) -> dict[str, Any]:
