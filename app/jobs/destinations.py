@@ -69,7 +69,7 @@ class Files:
     def name_for(self, ending: str, turn: Turn) -> Path:
         """The first turn checks the names of all, to fail before the work."""
         if turn.number:
-            return self._of_later(ending, turn)[turn.number - 1]
+            return self._of_position(ending, turn.positions[turn.number])
         name = beside(self.out, ending)
         self._check([name, *self._of_later(ending, turn)])
         return name
@@ -94,11 +94,11 @@ class Files:
 
     @contextmanager
     def saving(self, companions: Sequence[Path], turn: Turn) -> Iterator[list[Path]]:
-        later = self._of_later(self.out.suffix, turn)
         if turn.number == 0:
-            self._check(later)
-        self.further = later
-        yield self._hidden([*companions, [self.out, *later][turn.number]])
+            self.further = self._of_later(self.out.suffix, turn)
+            self._check(self.further)
+        result = self.further[turn.number - 1] if turn.number else self.out
+        yield self._hidden([*companions, result])
 
     def finish(self) -> None:
         """A file that cannot have its name costs the others nothing."""
@@ -113,7 +113,10 @@ class Files:
             raise FileError("; ".join(problems))
 
     def _of_later(self, ending: str, turn: Turn) -> list[Path]:
-        return [beside(self.out, f"_position{each}{ending}") for each in turn.positions[1:]]
+        return [self._of_position(ending, each) for each in turn.positions[1:]]
+
+    def _of_position(self, ending: str, position: int) -> Path:
+        return beside(self.out, f"_position{position}{ending}")
 
     def _check(self, names: list[Path]) -> None:
         for name in names:

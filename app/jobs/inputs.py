@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from acquisition.errors import FileError, SettingsError
 from acquisition.files.axes import AxisHints
-from acquisition.files.caveats import of_file
+from acquisition.files.caveats import of_file, some_numbers
 from acquisition.files.decays import Decays
 from acquisition.files.parts import part_of
 from acquisition.files.recording import check_position
@@ -18,11 +18,15 @@ from acquisition.files.series import Series, SeriesAt
 from acquisition.validation import as_path
 from app.jobs.answers import GivenAxes, JobResult
 from app.jobs.given_arrays import GivenArray
+from app.jobs.offers import Fit, fits_anything
 from app.jobs.part import Part
 from app.lazy_images import LazyImages
 from app.opening import open_positions, with_elements_as_channels
 from reconstruction.ism.detectors import detector_named
 
+_TOO_FEW_FRAMES = "It has too few frames at position {}, which the result lacks."
+_OF_ANOTHER_KIND = "The job does not apply to what it has at position {}, which the result lacks."
+_LACKS_THE_PART = "It has no such channel or crop at position {}, which the result lacks."
 _Held = Callable[[AxisHints], Series]
 
 
@@ -40,17 +44,28 @@ class _Opened(NamedTuple):
 
     series_at: SeriesAt
     positions: list[int]  # that are worked on
-    warning: str  # of those that are left out
+    warnings: list[str]  # of those that are left out
 
 
 class Inputs:
     """Each is known by a path. One that is in memory gets a made-up path, which messages show."""
 
-    def __init__(self, sources: Sequence[Any], axes: str | None, part: Part, least: int) -> None:
-        """Positions at which the part has fewer than the `least` time points are left out."""
+    def __init__(
+        self,
+        sources: Sequence[Any],
+        axes: str | None,
+        part: Part,
+        least: int,
+        fit: Callable[[Series], Fit] = fits_anything,
+    ) -> None:
+        """Positions at which the part has fewer than the `least` time points are left out.
+
+        So are those that the part or the job does not `fit`, unless that goes for them all.
+        """
         self.axes = axes
         self.part = part
         self._least = least
+        self._fit = fit
         self._held: dict[Path, _Held] = {}
         self._open_files = ExitStack()
         self._opened: dict[Path, _Opened] = {}  # of the `files`
@@ -94,13 +109,13 @@ class Inputs:
         self, path: Path, hints: AxisHints, turn: int, *, crop: bool, every_channel: bool = False
     ) -> Series:
         """The chosen part of one of the `files`, at the position whose turn it is."""
-        series_at, positions, warning = self._open(path, hints)
+        series_at, positions, warnings = self._open(path, hints)
         series = series_at(positions[turn])
-        series = series.warned(*of_file(series.path.name, [warning]))
+        series = series.warned(*of_file(series.path.name, warnings))
         part = self.part if crop else self.part.model_copy(update={"crop": None})
         if every_channel:
             part = part.model_copy(update={"channel": None})
-        elements = elements_of(series, hints.element_counts if hints.seeks_elements else ())
+        elements = _elements(series, hints)
         taken = part_of(series, part.cut_of(series, elements))
         if path == self.files[0]:
             self.channel_count = series.shape.channel // elements
@@ -109,6 +124,11 @@ class Inputs:
             )
             self._decays = taken.decays
         return taken
+
+    def part_at(self, path: Path, hints: AxisHints, position: int) -> Series:
+        """The chosen part at any position of one of the `files`, worked on or not."""
+        series = self._open(path, hints).series_at(position)
+        return part_of(series, self.part.cut_of(series, _elements(series, hints)))
 
     @contextmanager
     def open_other(self, path: Path, hints: AxisHints) -> Iterator[Series]:
@@ -158,27 +178,52 @@ class Inputs:
         if path not in self._opened:
             opening = self._opening(path, replace(hints, given=self.axes))
             keeping_the_last = lru_cache(maxsize=1)(self._open_files.enter_context(opening))
-            self._opened[path] = self._surveyed(keeping_the_last)
+            self._opened[path] = self._surveyed(keeping_the_last, hints)
         return self._opened[path]
 
-    def _surveyed(self, series_at: SeriesAt) -> _Opened:
+    def _surveyed(self, series_at: SeriesAt, hints: AxisHints) -> _Opened:
         """A run that was stopped has fewer time points at its later positions, or none."""
         part = self.part
         first = series_at(part.position or 0)
         wanted = range(first.provenance.positions) if part.position is None else [part.position]
-        counts = {position: series_at(position).shape.t for position in wanted}
+        counts, misfits = {}, {}
+        for position in wanted:
+            series = series_at(position)
+            counts[position] = series.shape.t
+            if len(wanted) > 1 and (misfit := self._misfit(series, hints)):
+                misfits[position] = misfit
         if not any(counts.values()):
             _check_has_frames(first)
         advice = "" if self.axes else _advice_on_axes(first)
         part.check_times(first.path, max(counts.values()), advice)
-        is_filled = {
-            position: len(part.times_of(count)) // part.sum_frames >= self._least
+        lacks = {
+            position: _TOO_FEW_FRAMES
             for position, count in counts.items()
+            if len(part.times_of(count)) // part.sum_frames < self._least
         }
-        filled = [position for position in wanted if is_filled[position]]
-        left_out = ", ".join(str(position) for position in wanted if not is_filled[position])
-        warning = f"It has too few frames at position {left_out}, which the result lacks."
-        return _Opened(series_at, filled, warning if left_out else "")
+        if len(misfits | lacks) < len(wanted):  # or else the job itself says what is wrong
+            lacks = misfits | lacks
+        warnings = []
+        for sentence in dict.fromkeys(lacks.values()):
+            left_out = sorted(position for position in lacks if lacks[position] == sentence)
+            warnings.append(sentence.format(some_numbers(left_out)))
+        return _Opened(series_at, [each for each in wanted if each not in lacks], warnings)
+
+    def _misfit(self, series: Series, hints: AxisHints) -> str:
+        """A script's positions can differ in size, in their colours and in the kind of scan."""
+        if self._fit(series) is Fit.NO:
+            return _OF_ANOTHER_KIND
+        if self.part.channel is None and self.part.crop is None:
+            return ""
+        try:
+            self.part.cut_of(series, _elements(series, hints))
+        except SettingsError:
+            return _LACKS_THE_PART
+        return ""
+
+
+def _elements(series: Series, hints: AxisHints) -> int:
+    return elements_of(series, hints.element_counts if hints.seeks_elements else ())
 
 
 def elements_of(series: Series, possible: Collection[int]) -> int:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -15,6 +16,7 @@ from pydantic_core import to_jsonable_python
 from acquisition.accounting import Status
 from acquisition.calibrations import CalibrationFile
 from acquisition.errors import SettingsError
+from acquisition.files.axes import AxisHints
 from acquisition.files.long_reads import with_heartbeat
 from acquisition.files.parts import part_of
 from acquisition.files.provenance import Provenance, Step
@@ -63,6 +65,7 @@ class Run:
     made_live: Path | None
     on_progress: OnProgress
     on_size: Callable[[int], object]
+    shared: dict[object, Any] = field(default_factory=dict)
 
     def check_positions(self, path: Path) -> None:
         """Of a file that has just been opened."""
@@ -105,6 +108,7 @@ class Request(Generic[Options]):
         # For a preview, a few planes are read in any order, and nothing is kept.
         self.on_demand = isinstance(run.destination, OnDemand)
         self.number = number
+        self.shared = run.shared  # what a job keeps from one position for the next
         self.has_written = False
         # Each takes a share from 0 to 1, and raises if the job has been cancelled. While `write`
         # reads a result, the last two stand for the time point and the z that it asks for.
@@ -112,6 +116,7 @@ class Request(Generic[Options]):
         self.stack_progress = self.plane_progress = self.progress.part(0, 0)
         self._run = run
         self._done = 0.0
+        self._hints: dict[Path, AxisHints] = {}  # that those `files` were opened with
         self._inputs: dict[Path, Provenance] = {}  # of those `files` that were opened
         self._warnings: dict[str, None] = {}  # each once, in order
         self._simulated: list[str] = []  # the names of all simulated things that were used
@@ -148,6 +153,7 @@ class Request(Generic[Options]):
         inputs = self._run.inputs
         opening: AbstractContextManager[Series]
         if path in self.files:
+            self._hints[path] = hints
             turn = self.number if number is None else number
             taken = inputs.series(path, hints, turn, crop=crop, every_channel=every_channel)
             opening = nullcontext(taken)
@@ -206,6 +212,16 @@ class Request(Generic[Options]):
     def positions_of(self, path: Path) -> list[int]:
         """For a job that takes all positions at once. The file must have been opened."""
         return self._run.inputs.positions(path)
+
+    @property
+    def positions_in_file(self) -> int:
+        """Of the first input, worked on or not. It must have been opened."""
+        return self._inputs[self.files[0]].positions
+
+    def other_positions(self) -> SeriesAt:
+        """The chosen part at any of those, to calibrate on. Their warnings are not inherited."""
+        path = self.files[0]
+        return partial(self._run.inputs.part_at, path, self._hints[path])
 
     def cropped(self, series: Series) -> Series:
         """Cut as the input is, for a mask that goes with it or a result that was made whole."""

@@ -13,6 +13,7 @@ from app.jobs.destinations import Files, Memory, OnDemand
 from app.jobs.given_arrays import Stacked
 from app.jobs.inputs import Inputs, by_name_if_saved, is_in_memory
 from app.jobs.job import Job
+from app.jobs.joining import joined
 from app.jobs.request import Request, Run, checked_report
 from app.lazy_images import LazyImages
 from app.registry import Lazy
@@ -43,7 +44,7 @@ def run_job(
     options, part = job.checked(given | dict.fromkeys(arrays, Path()))
     sources = _sources(job, file, axes)
     job.check_count(len(sources))
-    inputs = Inputs(sources, axes, part, least=share.start + 1 if share else 1)
+    inputs = Inputs(sources, axes, part, least=share.start + 1 if share else 1, fit=job.fit)
     held = {name: inputs.add(array, f"{name} array") for name, array in arrays.items()}
     options = options.model_copy(update=held)
     named_files = [value for _, value in options if isinstance(value, Path)]
@@ -70,7 +71,7 @@ def run_job(
                 raise FileError(f"the job {job.name} wrote no result: it must call `request.write`")
             answers.append(request.answer(report))
             if len(answers) == len(request.positions):
-                return _result(run, _joined(answers, request.positions))
+                return _result(run, joined(answers, request.positions))
 
 
 @contextmanager
@@ -117,15 +118,6 @@ def _destination(
     if path.exists():  # it may be one of a folder's slices, or hold the dataset that is read
         sources = [file for source in sources for file in files_of(source)]
     return Files(path, sources, overwrite)
-
-
-def _joined(answers: list[dict[str, Any]], positions: list[int]) -> dict[str, Any]:
-    """The first position's answer, with the warnings of all."""
-    if len(answers) == 1:
-        return answers[0]
-    warnings = dict.fromkeys(sentence for answer in answers for sentence in answer["warnings"])
-    by_position = dict(zip(positions, answers, strict=True))
-    return answers[0] | {"warnings": list(warnings), "by_position": by_position}
 
 
 def _result(run: Run, found: dict[str, Any]) -> JobResult:
