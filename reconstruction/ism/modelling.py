@@ -30,6 +30,10 @@ _TWO_SIDED_DEPTHS: tuple[float, ...] = (1, -1, 2, -2)
 _ALL_DEPTHS = (0.7, 0.9, 1.3, 2)
 
 
+class TooCoarseError(ReconstructionError):
+    """The pixels of a scan are too large for what was asked."""
+
+
 def shifts_for(
     instrument: "Instrument", example: "Counts", progress: Progress
 ) -> tuple[NDArray[np.float64], Findings]:
@@ -134,7 +138,7 @@ def modelled_psfs(
 
 def _check_upsampling(pixel_nm: tuple[float, float], pose: DetectorPose) -> None:
     if max(pixel_nm) > _COARSEST_UPSAMPLED_PITCHES * pose.pitch_nm:
-        raise ReconstructionError(
+        raise TooCoarseError(
             f"upsampling needs pixels no larger than the detector's pitch in the sample, "
             f"{pose.pitch_nm:.0f} nm, and these are {max(pixel_nm):.0f} nm"
         )

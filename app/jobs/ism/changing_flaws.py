@@ -118,7 +118,7 @@ def changed_scans(
     is_there = ~colour.blank
     if colour.as_stacks:
         is_there = np.logical_or.reduce(is_there, axis=1, keepdims=True)
-    if is_there.sum() == 1:
+    if is_there.sum() == 1 and colour.model is None:
         return ChangedScans(colour)
     changed = ChangedScans(colour, FlawWatch.of(example, detector, usual))
     if request.on_demand and math.prod(colour.series.shape) > _MOST_COUNTS_BEFORE_A_PREVIEW:

@@ -69,7 +69,7 @@ def sharing_calibration(
     if len(colours) == 1 or method in PINHOLES:
         return colours
     colours = [
-        _calibrated(colour, progress.nth(number, len(colours)))
+        calibrated_colour(colour, progress.nth(number, len(colours)))
         for number, colour in enumerate(colours)
     ]
     found = [colour.instrument.calibration for colour in colours]
@@ -84,7 +84,8 @@ def sharing_calibration(
     ]
 
 
-def _calibrated(colour: "ColourScans", progress: Progress) -> "ColourScans":
+def calibrated_colour(colour: "ColourScans", progress: Progress) -> "ColourScans":
+    """On its best scan, if enough is known of the instrument."""
     known = colour.instrument
     can_be = known.detector and known.optics and known.pixel_nm and known.bead_stack is None
     if not can_be or colour.blank.all():

@@ -1,7 +1,7 @@
 """From a file's scans to its in-focus ISM images."""
 
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from acquisition.errors import FileError, SettingsError
 from acquisition.files.series import Series
+from acquisition.validation import flag
+from app.jobs.ism.alike_positions import alike_positions
 from app.jobs.ism.changing_flaws import ChangedScans, changed_scans, describe_changes
 from app.jobs.ism.choosing import sharing_calibration
 from app.jobs.ism.inputs import ColourScans, colours_of, instrument_found, note_saved_pose
@@ -19,10 +21,17 @@ from app.rigs.editing import check_editable, pose_values, save_in_rig
 from app.wording import describe_colours
 from reconstruction.ism.findings import Findings
 from reconstruction.ism.methods import Counts, Method, set_up
+from reconstruction.ism.modelling import TooCoarseError
 from reconstruction.ism.recipe import Recipe
 from reconstruction.progress import Progress
 
 _SET_UP_IN_SCANS = 2  # setting a method up takes about as long as using it so many times
+_MOST_KEPT_SET_UPS = 8  # each holds its PSFs
+_FOR_FINE_PIXELS = ("upsample", "uncertainty")
+
+
+class _TooCoarseForNetworkError(SettingsError):
+    """The pixels of a scan are too large for the network."""
 
 
 @dataclass(frozen=True)
@@ -47,8 +56,31 @@ def reconstruct_scans(request: Request[ReconstructOptions], series: Series) -> R
     colours = colours_of(request, series, options)
     scans = series.shape.t if colours[0].as_stacks else series.shape.t * series.shape.z
     setting_up = request.setting_up(_SET_UP_IN_SCANS / (_SET_UP_IN_SCANS + scans))
-    if not all(live_images(request, colour).are_all for colour in colours):
+    colours_at = partial(colours_of, request, options=options)
+    if alike := alike_positions(request, colours, colours_at, options.method):
+        colours = alike.modelled(series, colours, setting_up.part(0, 0.3))
+    elif not all(live_images(request, colour).are_all for colour in colours):
         colours = sharing_calibration(colours, options.method, setting_up.part(0, 0.3))
+    try:
+        return _reconstructed(request, options, colours, overview, setting_up)
+    except (TooCoarseError, _TooCoarseForNetworkError):
+        if not (alike and alike.has_finer_than(series)):
+            raise
+    # An overview must not cost the fine scans beside it their result.
+    asked = " and ".join(flag(name) for name in _FOR_FINE_PIXELS if getattr(options, name))
+    request.warn(f"{series.path.name}: Its pixels are too coarse, so it was made without {asked}.")
+    plain = options.model_copy(update=dict.fromkeys(_FOR_FINE_PIXELS, False))
+    return _reconstructed(request, plain, colours, overview, setting_up)
+
+
+def _reconstructed(
+    request: Request[ReconstructOptions],
+    options: ReconstructOptions,
+    colours: list[ColourScans],
+    overview: Path | None,
+    setting_up: Progress,
+) -> Report:
+    series = colours[0].series
     channels: list[_Channel] = []
     by_label: dict[str, Findings] = {}
     by_colour = [instrument_found(colour) for colour in colours]
@@ -60,9 +92,12 @@ def reconstruct_scans(request: Request[ReconstructOptions], series: Series) -> R
         is_needless = colour.blank.all() or live.are_all
         example = None
         if not is_needless:
-            colour = replace(colour, chosen=colour.best_place(progress.part(0, 0.2)))
+            if colour.model is None:
+                colour = replace(colour, chosen=colour.best_place(progress.part(0, 0.2)))
             example = colour.example(progress.part(0.2, 0.2))
-        own = _channels_of(live.calibrating(colour), options, example, progress.part(0.2, 0.6))
+        own = _shared_channels(
+            request, live.calibrating(colour), options, example, progress.part(0.2, 0.6)
+        )
         method = live.as_method() if live.are_all else own[0].method
         flaws = method.flaws if method and not options.ideal_detector else None
         changed = changed_scans(
@@ -86,7 +121,9 @@ def reconstruct_scans(request: Request[ReconstructOptions], series: Series) -> R
                 options.method,
                 method,
                 colour.instrument,
-                example,
+                replace(colour, model=None).example(progress.part(0.7, 0.7))
+                if colour.model
+                else example,
                 progress.part(0.7, 1),
             )
             by_colour[number] |= {**measures, "report": overview.name}
@@ -102,10 +139,29 @@ def reconstruct_scans(request: Request[ReconstructOptions], series: Series) -> R
         found["colours"] = by_colour
     remarks = " ".join([describe_colours(by_label), *of_changes, options.idle_remark]).strip()
     report = Report(found, remarks, overview)
-    request.write(_result(request, channels), report, companions=companions)
+    request.write(_result(request, options, channels), report, companions=companions)
     if options.save_calibration and calibration and options.rig:
         save_in_rig(options.rig, pose_values(calibration.pose))
     return report
+
+
+def _shared_channels(
+    request: Request[ReconstructOptions],
+    colour: ColourScans,
+    options: ReconstructOptions,
+    example: Counts | None,
+    progress: Progress,
+) -> list[_Channel]:
+    """As `_channels_of`, but positions that have the same model get the same methods."""
+    if colour.model is None or example is None:
+        return _channels_of(colour, options, example, progress)
+    kept: dict[object, list[_Channel]] = request.shared.setdefault(_Channel, {})
+    key = (id(colour.model), options.upsample, options.uncertainty)
+    channels = kept.pop(key, None) or _channels_of(colour, options, example, progress)
+    kept[key] = channels
+    if len(kept) > _MOST_KEPT_SET_UPS:
+        del kept[next(iter(kept))]  # the one that was used longest ago
+    return [replace(channel, colour=colour) for channel in channels]
 
 
 def _channels_of(
@@ -119,7 +175,7 @@ def _channels_of(
     if example is not None:
         method = set_up(options.recipe, colour.instrument, example, progress)
         if options.uncertainty and not method.uses_network:
-            raise SettingsError(
+            raise _TooCoarseForNetworkError(
                 f"the pixels of {colour.series.path} are too coarse for the network that gives "
                 "--uncertainty, so leave that out"
             )
@@ -136,8 +192,9 @@ def _channels_of(
     return channels
 
 
-def _result(request: Request[ReconstructOptions], channels: list[_Channel]) -> Series:
-    options = request.options
+def _result(
+    request: Request[ReconstructOptions], options: ReconstructOptions, channels: list[_Channel]
+) -> Series:
     series, as_stacks = channels[0].colour.series, channels[0].colour.as_stacks
     zoom = 2 if options.upsample else 1
     size = (zoom * series.shape.y, zoom * series.shape.x)

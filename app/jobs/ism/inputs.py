@@ -54,6 +54,7 @@ class ColourScans:
     offsets: NDArray[np.float64] | None  # of analog elements, if they are known
     chosen: Place | None = None  # the best scan, once it has been looked for
     on_giving_up: Callable[[], None] | None = None  # given if that search is to be cut short
+    model: "ColourScans | None" = None  # at the position that all alike ones are set up on
     pulse: int | None = None  # of an interleaved scan, if it is the light of only that one
 
     @property
@@ -81,7 +82,8 @@ class ColourScans:
 
     def example(self, progress: Progress) -> NDArray[Any]:
         """The scan that a method is set up on."""
-        return self.scan(*self.best_place(progress))
+        scans = self.model or self
+        return scans.scan(*scans.best_place(progress))
 
     def best_place(self, progress: Progress) -> Place:
         usable = ~self.blank

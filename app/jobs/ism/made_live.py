@@ -90,6 +90,8 @@ def live_images(request: Request[ReconstructOptions], colour: ColourScans) -> Li
     folder, times_s = request.made_live, colour.series.provenance.times_s
     if folder is None or times_s is None or colour.as_stacks:
         return LiveImages()
+    if request.positions_in_file > 1:  # they share one set-up, which needs them all to choose from
+        return LiveImages()
     first_channel = colour.channels.start
     set_up_path = _set_up_path(folder, first_channel // len(colour.channels))
     if not set_up_path.exists():

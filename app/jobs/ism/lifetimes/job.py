@@ -1,5 +1,6 @@
 """From a scan of decays to its lifetime images and phasors, or to one image for each dye."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from acquisition.errors import FileError, SettingsError
 from acquisition.files.results import ExtraDatasets
 from acquisition.files.series import Series
+from app.jobs.ism.alike_positions import alike_positions
 from app.jobs.ism.changing_flaws import describe_changes
 from app.jobs.ism.choosing import sharing_calibration
 from app.jobs.ism.detector import detector_found, element_counts
@@ -50,9 +52,15 @@ def lifetime(request: Request[LifetimeOptions]) -> Report:
                 f"but the detector has {len(colours[0].channels)}"
             )
         method = options.of_dye(0).method
-        # Later pulses have the same counts as the first, and take its calibration.
-        first = [colour for colour in colours if not colour.pulse]
-        colours[: len(first)] = sharing_calibration(first, method, request.progress.part(0, 0))
+        colours_at = partial(colours_of, request, options=options.of_dye(0), elements=elements)
+        no_share = request.progress.part(0, 0)
+        alike = None if options.pulses_ns else alike_positions(request, colours, colours_at, method)
+        if alike:
+            colours = alike.calibrated(series, colours, no_share)
+        else:
+            # Later pulses have the same counts as the first, and take its calibration.
+            first = [colour for colour in colours if not colour.pulse]
+            colours[: len(first)] = sharing_calibration(first, method, no_share)
         analysed = AnalysedScans(request, options, colours, scans)
         report, companions = _report(request, options, analysed, overview)
         response = analysed.example.timing.response
