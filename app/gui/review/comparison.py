@@ -136,7 +136,7 @@ class Comparison(QComboBox):
     def _open(self, path: Path, *, is_source: bool) -> None:
         assert self._file and self._file.series
         step = _making_step(self._file.series) if is_source else None
-        position = int(str(step.part.get("position", self._file.position))) if step else 0
+        position = _position_in_source(self._file.series, step, self._file.position) if step else 0
         self._reader.open(Opened(path, position=position), partial(self._show_file, step))
 
     def _show_file(self, step: Step | None, other: Opened) -> None:
@@ -224,6 +224,14 @@ def _times_taken(series: Series, step: Step) -> Series:
 def _making_step(series: Series) -> Step | None:
     """A curated result still has the source that it had before."""
     return next((step for step in series.provenance.steps[::-1] if step.job != "curate"), None)
+
+
+def _position_in_source(result: Series, step: Step, position: int) -> int:
+    """A result may lack some positions, but keeps the numbers that they first had."""
+    if "position" in step.part:
+        return int(str(step.part["position"]))
+    is_from_the_first = result.provenance.steps[0].source == step.source
+    return result.provenance.position if is_from_the_first else position
 
 
 def _source_beside(series: Series) -> Path | None:

@@ -148,7 +148,8 @@ class ReviewPage(QWidget):
     def _show_positions(self) -> None:
         file = self._file
         facts = file.series.provenance if file and file.series else Provenance()
-        self.viewer.timeline.show_positions(facts, file.position if file else 0)
+        names = file.summary.get("position_names", ()) if file else ()
+        self.viewer.timeline.show_positions(facts, file.position if file else 0, names)
 
     def _options_of(self, job: str) -> dict[str, object]:
         """The forms are filled in for the job's input, which need not be the file in view."""
@@ -190,8 +191,7 @@ class ReviewPage(QWidget):
 
     def _open_position(self, position: int) -> None:
         if self._file:
-            file = Opened(self._file.path, self._file.axes, position)
-            self._reader.open(file, self._show_position)
+            self._reader.open(self._file.at(position), self._show_position)
 
     def _show_position(self, file: Opened) -> None:
         """At the same time point and depth, as far as it has them."""
@@ -200,6 +200,8 @@ class ReviewPage(QWidget):
         self.viewer.move_to(file.source)
         self.signals.show_series(file.series)
         self._offer_curation(file)
+        if self._is_input():  # a script's positions may suit different jobs
+            self.jobs.show_input(file.series)
         self.comparison.choose(ALONE if choice == OTHER else choice)
         if file.source is None:
             self.viewer.panes[0].clear("Nothing was recorded at this position.")

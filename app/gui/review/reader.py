@@ -11,20 +11,49 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
+from acquisition.accounting import Status
 from acquisition.errors import FileError
 from acquisition.files.hdf5 import file_on_disk
 from acquisition.files.neurons.access import FORMAT as TRACES
-from acquisition.files.series import Series
+from acquisition.files.series import Series, SeriesAt
 from app.documents import read_document
 from app.errors import describe
 from app.jobs.labels import in_labels
 from app.jobs.previews import Preview, previews_for
-from app.opening import archived_settings, holds_images, open_series
+from app.opening import archived_settings, axis_hints, holds_images, open_positions
+from app.position_list import summary_with_positions
 from app.viewing.aligned import as_volume
 from app.viewing.source import Origin, Source
 
 WhenIdle = Callable[[Callable[[], None]], None]
 _TWO_AXES = {"??": "TZ"}  # which `info` refuses. As any other guess, this gets a warning.
+
+
+class _OpenFile:
+    """It stays open from one position to the next, since opening a long recording takes a while."""
+
+    def __init__(self) -> None:
+        self.turn = threading.RLock()  # of its readers
+        self.holds_settings = False
+        self._files = ExitStack()
+        self._series_at: SeriesAt | None = None
+        self._users = 0
+
+    @contextmanager
+    def used(self, path: Path, axes: str | None) -> Iterator[SeriesAt]:
+        """The last to leave this block closes the file."""
+        if self._series_at is None:
+            self.holds_settings = archived_settings(path) is not None
+            opening = open_positions(path, axis_hints(axes, usual=_TWO_AXES))
+            self._series_at = self._files.enter_context(opening)
+        self._users += 1
+        try:
+            yield self._series_at
+        finally:
+            self._users -= 1
+            if not self._users:
+                self._series_at = None
+                self._files.close()
 
 
 @dataclass(eq=False)
@@ -40,22 +69,29 @@ class Opened:
     source: Source | None = None  # unless it has no frame
     previews: list[Preview] = field(default_factory=list)  # finding them can take slow imports
     _files: ExitStack = field(default_factory=ExitStack)
-    _turn: threading.RLock = field(default_factory=threading.RLock)
+    _shared: _OpenFile = field(default_factory=_OpenFile)
     _is_closed: bool = False
 
     @property
     def has_neurons(self) -> bool:
         return self.series is not None and self.series.format == TRACES
 
+    def at(self, position: int) -> "Opened":
+        """Another of its positions, not opened yet. A file that still grows is read anew."""
+        if self.summary.get("status") == Status.RECORDING:
+            return Opened(self.path, self.axes, position)
+        return Opened(self.path, self.axes, position, _shared=self._shared)
+
     def open(self) -> None:
         if not holds_images(self.path):
             document = read_document(self.path)
             self.summary, self.holds_settings = document.summary(), document.holds_settings
             return
-        opening = open_series(self.path, self.axes, usual=_TWO_AXES, position=self.position)
-        self.series = series = self._files.enter_context(opening).guarded(self._reading)
-        self.summary = series.summary()
-        self.holds_settings = archived_settings(self.path) is not None
+        with self._shared.turn:
+            series_at = self._files.enter_context(self._shared.used(self.path, self.axes))
+            self.series = series = series_at(self.position).guarded(self._reading)
+            self.summary = summary_with_positions(series, series_at, self.position)
+        self.holds_settings = self._shared.holds_settings
         if series.shape.t:
             self.source = _source_of(series, self._origin(series))
             self.previews = previews_for(series)
@@ -68,7 +104,7 @@ class Opened:
             self.source = _source_of(series.guarded(self._reading), self.source.origin)
 
     def close(self) -> None:
-        with self._turn:
+        with self._shared.turn:
             self._is_closed = True
             self._files.close()
 
@@ -81,7 +117,7 @@ class Opened:
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
-        with self._turn:
+        with self._shared.turn:
             if self._is_closed:
                 raise FileError(f"{self.path} was closed before all of it had been read")
             yield

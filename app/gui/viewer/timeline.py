@@ -1,6 +1,6 @@
 """Where in a series the viewer is: its position, time, plane and element."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QGridLayout, QWidget
@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 from acquisition.files.provenance import Provenance
 from acquisition.files.series import Series
 from app.gui.viewer.player import Player
+from app.gui.viewer.position_box import PositionBox
 from app.gui.viewer.sliders import Slider
 from app.viewing import captions
 from app.viewing.layers import default_layers
@@ -30,6 +31,7 @@ class Timeline(QWidget):
         self._stack: Series | None = None
         self.position = Slider("Position")
         self.position.setTracking(False)  # each step opens the file anew
+        self.position_box = PositionBox()
         self.time = Slider("Time")
         self.z = Slider("z")
         self.element = Slider("Element")
@@ -42,10 +44,12 @@ class Timeline(QWidget):
             slider.place_in(self._grid, row)
             slider.hide()
             slider.label.hide()
+        self._grid.addWidget(self.position_box, 0, 2)
         self._grid.addWidget(self.player, 1, 2)
         self.player.hide()
 
         self.position.valueChanged.connect(self.position_chosen)
+        self.position_box.chosen.connect(self.position.setValue)
         for slider in (self.time, self.z, self.element):
             slider.valueChanged.connect(self._moved)
 
@@ -62,12 +66,13 @@ class Timeline(QWidget):
         text = self.time.markers[max(passed)]
         return f"▼ {text}" if max(passed) == self.time.value() else f"after {text}"
 
-    def show_positions(self, facts: Provenance, number: int) -> None:
-        """`facts` are those of the position with that number, which is in view."""
+    def show_positions(self, facts: Provenance, number: int, names: Sequence[str]) -> None:
+        """`facts` are of the position with that number, which is in view. `names` are of all."""
         with QSignalBlocker(self.position):
             self.position.set_places(0, facts.positions - 1)
             self.position.setValue(number)
-        name = f": {facts.position_name}" if facts.position_name else ""
+        self.position_box.show_names(names, number)
+        name = f": {facts.position_name}" if facts.position_name and not names else ""
         self.position.label.setText(f"Position {number}{name}")
 
     def show_movie(self, series: Series | None, *, keeps_place: bool = False) -> None:
