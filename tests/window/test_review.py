@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog
 
 import photonloom
@@ -17,6 +18,7 @@ from app.viewing.view import Mode
 from simulators.light_sheet_damage import thin_shadows
 from simulators.stacks import dense_stack
 from tests.decays import timing
+from tests.long_recordings import write_long
 from tests.recordings import RELEASED, Taken
 from tests.results import counting, series_from, write_positions
 from tests.sdt import block, write_sdt
@@ -312,3 +314,19 @@ def test_a_recorded_scan_of_decays_gets_its_lifetimes_once_in_view(review, tmp_p
     whole, _ = inspector.lifetime_panels[review.viewer].analyst.findings.values()
     assert [whole.fit.mean.ns, whole.mean_ns] == pytest.approx([2.0, 2.0], rel=0.05)
     assert whole.picture.title == "Lifetimes, response estimated"
+
+
+def test_a_position_is_chosen_by_its_name_among_thousands(review, qtbot, until, tmp_path):
+    path = write_long(tmp_path / "a.h5", RELEASED / "ism-1.h5", positions=3000)
+    review.show_file(path)
+    box = review.timeline.position_box
+    for typed, number in (("CELL 2345", 2345), ("l 299", 299), ("no such", 299)):
+        box.lineEdit().selectAll()
+        qtbot.keyClicks(box, typed)
+        qtbot.keyClick(box, Qt.Key.Key_Return)
+        until(lambda number=number: review.series.provenance.position == number)
+        assert box.currentText() == f"cell {number}" and review.timeline.position.value() == number
+    review.timeline.position.setValue(7)
+    until(lambda: box.currentText() == "cell 7")
+    review.show_file(RELEASED / "ism-1.h5")
+    assert box.isHidden()
