@@ -11,7 +11,7 @@ from reconstruction.filters import Image, blur
 from reconstruction.progress import OnProgress
 from reconstruction.stitching.layout import Box, Floats, Pair, Size, corner_of, overlap, spread
 from reconstruction.stitching.matching import repeats_within, rough_match, without_spikes
-from reconstruction.stitching.refining import Refined, correlation_at, nearest_match, refined
+from reconstruction.stitching.refining import Refined, correlation_at, refined
 
 ReadTile = Callable[[int], Image]
 
@@ -110,13 +110,21 @@ class Linker:
                 yield strips.link(fine)
 
     def nearby(
-        self, places_px: Floats, leeways_px: Mapping[Pair, float], on_progress: OnProgress
+        self,
+        places_px: Floats,
+        leeways_px: Mapping[Pair, float],
+        least_correlation: float,
+        on_progress: OnProgress,
     ) -> Iterator[Link]:
         """The pairs that match so near to those places, if only across a fibre or an edge."""
         for strips in self._strips(places_px, list(leeways_px), on_progress):
             leeway_px = min(leeways_px[strips.pair], self.reach_px)
-            fine = nearest_match(*strips.overlapping, strips.near_px, leeway_px)
-            if fine is None or strips.is_of_the_camera(fine):
+            fine = refined(*strips.overlapping, strips.near_px, leeway_px)
+            if (
+                fine is None
+                or fine.correlation < least_correlation
+                or strips.is_of_the_camera(fine)
+            ):
                 continue
             if not repeats_within(*strips.overlapping, strips.near_px, math.ceil(leeway_px)):
                 yield strips.link(fine)

@@ -42,6 +42,11 @@ class Placement:
         return sum(len(group) > 1 for group in groups)
 
     @property
+    def has_loops(self) -> bool:
+        """Without one, the links cannot disagree, and their residuals say nothing."""
+        return bool(len(self.links) > self.is_matched.sum() - self.islands)
+
+    @property
     def is_matched(self) -> NDArray[np.bool_]:
         """Whether each tile has a link."""
         return np.isfinite(self.tile_residuals_px)

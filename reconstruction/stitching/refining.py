@@ -14,7 +14,6 @@ _SETTLED_PX = 0.02
 _LEAST_ERROR_PX = 0.03  # that of the interpolation, and of fields that are not quite alike
 _GOOD_ERROR_PX = 0.07
 _LARGEST_ERROR_PX = 0.8  # a direction that is known less well counts as unknown
-_LEAST_CORRELATION = 0.3
 _LEAST_SIGMAS = 5.0
 _RIM_PX = 1  # at a tile's edge, which interpolation has to guess at
 
@@ -65,12 +64,6 @@ def refined(
         if np.linalg.eigvalsh(best.precision).min() > _GOOD_ERROR_PX**-2:
             break
     return best
-
-
-def nearest_match(first: Image, second: Image, near_px: Floats, within_px: float) -> Refined | None:
-    """As `refined`, for images that are not yet known to agree at all."""
-    found = refined(first, second, near_px, within_px)
-    return found if found and found.correlation > _LEAST_CORRELATION else None
 
 
 def correlation_at(first: Image, second: Image, offset_px: Floats, band: Band) -> float:

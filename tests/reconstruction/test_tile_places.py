@@ -67,8 +67,9 @@ def test_a_periodic_pattern_gives_no_false_shift(period_px):
     true_px = GRID.missed()
     for scene in (np.sin(y) * np.sin(x), np.sin(y + 0.4 * x)):
         tiles = np.random.default_rng(0).poisson(600 + 500 * GRID.cut(scene, true_px))
-        for (first, second), offset_px, *_ in placement_of(tiles).links:
-            np.testing.assert_allclose(offset_px, true_px[second] - true_px[first], atol=0.5)
+        for (first, second), offset_px, precision in placement_of(tiles).links:
+            error_px = offset_px - (true_px[second] - true_px[first])
+            assert error_px @ precision @ error_px < 5**2  # which is free along a grating
 
 
 def test_two_lone_fibres_place_a_tile_once_the_others_have_shown_the_stages_scatter():
@@ -78,6 +79,11 @@ def test_two_lone_fibres_place_a_tile_once_the_others_have_shown_the_stages_scat
     scene[120:, :125] = (500 + 600 * fibres)[120:, :125]  # all of tile 6, and a little more
     placement = placement_of(np.random.default_rng(0).poisson(GRID.cut(scene, true_px).clip(0)))
     assert np.ptp(placement.places_px - true_px, axis=0).max() < 0.2
+
+
+def test_tiles_of_unrelated_scenes_match_nowhere():
+    for sigma_px in (1.5, 4, 8):
+        assert not placement_of([texture(GRID.tile, seed, sigma_px) for seed in range(9)]).links
 
 
 def test_a_false_link_is_outvoted():

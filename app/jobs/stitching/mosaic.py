@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,12 @@ class Mosaic:
 
     def series(self) -> Series:
         example = self.tile_set.example
-        facts = replace(self.axes.provenance(), crop=None, stage_um=self._centre_um())
+        facts = replace(
+            self.axes.provenance(),
+            crop=None,
+            stage_um=self._centre_um(),
+            position_name=self._name(),
+        )
         shape = Shape(
             self.axes.times.shape[1], self.axes.planes.shape[1], example.shape.channel, *self.size
         )
@@ -101,6 +107,12 @@ class Mosaic:
 
     def _all_places_px(self) -> Floats:
         return np.concatenate([each.placement.places_px[each.is_present] for each in self.rounds])
+
+    def _name(self) -> str:
+        """The words that the names of all its tiles begin with, such as their well's."""
+        names = [tile.facts.position_name.split() for tile in self.tile_set.tiles]
+        alike = takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))
+        return " ".join(words[0] for words in alike)
 
     def _centre_um(self) -> tuple[float, float]:
         """Where the stage would be, for the middle of the canvas to be that of its field."""

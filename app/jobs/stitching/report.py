@@ -86,10 +86,10 @@ def _remarks(mosaic: Mosaic, found: dict[str, Any], refined: bool) -> Iterator[s
     if not refined:
         yield "They lie where the stage says."
     elif found["matched_overlaps"]:
-        yield (
-            f"{found['matched_overlaps']} of {found['overlaps']} overlaps matched, "
-            f"and agree to {found['largest_residual_px']:.2f} pixels."
-        )
+        matched = f"{found['matched_overlaps']} of {found['overlaps']} overlaps matched"
+        if any(each.placement.has_loops for each in mosaic.rounds):
+            matched += f", and agree to {found['largest_residual_px']:.2f} pixels"
+        yield f"{matched}."
         if count := found["placed_from_stage"]:
             tiles = _tiles_text(count, mosaic)
             yield f"{tiles} had nothing to match, and went by the stage and the other tiles."

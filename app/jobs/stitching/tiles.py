@@ -108,7 +108,7 @@ def _elements_summed(series: Series) -> Series:
     channels = []
     for first in range(0, series.shape.channel, elements):
         colour = series.provenance.colour_of(first)
-        name = colour.name if colour else "sum of the elements"
+        name = colour.name if colour else "detector sum"
         channels.append((name, range(first, first + elements)))
 
     def read_window(time: int, z: int, window: Window) -> NDArray[Any]:
