@@ -7,7 +7,7 @@ from pathlib import Path
 from acquisition.accounting import Ledger, Outcome
 from acquisition.experiment import Experiment
 from acquisition.files.header import MOST_LISTED_POINTS
-from acquisition.files.writer import RecordingWriter, check_recordable
+from acquisition.files.writer import RecordingWriter
 from acquisition.plan import Segment
 
 
@@ -45,12 +45,11 @@ class Reel:
 
 
 def reel_for(experiment: Experiment, path: Path | None) -> Reel:
-    """For one run, with its new file if it has a path."""
+    """For one run, with its new file if it has a path, which must have been checked."""
     plan = experiment.plan
     ledger = Ledger(plan.geometry.streams, plan.blocks)
     if path is None:
         return Reel(ledger)
-    check_recordable(path, plan)
     is_listed = plan.extent.points <= MOST_LISTED_POINTS and plan.continues is None
     writer = RecordingWriter(path, plan, list(experiment.planned_segments()) if is_listed else None)
     writer.add_positions([site.name for site in experiment.sites])

@@ -16,7 +16,7 @@ from acquisition.crew import Crew
 from acquisition.errors import SettingsError
 from acquisition.experiment import Experiment
 from acquisition.files.hdf5 import Rows
-from acquisition.files.writer import NO_FRAME, Marker
+from acquisition.files.writer import NO_FRAME, Marker, check_recordable
 from acquisition.flow import Flow
 from acquisition.lookout import Lookout, Observers
 from acquisition.player import Player
@@ -51,6 +51,8 @@ class Run:
     ) -> None:
         """`hear` is given what the inputs read and the outputs did, and must not wait."""
         self.plan = plan = experiment.plan
+        if isinstance(recording, Path):
+            check_recordable(recording, plan)  # before the rings, which can take seconds to make
         rings = rings_for(plan, keep_all=recording is not None)
         reel = recording if isinstance(recording, Reel) else reel_for(experiment, recording)
         self._reel = reel
