@@ -14,7 +14,7 @@ import tifffile
 
 import photonloom
 from app.live.focus_search import Span
-from app.live.record import OpenRig
+from app.live.open_rig import OpenRig
 from app.rigs.files import write_rig
 from reconstruction.focusing.scores import Score, detail_power
 from reconstruction.sharpness import sharpness

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from app.jobs.request import Report, Request
     from app.lazy_images import LazyImages, open_file
     from app.live.neurons.activity import Activity
-    from app.live.record import continue_recording, open_rig, record
+    from app.live.open_rig import open_rig
+    from app.live.record import continue_recording, record
     from app.live.tune import tune_galvos
     from app.region_lifetimes import region_lifetime
     from app.rigs.editing import revert_calibration
@@ -121,7 +122,7 @@ _HOMES = {
     "line_profile": "reconstruction.measuring.profiles:line_profile",
     "load_settings": "app.rigs.settings_files:load_settings",
     "open_file": "app.lazy_images:open_file",
-    "open_rig": "app.live.record:open_rig",
+    "open_rig": "app.live.open_rig:open_rig",
     "peak_width": "reconstruction.measuring.widths:peak_width",
     "record": "app.live.record:record",
     "recover": "app.jobs.convert:recover",

@@ -29,7 +29,7 @@ def autofocus(
     It lights the specimen for about two dozen frames, which on an ISM are coarse and quick.
     If it finds no focus, it says why, puts the focus back, and ends with an error.
     """
-    from app.live.record import open_rig
+    from app.live.open_rig import open_rig
     from app.rigs.files import plain_key
 
     given = {plain_key(key): value for key, value in parse_pairs("--set", settings).items()}

@@ -8,7 +8,7 @@ from app.errors import Cancelled
 from reconstruction.progress import OnProgress
 
 if TYPE_CHECKING:
-    from app.live.record import OpenRig
+    from app.live.open_rig import OpenRig
 
 _POLL_S = 0.05
 

@@ -8,7 +8,7 @@ from acquisition.errors import AcquisitionError, FileError
 from acquisition.files.atomic import check_name, save_bytes
 from acquisition.validation import AnyPath, as_path
 from app.jobs.figures import page, png_of
-from app.live.record import OpenRig
+from app.live.open_rig import OpenRig
 from app.live.script_sweeps import play_sweep
 from app.rigs.editing import is_editable, save_in_rig
 from app.rigs.files import load_rig
