@@ -28,7 +28,8 @@ _COLOUR_MAPS = {
 }
 
 
-def layers_of(images: LazyImages) -> Iterator[Layer]:
+def layers_of(images: LazyImages, first: Series) -> Iterator[Layer]:
+    """`first` is the first position of its file."""
     series = images.series
     depths = even_depths(series.provenance, series.shape.z)
     _, step_s = even_times_s(series) or (None, None)
@@ -40,7 +41,7 @@ def layers_of(images: LazyImages) -> Iterator[Layer]:
             "name": _name(series, channels, is_alone=len(groups) == 1),
             "axis_labels": _AXES,
             "scale": (step_s or 1.0, depths.step, *(series.pixel_size_um or (1.0, 1.0))),
-            "translate": (0.0, depths.first, *corner(series)),
+            "translate": (0.0, depths.first, *_corner_beside(series, first)),
             "units": ("s" if step_s else "pixel", depths.unit, unit, unit),
             "colormap": _COLOUR_MAPS[rgb],
             "blending": "additive" if len(groups) > 1 else "translucent",
@@ -50,6 +51,21 @@ def layers_of(images: LazyImages) -> Iterator[Layer]:
             "metadata": images.metadata,
         }
         yield data, options, "image"
+
+
+def _corner_beside(series: Series, first: Series) -> tuple[float, float]:
+    """The stage's place is the middle of a field, so a small one moves to lie in a large one."""
+    if series.provenance.stage_um is None:
+        return corner(series)
+    y_um, x_um = np.add(corner(series), (_field_um(first) - _field_um(series)) / 2).tolist()
+    return y_um, x_um
+
+
+def _field_um(series: Series) -> NDArray[np.float64]:
+    """As it was taken, before any crop."""
+    crop = series.provenance.crop
+    size_px = crop.whole_px if crop else series.shape.image
+    return np.multiply(size_px, series.pixel_size_um or (0.0, 0.0))
 
 
 class LayerImages:

@@ -3,6 +3,7 @@
 import html
 import struct
 import threading
+import warnings
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -22,6 +23,8 @@ from app.lazy_images import LazyImages
 from app.napari.layers import Layer, layers_of
 from app.opening import axis_hints, open_positions
 
+_MOST_POSITIONS = 400  # each is a layer for each colour, with a plane in memory
+
 Paths = str | Sequence[str]
 
 
@@ -37,7 +40,7 @@ def read_layers(path: Paths) -> list[Layer]:
         reached = [images for images in _SharedFile(file).positions() if len(images)]
         if not reached:
             raise FileError(f"{file} holds no whole frame")
-        layers += [layer for images in reached for layer in layers_of(images)]
+        layers += [layer for images in reached for layer in layers_of(images, reached[0].series)]
     return layers
 
 
@@ -45,6 +48,7 @@ class _SharedFile:
     """Opened once for all its positions, whose images keep it open and take turns to read."""
 
     def __init__(self, path: Path) -> None:
+        self._name = path.name
         files = ExitStack()
         self._series_at = files.enter_context(open_positions(path, axis_hints()))
         self._one_reader = threading.RLock()
@@ -52,7 +56,13 @@ class _SharedFile:
 
     def positions(self) -> list[LazyImages]:
         count = self._series_at(0).provenance.positions
-        every = map(self._series_at, range(count))
+        if count > _MOST_POSITIONS:
+            warnings.warn(
+                f"Only the first {_MOST_POSITIONS} of the {count} positions of {self._name} are "
+                "shown. Stitch them, or export another with --position.",
+                stacklevel=1,
+            )
+        every = map(self._series_at, range(min(count, _MOST_POSITIONS)))
         return [LazyImages(series.guarded(lambda: self._one_reader)) for series in every]
 
 

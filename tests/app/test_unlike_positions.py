@@ -6,6 +6,7 @@ import pytest
 import zarr
 
 import photonloom
+from app.napari.reader import read_layers
 from app.wording import describe_file, describe_result
 
 FINE = {"pixels_y": 40, "pixels_x": 48, "pixel_nm": 50, "lifetime": False}
@@ -81,6 +82,15 @@ def test_a_job_leaves_out_what_it_cannot_take(scripted, tmp_path, job, options, 
     assert any(f"at position {left_out}, which the result lacks" in w for w in found["warnings"])
     names = [photonloom.info(out, position=number)["position_name"] for number in range(len(kept))]
     assert names == kept and photonloom.info(out)["positions"] == len(kept)
+
+
+def test_napari_lays_fields_of_one_place_around_the_same_middle(scripted):
+    middles_um = []
+    for data, options, _ in read_layers(str(scripted)):
+        field_um = np.multiply(data.shape[2:], options["scale"][2:])
+        middles_um.append(options["translate"][2:] + field_um / 2)
+    places_um = [(0, taken["stage_x_um"]) for taken in TAKES.values()]
+    np.testing.assert_allclose(middles_um - middles_um[0], places_um, atol=1e-9)
 
 
 def test_what_fits_no_position_is_still_refused(scripted, tmp_path):

@@ -11,6 +11,7 @@ from acquisition.files.writer import RecordingWriter
 from acquisition.flow import Start
 from acquisition.ring import Stamp
 from app import hdf5_files
+from app.napari.reader import read_layers
 from app.opening import axis_hints, open_positions
 from app.wording import describe_file, describe_result
 from tests.long_recordings import HELD, write_long
@@ -53,6 +54,12 @@ def test_so_are_lost_frames_whose_warning_stays_that_of_the_file(tmp_path):
     found = photonloom.info(run.write(tmp_path / "a.h5"), position=1)
     assert found["lost"] == list(range(3, 110, 2))
     assert any("108 frames were lost" in sentence for sentence in found["warnings"])
+
+
+def test_napari_is_not_given_thousands_of_layers(tmp_path):
+    path = write_long(tmp_path / "a.h5", SCAN, positions=1000)
+    with pytest.warns(UserWarning, match="first 400 of the 1000"):
+        assert len(read_layers(str(path))) == 400
 
 
 def test_a_message_has_no_line_for_each_position(tmp_path):

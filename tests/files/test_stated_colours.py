@@ -163,7 +163,7 @@ def test_results_keep_them(tmp_path, ending):
     assert load(whole)[1].provenance.stated_rgb == STATED
     assert load(part)[1].provenance.stated_rgb == (SKY,)
     with photonloom.open_file(whole) as images:
-        shown = [options["colormap"] for _, options, _ in layers_of(images)]
+        shown = [options["colormap"] for _, options, _ in layers_of(images, images.series)]
     assert shown == ["red", "blue", "green"]
     if ending == ".ome.zarr":
         channels = zarr.open_group(whole).attrs["ome"]["omero"]["channels"]
