@@ -27,6 +27,7 @@ from reconstruction.progress import Progress
 
 _SET_UP_IN_SCANS = 2  # setting a method up takes about as long as using it so many times
 _MOST_KEPT_SET_UPS = 8  # each holds its PSFs
+_SAVED = "calibration saved"  # from the first position that has one
 _FOR_FINE_PIXELS = ("upsample", "uncertainty")
 
 
@@ -130,7 +131,8 @@ def _reconstructed(
         del example  # a large scan must not be in memory twice
     calibrations = [channel.method.calibration for channel in channels if channel.method]
     calibration = next((each for each in calibrations if each and each.trusted), None)
-    if options.save_calibration and not calibration:
+    has_lender = any(colour.instrument.lender for colour in colours)  # at another position
+    if options.save_calibration and not (calibration or has_lender):
         raise FileError(
             f"{series.path} gave no calibration that could be trusted, so none was saved"
         )
@@ -140,7 +142,8 @@ def _reconstructed(
     remarks = " ".join([describe_colours(by_label), *of_changes, options.idle_remark]).strip()
     report = Report(found, remarks, overview)
     request.write(_result(request, options, channels), report, companions=companions)
-    if options.save_calibration and calibration and options.rig:
+    if options.save_calibration and calibration and options.rig and _SAVED not in request.shared:
+        request.shared[_SAVED] = True
         save_in_rig(options.rig, pose_values(calibration.pose))
     return report
 
