@@ -17,6 +17,7 @@ from acquisition.accounting import Status
 from acquisition.calibrations import CalibrationFile
 from acquisition.errors import SettingsError
 from acquisition.files.axes import AxisHints
+from acquisition.files.caveats import some_numbers
 from acquisition.files.long_reads import with_heartbeat
 from acquisition.files.parts import part_of
 from acquisition.files.provenance import Provenance, Step
@@ -78,7 +79,8 @@ class Run:
             )
         if len(own) > 1 and self.positions == "one":
             raise SettingsError(
-                f"{path} has {len(own)} positions, and {self.job} takes one: give --position"
+                f"{self.job} takes one position of {path}: "
+                f"give --position, one of {some_numbers(own)}"
             )
         if len(own) > 1 and isinstance(self.destination, Memory):
             raise SettingsError(

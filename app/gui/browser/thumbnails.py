@@ -42,7 +42,12 @@ def _caption(series: Series) -> str:
 
     shape = series.shape
     parts = [f"{shape.x} × {shape.y}"]
-    counts = {"t": shape.t, "z": shape.z, "ch": len(channel_groups(series))}
+    counts = {
+        "positions": series.provenance.positions,
+        "t": shape.t,
+        "z": shape.z,
+        "ch": len(channel_groups(series)),
+    }
     parts += [f"{count} {axis}" for axis, count in counts.items() if count != 1]
     return ", ".join(parts)
 
