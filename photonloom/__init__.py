@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from app.jobs.convert import info, recover
     from app.jobs.job import Job
     from app.jobs.neurons.curate import curate
-    from app.jobs.request import Report, Request
+    from app.jobs.report import Report
+    from app.jobs.request import Request
     from app.lazy_images import LazyImages, open_file
     from app.live.neurons.activity import Activity
     from app.live.open_rig import open_rig
@@ -100,7 +101,7 @@ _HOMES = {
     "PlainCameraSetup": "drivers.plain_camera:PlainCameraSetup",
     "Raster": "drivers.scanner:Raster",
     "ReconstructionError": "reconstruction.errors:ReconstructionError",
-    "Report": "app.jobs.request:Report",
+    "Report": "app.jobs.report:Report",
     "Request": "app.jobs.request:Request",
     "Result": "app.analysis:Result",
     "Series": "acquisition.files.series:Series",

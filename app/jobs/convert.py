@@ -13,7 +13,8 @@ from app.jobs.answers import JobResult
 from app.jobs.catalogue import ExportOptions
 from app.jobs.inputs import by_name_if_saved
 from app.jobs.limits import check_fits
-from app.jobs.request import Report, Request
+from app.jobs.report import Report
+from app.jobs.request import Request
 from app.kind import geometry_of
 from app.lazy_images import LazyImages
 from app.opening import archived_settings, axis_hints, holds_images, open_positions

@@ -5,7 +5,8 @@ from acquisition.validation import flag
 from app.jobs.ism.detector import element_counts
 from app.jobs.ism.images import reconstruct_scans
 from app.jobs.ism.options import ReconstructOptions
-from app.jobs.request import Report, Request
+from app.jobs.report import Report
+from app.jobs.request import Request
 from app.jobs.volumes.planes import aligned
 
 

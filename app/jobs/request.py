@@ -1,91 +1,34 @@
 """What a job is given, and what it gives back. Provenance, progress and cancelling come with it."""
 
-import json
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic_core import to_jsonable_python
 
 from acquisition.accounting import Status
 from acquisition.calibrations import CalibrationFile
 from acquisition.errors import SettingsError
 from acquisition.files.axes import AxisHints
-from acquisition.files.caveats import some_numbers
 from acquisition.files.long_reads import with_heartbeat
 from acquisition.files.parts import part_of
 from acquisition.files.provenance import Provenance, Step
 from acquisition.files.results import ExtraDatasets
 from acquisition.files.series import Series, SeriesAt, Window
 from acquisition.validation import Model, flag
-from app.jobs.destinations import Files, MadePosition, Memory, OnDemand
-from app.jobs.inputs import Inputs
-from app.jobs.job import Positions
+from app.jobs.destinations import MadePosition, Memory, OnDemand
+from app.jobs.job_run import JobRun
+from app.jobs.report import Report, as_plain, checked_report
 from app.opening import axis_hints
-from reconstruction.progress import OnProgress, Progress
+from reconstruction.progress import Progress
 
 Options = TypeVar("Options")
 STACKS = {"?": "Z", "??": "TZ"}  # what unnamed axes of a TIFF are most likely to be
-
-
-@dataclass(frozen=True)
-class Report:
-    """What a job has to say of its work. The warnings of its inputs are added for it."""
-
-    found: Mapping[str, object] = field(default_factory=dict)  # what it used and found
-    remarks: str | None = None  # the gist, in a sentence or two
-    overview: Path | None = None  # a picture of how it went
-    warnings: tuple[str, ...] = ()  # sentences, which all later results inherit
-
-
-def checked_report(given: object) -> Report:
-    """None stands for a job that has nothing to say."""
-    if given is None:
-        return Report()
-    if not isinstance(given, Report):
-        raise TypeError(f"a job's report must be a Report, not {type(given).__name__}")
-    return given
-
-
-@dataclass(frozen=True, kw_only=True)
-class Run:
-    """What the requests for all positions share."""
-
-    job: str
-    inputs: Inputs
-    destination: Files | Memory
-    positions: Positions
-    overwrite: bool
-    share: range | None
-    made_live: Path | None
-    on_progress: OnProgress
-    on_size: Callable[[int], object]
-    shared: dict[object, Any] = field(default_factory=dict)
-
-    def check_positions(self, path: Path) -> None:
-        """Of a file that has just been opened."""
-        own, first = self.inputs.positions(path), self.inputs.positions()
-        if self.positions == "together":
-            return
-        if own != first:
-            raise SettingsError(
-                f"{path} and {self.inputs.files[0]} differ in their positions: give --position"
-            )
-        if len(own) > 1 and self.positions == "one":
-            raise SettingsError(
-                f"{self.job} takes one position of {path}: "
-                f"give --position, one of {some_numbers(own)}"
-            )
-        if len(own) > 1 and isinstance(self.destination, Memory):
-            raise SettingsError(
-                f"{path} has {len(own)} positions: give `position`, or `out` for all of them"
-            )
 
 
 class Request(Generic[Options]):
@@ -96,7 +39,7 @@ class Request(Generic[Options]):
             return request.write(series.map_images(lambda image: request.options.top - image))
     """
 
-    def __init__(self, run: Run, options: Options, number: int = 0) -> None:
+    def __init__(self, run: JobRun, options: Options, number: int = 0) -> None:
         """`number` counts the positions that the run works on."""
         self.job = run.job
         self.files = run.inputs.files
@@ -359,7 +302,7 @@ class Request(Generic[Options]):
         step = Step(
             job=self.job,
             source=self.files[0].name,
-            found=_plain(report.found),
+            found=as_plain(report.found),
             remarks=report.remarks or "",
             part=self.part.model_dump(exclude_defaults=True),
             times=None if self.times is None else (self.times.start, self.times.stop),
@@ -432,12 +375,3 @@ class Request(Generic[Options]):
         if result.square_px and not self.on_demand:
             return replace(written, read_window=read_square, square_px=result.square_px)
         return written
-
-
-def json_bytes(values: Mapping[str, object], indent: int | None = 1) -> bytes:
-    return json.dumps(_plain(values), indent=indent).encode()
-
-
-def _plain(values: Mapping[str, object]) -> dict[str, Any]:
-    """As JSON can hold them, NumPy's numbers and arrays included."""
-    return to_jsonable_python(dict(values), fallback=lambda value: np.asarray(value).tolist())

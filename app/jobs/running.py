@@ -13,8 +13,10 @@ from app.jobs.destinations import Files, Memory, OnDemand
 from app.jobs.given_arrays import Stacked
 from app.jobs.inputs import Inputs, by_name_if_saved, is_in_memory
 from app.jobs.job import Job
+from app.jobs.job_run import JobRun
 from app.jobs.joining import joined
-from app.jobs.request import Request, Run, checked_report
+from app.jobs.report import checked_report
+from app.jobs.request import Request
 from app.lazy_images import LazyImages
 from app.registry import Lazy
 from reconstruction.errors import ReconstructionError
@@ -49,7 +51,7 @@ def run_job(
     options = options.model_copy(update=held)
     named_files = [value for _, value in options if isinstance(value, Path)]
     read_files = [*inputs.files, *named_files, *inputs.behind_arrays]
-    run = Run(
+    run = JobRun(
         job=job.name,
         inputs=inputs,
         destination=_destination(job, out, read_files, overwrite),
@@ -120,7 +122,7 @@ def _destination(
     return Files(path, sources, overwrite)
 
 
-def _result(run: Run, found: dict[str, Any]) -> JobResult:
+def _result(run: JobRun, found: dict[str, Any]) -> JobResult:
     destination, given = run.destination, run.inputs.given_axes
     if isinstance(destination, Files):
         if destination.further:

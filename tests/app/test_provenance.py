@@ -16,7 +16,7 @@ from acquisition.errors import FileError
 from acquisition.files.provenance import Provenance
 from app.jobs.catalogue import JOBS
 from app.jobs.job import Job
-from app.jobs.request import Report
+from app.jobs.report import Report
 from app.opening import open_series
 from app.wording import describe_result
 from tests.decays import counts_of, scatterer, structure, timing, write_dfd

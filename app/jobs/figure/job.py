@@ -11,7 +11,8 @@ from acquisition.files.series import Series
 from acquisition.validation import flag, suggestion
 from app.jobs.figure.figure import Figure, Subject
 from app.jobs.figure.options import LIFETIME_OPTIONS, MP4, VIDEO_OPTIONS, FigureOptions
-from app.jobs.request import Report, Request
+from app.jobs.report import Report
+from app.jobs.request import Request
 from app.viewing.layers import Layer, default_layers
 from app.viewing.lifetimes import Colouring, Estimate
 from app.viewing.view import Mode, View

@@ -16,7 +16,8 @@ from app.jobs.ism.choosing import sharing_calibration
 from app.jobs.ism.inputs import ColourScans, colours_of, instrument_found, note_saved_pose
 from app.jobs.ism.made_live import LiveImages, live_images
 from app.jobs.ism.options import ReconstructOptions
-from app.jobs.request import Report, Request
+from app.jobs.report import Report
+from app.jobs.request import Request
 from app.rigs.editing import check_editable, pose_values, save_in_rig
 from app.wording import describe_colours
 from reconstruction.ism.findings import Findings

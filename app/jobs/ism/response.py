@@ -14,7 +14,8 @@ from acquisition.files.series import Series
 from app.jobs.ism.count_rates import Counting
 from app.jobs.ism.flaws import stated_number
 from app.jobs.ism.options import LifetimeOptions, ResponseOptions
-from app.jobs.request import Report, Request, json_bytes
+from app.jobs.report import Report, json_bytes
+from app.jobs.request import Request
 from app.rigs.editing import check_editable, save_in_rig
 from app.rigs.files import load_rig, load_rig_of_kind
 from app.rigs.previous import keep_previous

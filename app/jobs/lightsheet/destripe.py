@@ -14,7 +14,8 @@ from app.jobs.abandoning import abandonable
 from app.jobs.gaps import fullest_time
 from app.jobs.lightsheet.options import DestripeOptions
 from app.jobs.limits import check_fits
-from app.jobs.request import STACKS, Report, Request
+from app.jobs.report import Report
+from app.jobs.request import STACKS, Request
 from reconstruction.filters import as_type
 from reconstruction.lightsheet.destripe import LEAST_SIDE_PX, Destriper
 from reconstruction.lightsheet.directions import EVIDENT_SIGMAS, lit_from_left, stripe_angles

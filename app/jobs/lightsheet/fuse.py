@@ -23,7 +23,8 @@ from app.jobs.lightsheet.destripe import (
     sample_of,
 )
 from app.jobs.lightsheet.options import DestripeOptions, FuseOptions
-from app.jobs.request import STACKS, Report, Request, json_bytes
+from app.jobs.report import Report, json_bytes
+from app.jobs.request import STACKS, Request
 from reconstruction.errors import ReconstructionError
 from reconstruction.filters import as_type
 from reconstruction.lightsheet.destripe import Destriper

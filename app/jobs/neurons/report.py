@@ -14,7 +14,8 @@ from app.jobs.neurons.offset import Offset
 from app.jobs.neurons.options import TraceOptions
 from app.jobs.neurons.preparing import Prepared
 from app.jobs.neurons.saturation import Saturation
-from app.jobs.request import Report, Request
+from app.jobs.report import Report
+from app.jobs.request import Request
 from reconstruction.neurons.trials import LEAST_TRIALS
 
 CAUSES = {Spoilt.MOTION: "motion", Spoilt.DARK: "darkness", Spoilt.STRAY_LIGHT: "stray light"}

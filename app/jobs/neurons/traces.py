@@ -32,7 +32,8 @@ from app.jobs.neurons.rows import Rows
 from app.jobs.neurons.saturation import Saturation
 from app.jobs.neurons.source import ONE_MOVIE
 from app.jobs.neurons.survey import Survey, survey_of
-from app.jobs.request import Report, Request
+from app.jobs.report import Report
+from app.jobs.request import Request
 from reconstruction.progress import Progress
 from reconstruction.threads import on_one_thread
 

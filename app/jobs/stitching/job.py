@@ -10,7 +10,8 @@ from acquisition.errors import FileError
 from acquisition.files.caveats import of_file
 from acquisition.files.series import Series
 from app.jobs.limits import check_fits
-from app.jobs.request import STACKS, Report, Request
+from app.jobs.report import Report
+from app.jobs.request import STACKS, Request
 from app.jobs.stitching.axes import Axes
 from app.jobs.stitching.fields import Fields
 from app.jobs.stitching.mosaic import Mosaic

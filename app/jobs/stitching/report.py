@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from acquisition.files.caveats import of_file
-from app.jobs.request import Report
+from app.jobs.report import Report
 from app.jobs.stitching.mosaic import Mosaic
 from app.jobs.stitching.registering import Round
 from reconstruction.stitching.placing import FIRM_PX

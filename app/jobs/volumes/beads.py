@@ -16,7 +16,8 @@ from acquisition.files.series import Series
 from acquisition.validation import validated
 from app.jobs.gaps import bridged, fullest_time
 from app.jobs.limits import check_fits
-from app.jobs.request import STACKS, Report, Request, json_bytes
+from app.jobs.report import Report, json_bytes
+from app.jobs.request import STACKS, Request
 from app.jobs.volumes.figures import draw_alignment
 from app.jobs.volumes.offers import LEAST_BEAD_SLICES
 from app.jobs.volumes.options import AlignOptions, BeadOptions

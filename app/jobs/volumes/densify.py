@@ -12,7 +12,8 @@ from acquisition.files.caveats import of_file
 from acquisition.files.series import Series
 from app.jobs.gaps import nearest_measured
 from app.jobs.limits import check_fits, check_not_elements
-from app.jobs.request import STACKS, Report, Request
+from app.jobs.report import Report
+from app.jobs.request import STACKS, Request
 from app.jobs.volumes.options import DensifyOptions
 from app.jobs.volumes.planes import aligned
 from app.networks.files import About, load_model

@@ -18,7 +18,8 @@ from acquisition.files.series import Series
 from app.errors import Cancelled
 from app.jobs.gaps import fullest_time
 from app.jobs.limits import check_fits
-from app.jobs.request import Report, Request, json_bytes
+from app.jobs.report import Report, json_bytes
+from app.jobs.request import Request
 from app.jobs.volumes.densify import ONE_VOLUME
 from app.jobs.volumes.figures import draw_training
 from app.jobs.volumes.options import TrainOptions

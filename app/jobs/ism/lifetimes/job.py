@@ -20,7 +20,8 @@ from app.jobs.ism.offers import has_detector_array
 from app.jobs.ism.options import LifetimeOptions
 from app.jobs.ism.response import TimedScans
 from app.jobs.limits import check_fits
-from app.jobs.request import Report, Request
+from app.jobs.report import Report
+from app.jobs.request import Request
 from app.wording import describe_calibration
 
 # What a pixel takes in memory.

@@ -17,7 +17,8 @@ from acquisition.files.series import DENOISED, Series
 from acquisition.validation import Checked
 from app.jobs.neurons.merging import resting_counts, timeline_of, trusted
 from app.jobs.neurons.scratch import ScratchTable
-from app.jobs.request import Report, Request
+from app.jobs.report import Report
+from app.jobs.request import Request
 from reconstruction.neurons.spikes import infer_spikes
 from reconstruction.progress import Progress
 

@@ -8,7 +8,8 @@ from acquisition.files.neurons.reading import NeuronResult
 from acquisition.validation import flag
 from app.jobs.neurons import csv_tables
 from app.jobs.neurons.handing.options import ENDING_OF, FOR_NWB, HandingOptions
-from app.jobs.request import Report, Request
+from app.jobs.report import Report
+from app.jobs.request import Request
 
 _CSV_BYTES = 9  # of one value
 _STORED_BYTES = 4
