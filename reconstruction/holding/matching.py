@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from reconstruction.filters import Image, blur
+from reconstruction.filters import Image, blur, shrunken
 from reconstruction.neurons.motion.peak import vertex
 
 Pair = NDArray[np.float64]  # (y, x)
@@ -21,7 +21,7 @@ _REACH = 0.45  # of each side
 _FINE_PX, _COARSE_PX = 0.8, 3.0  # the band of detail that is compared
 # In standard deviations. Chance has more tries far from the expected place, so more is asked there.
 _LEAST_SIGNIFICANCE, _MORE_PER_SIDE = 3.0, 5.0
-_LEAST_CONTENT = 6.0  # likewise, for a picture's likeness to itself
+_LEAST_CONTENT = 5.0  # likewise, for a picture's likeness to itself
 _PULL = 0.3  # the share of its likeness that a peak loses by lying a side from the expected place
 _LEAST_ERROR_PX = 0.05
 
@@ -42,14 +42,17 @@ def halves(picture: Image) -> tuple[Image, Image]:
 
 def has_content(picture: Image) -> bool:
     """Whether there is detail that neighbouring pixels agree on, which noise has not."""
+    blurry = np.stack([shrunken(channel, 2) for channel in picture])
+    return _has_detail(picture) or _has_detail(blurry)
+
+
+def _has_detail(picture: Image) -> bool:
     detail = np.stack([channel - blur(channel, _COARSE_PX) for channel in picture])
     even, odd = halves(detail)
-    products = (even * odd).astype(float)
-    # Signs only, so that a hot pixel counts no more than any other.
-    balance = np.sign((even - np.median(even)) * (odd - np.median(odd))).sum()
-    is_widespread = balance > _LEAST_CONTENT * math.sqrt(products.size)
-    is_strong = products.sum() > _LEAST_CONTENT * math.sqrt(products.size) * even.std() * odd.std()
-    return bool(is_widespread or is_strong)
+    products = even * odd
+    by_chance = math.sqrt(even[0].size * (even.var(axis=(1, 2)) @ odd.var(axis=(1, 2))))
+    # Two stray counts may fall side by side.
+    return bool(products.sum() - 2 * products.max() > _LEAST_CONTENT * by_chance)
 
 
 def match(reference: Image, picture: Image, expected_px: Pair) -> Match | None:

@@ -8,9 +8,10 @@ import numpy as np
 
 from reconstruction.filters import Image
 from reconstruction.holding.evidence import Estimate, Evidence, Floats, FocusGauge
-from reconstruction.holding.matching import Pair, match, moved_back, shared_part
+from reconstruction.holding.matching import Pair, has_content, match, moved_back, shared_part
 
 _LEAST_SHARED_PX = 10
+_NEAR_PX = 2.5
 _MODEL_ERROR = 0.15  # of a focus's distance from the nearest reference
 
 
@@ -31,7 +32,6 @@ class Reference:
         self._second: Image | None = None
         self._pixel_um = np.array(pixel_um)
         self._gauge = gauge
-        self._look_um: float | None = None
         # Where the second's field lies (z, y, x). That is known better as the drift is.
         self.second_um = np.zeros(3)
 
@@ -44,18 +44,24 @@ class Reference:
         return self._pixel_um * self._first.shape[1:]
 
     def add_second(self, picture: Image, offset_um: Floats) -> None:
+        """Until the drift is known, its place (y, x) is where it matches, if that is near."""
         self._second = picture
-        self.second_um = offset_um
+        self.second_um = offset_um.copy()
+        found = match(self._first, picture, self._second_shift_px)
+        if found and abs(found.shift_px - self._second_shift_px).max() <= _NEAR_PX:
+            self.second_um[1:] = -found.shift_px * self._pixel_um
 
     def best_look_um(self) -> float:
-        if self._gauge and self._look_um is None:
-            shared = shared_part(self._first.shape, [self._second_shift_px])
-            pictures = [each[shared] for each in self._aligned()]
-            self._look_um = self._gauge.best_look_um(pictures, self._foci_um)
-        return self._look_um or 0.0
+        if self._gauge is None or self.lacks_second:
+            return 0.0
+        shared = shared_part(self._first.shape, [self._second_shift_px])
+        pictures = [each[shared] for each in self._aligned()]
+        return self._gauge.best_look_um(pictures, self._foci_um)
 
     def offset_of(self, picture: Image, place_um: Pair) -> Offset | None:
         """Given where (y, x) it is expected. None if it does not show this field."""
+        if not has_content(picture):
+            return None
         references = self._aligned()
         templates = references
         if self._second is not None:  # a thick specimen shows other things at another focus

@@ -35,8 +35,10 @@ _LOOK = 0.4  # between the references, where they predict best
 _PSF_RADIUS_PX = 32
 # Shares of a ring's power that the PSFs are not trusted to explain: at all foci alike, and anew.
 _RING_ERROR, _SCAN_ERROR = 0.3, 0.002
-_CHANGES = np.array([0.0, 0.03, 0.15])  # the share of the specimen that may be new
-_CHANGE_COSTS = np.array([0.0, 3.0, 6.0])  # in log-likelihood, or drift would pass for change
+_CHANGES = np.array([0.0, 0.03, 0.15, 0.8])  # the share of the specimen that may be new
+_CHANGE_COSTS = np.array([0.0, 2.5, 5.0, 7.0])  # in log-likelihood, or drift would pass for change
+# Dyes fade and seldom brighten, so a far focus that needs a high gain is unlikely.
+_BRIGHTENING, _MOST_GAIN_COST = 0.5, 6.0
 _DEPTH_ITERATIONS = 20
 _MOST_SAMPLES = 30  # beyond so many, the model's errors count and not the noise
 
@@ -220,5 +222,6 @@ def _fit(
     log_likelihood = -misfit - np.log(np.linalg.det(scatter)) @ spectra.samples
     log_likelihood *= min(_MOST_SAMPLES / spectra.samples.sum(), 1)
     log_likelihood -= _CHANGE_COSTS[:, None]
+    log_likelihood -= np.minimum((np.log(gain).clip(0) / _BRIGHTENING) ** 2 / 2, _MOST_GAIN_COST)
     best = log_likelihood.argmax(axis=0), np.arange(len(candidates))
     return log_likelihood[best], gain[best]

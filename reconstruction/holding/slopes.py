@@ -11,17 +11,22 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from reconstruction.filters import Image, blur
+from reconstruction.filters import Image, band_pass, blur
 from reconstruction.holding.evidence import Estimate, Evidence, Floats
 from reconstruction.holding.matching import Pair, halves, moved_back, shared_part
-from reconstruction.sharpness import sharpness
 
 _LEAST_PATCHES = 4
 _LEAST_SLOPE = 4.0  # standard deviations by which the slope must stand out of its noise
 _REWEIGHTINGS = 5
 _CAMERA_PATCH_PX = 10  # of the halves
-_THIN_SHARPNESS = 1.15  # a thick specimen is about as sharp in one reference as in the other
+_THIN_STEP = 0.15
+_DETAIL_PX = 1.3
+_ALIKE = 0.0014  # references that differ less lie on either side of a thin specimen
+_THIN_SHARE = 0.65  # of the references' difference, which one blur may leave unexplained
+_THIN_STEEPNESS = 2.5  # of a parabola at its far end, over that of its chord
 _NEAR_SHARPEST = 0.3  # of the way to the other reference
+_FARTHEST_SHARE = 1.5  # from the middle of the two, beyond which their slope means nothing
+_SMALL_SPACINGS = 1.4  # what is narrower is taken out of the planes
 _PLANE_PATCH_SPACINGS = 2.0
 
 
@@ -33,15 +38,17 @@ class CameraGauge:
 
     def best_look_um(self, references: Sequence[Image], offsets_um: Sequence[float]) -> float:
         """At the blurrier one, since on either side of its sharpest a thin specimen looks alike."""
-        return offsets_um[int(np.argmin(_sharpnesses(references)))]
+        first, second = references
+        is_second = (_blurring(first[0], second[0]) or 0.0) > 0
+        return offsets_um[int(is_second)]
 
     def weigh(
         self, references: Sequence[Image], offsets_um: Sequence[float], picture: Image
     ) -> Evidence | None:
-        if len(references) < 2:
-            return None
         first, second = references
         _, span_um = offsets_um
+        if _difference(first[0], second[0]) < _ALIKE:
+            return None
         parts = [
             [_patches(blur(half[0], 1.0), _CAMERA_PATCH_PX) for half in halves(each)]
             for each in (first, second - first, picture)
@@ -50,11 +57,11 @@ class CameraGauge:
         if found is None:
             return None
         share, error = found
-        sharp = _sharpnesses(references)
-        sharpest = int(np.argmax(sharp))
-        if max(sharp) > _THIN_SHARPNESS * min(sharp) and abs(share - sharpest) < _NEAR_SHARPEST:
-            # Here blur grows with the square of the offset, and says nothing of its sign.
-            share, error = sharpest, math.sqrt(math.hypot(share - sharpest, error))
+        blurring = _blurring(first[0], second[0])
+        if blurring is not None:
+            share, error = _for_thin_specimen(share, error, blurring)
+        if abs(share - 0.5) > _FARTHEST_SHARE:
+            return None
         return Evidence.normal(Estimate(share * span_um, error * abs(span_um)))
 
 
@@ -83,10 +90,10 @@ class PlaneGauge:
 
     def _large(self, volume: Image) -> Image:
         """Without the bright things that are smaller than the planes' spacing, such as cells."""
-        side = 2 * max(round(self._spacing_px / 2), 1) + 1
+        side = 2 * max(round(_SMALL_SPACINGS * self._spacing_px / 2), 1) + 1
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
         opened = (cv2.morphologyEx(blur(each, 0.7), cv2.MORPH_OPEN, disc) for each in volume)
-        return np.stack([blur(each, 1.0) for each in opened])
+        return np.stack([blur(each, 2.0) for each in opened])
 
     def _patches(self, reference: Image, picture: Image) -> Floats:
         """The reference, its slope per µm and the picture, as (3, patch, pixel)."""
@@ -110,8 +117,35 @@ class PlaneGauge:
         return (self._origins_px[rank] - self._origins_px[other]) / 2
 
 
-def _sharpnesses(references: Sequence[Image]) -> list[float]:
-    return [sharpness(each[0]) for each in references]
+def _difference(first: Image, second: Image) -> float:
+    """The share of one's detail that the other does not explain."""
+    before, after = band_pass(first, _DETAIL_PX), band_pass(second, _DETAIL_PX)
+    agreed = float((before * after).sum(dtype=float))
+    return 1 - agreed**2 / float((before**2).sum(dtype=float) * (after**2).sum(dtype=float) + 1e-12)
+
+
+def _blurring(first: Image, second: Image) -> float | None:
+    """The variance, in pixels², of the blur that turns one into the other, if any does.
+
+    For a thick specimen none does, since some of its parts get sharper and others blurrier.
+    """
+    before, after = band_pass(first, _DETAIL_PX), band_pass(second, _DETAIL_PX)
+    terms = np.stack([before.ravel(), cv2.Laplacian(before + after, -1).ravel() / 4], axis=1)
+    (gain, variance), *_ = np.linalg.lstsq(terms, after.ravel())
+    unexplained = np.var(after.ravel() - terms @ (gain, variance))
+    is_thin = unexplained < _THIN_SHARE * _difference(first, second) * np.var(after)
+    return float(variance) if is_thin else None
+
+
+def _for_thin_specimen(share: float, error: float, blurring: float) -> tuple[float, float]:
+    """Its blur grows with the square of its distance, and says nothing of the side."""
+    sharper, blurrier = (0, 1) if blurring > 0 else (1, 0)
+    from_sharper = share if blurring > 0 else 1 - share
+    if from_sharper < _NEAR_SHARPEST:
+        return sharper, math.sqrt(math.hypot(from_sharper, error))
+    # It is steeper still if the specimen lies nearly midway, so only small steps are safe.
+    step = np.clip((share - blurrier) / _THIN_STEEPNESS, -_THIN_STEP, _THIN_STEP)
+    return blurrier + float(step), error
 
 
 def _patches(image: Image, side: int) -> Floats:
@@ -143,7 +177,6 @@ def _fitted_offset(reference: Floats, slope: Floats, picture: Floats) -> tuple[f
         gain = (product(picture, model) / power).clip(0)
         residual = picture - gain[:, None] * model
         change = gain[:, None] * (slope - (product(slope, model) / power)[:, None] * model)
-        # What a better offset would explain must not count against a patch.
         variance = (residual**2).mean(axis=(0, 2))
         weights = 1 / (variance + 0.5 * np.median(variance) + 1e-12)
         pulls, strengths = weights * product(residual, change), weights * product(change, change)

@@ -14,13 +14,13 @@ from reconstruction.holding.evidence import Estimate, Floats
 _DRIFT, _RATE, _MISS = range(3)  # a state. The miss is that of the stage's last move.
 _READ = np.array([1.0, 0.0, -1.0])  # what a reading is of
 # These are in tolerances, and a step is the usual time from one reading to the next.
-_FIRST_RATE = 2.0  # in a step
-_MOTIONS = (  # whether it has a rate, how that changes in a step, and how far it jumps
-    (0, 0.0, 0.01),
-    (1, 0.005, 0.02),
-    (1, 0.08, 0.05),
-    (1, 0.5, 0.2),
-    (1, 0.02, 4.0),
+_MOTIONS = (  # the rate that it may begin with, how that changes in a step, and how far it jumps
+    (0.0, 0.0, 0.01),
+    (0.3, 0.005, 0.02),
+    (2.0, 0.02, 0.02),
+    (2.0, 0.08, 0.05),
+    (2.0, 0.5, 0.2),
+    (2.0, 0.02, 4.0),
 )
 _SCATTERS = (0.0, 0.4, 1.2, 4.0, 12.0)
 _TREMBLES = (0.06, 0.6)  # of a reading, beyond its own error: a heartbeat, or the model's flaws
@@ -33,10 +33,10 @@ class Tracker:
     def __init__(self, tolerance_um: float, start_s: float, *, scatters: bool) -> None:
         models = list(product(_MOTIONS, _SCATTERS if scatters else (0.0,), _TREMBLES))
         motions, scatter, tremble = (np.array(each) for each in zip(*models, strict=True))
-        self._has_rate, bend, jump = motions.T
+        rate, bend, jump = motions.T
+        self._has_rate, self._first_step_um = rate > 0, rate * tolerance_um
         self._bend_um, self._jump_um = bend * tolerance_um, jump * tolerance_um
         self._scatter_um, self._tremble_um = scatter * tolerance_um, tremble * tolerance_um
-        self._tolerance_um = tolerance_um
         # Most stages are good, and most specimens neither jump nor tremble.
         usual = np.where(scatter, 0.05, 1) * np.where(jump > 1, 0.1, 1)
         usual *= np.where(tremble > min(_TREMBLES), 0.1, 1)
@@ -100,7 +100,7 @@ class Tracker:
         covariances = self._covariances.copy()
         covariances[:, _RATE, _RATE] += steps * (self._bend_um / step_s) ** 2
         if not self._step_s:
-            covariances[:, _RATE, _RATE] += (_FIRST_RATE * self._tolerance_um / step_s) ** 2
+            covariances[:, _RATE, _RATE] += (self._first_step_um / step_s) ** 2
         carry = np.tile(np.eye(3), (len(covariances), 1, 1))
         carry[:, _DRIFT, _RATE] = self._has_rate * elapsed_s
         carry[:, _RATE, _RATE] = self._has_rate

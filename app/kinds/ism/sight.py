@@ -17,6 +17,7 @@ _PIXELS_PER_AIRY_UNIT = 6  # finer ones add only noise and time
 _MOST_SIDE_PX = 128
 _FOCUS_TOLERANCE = 0.1  # of the depth of field
 _FIELD_TOLERANCE_PX = 2
+_LEAST_LIKENESS = 0.93  # a specimen that has changed more would pass for one at another focus
 
 
 def sight_of(plan: Plan, *, holds_focus: bool) -> Sight:
@@ -46,4 +47,5 @@ def sight_of(plan: Plan, *, holds_focus: bool) -> Sight:
         pixel_um=pixel_um,
         tolerance=Shift(focus_um, _FIELD_TOLERANCE_PX * y_um, _FIELD_TOLERANCE_PX * x_um),
         gauge=ScanGauge(optics, detector, pose, pixel_um) if holds_focus else None,
+        least_likeness=_LEAST_LIKENESS,
     )

@@ -13,8 +13,9 @@ from acquisition.experiment import Experiment
 from acquisition.holding import Look, Visit
 from acquisition.points import Index
 from acquisition.preview import Frame
-from app.live.holding.keeper import Keeper, Sample
+from app.live.holding.keeper import Keeper
 from app.live.holding.sight import Sight
+from reconstruction.holding.drift import Sample
 from reconstruction.holding.evidence import Floats
 from reconstruction.holding.matching import has_content
 
@@ -28,10 +29,9 @@ _MISSES_TO_WARN = 3
 _BLANK = "Where the field showed nothing, it was not held, or only followed other positions."
 _LOST = "The specimen was not always recognised, and was not held meanwhile."
 _NO_FOCUS = "The pictures did not always tell the focus, and it was not held meanwhile."
-_RAN_AWAY = (
-    "Moving the {} made the drift worse, so it was put back and held no further. "
-    "Its axes may be reversed or swapped against the picture's."
-)
+_RAN_AWAY = "Moving the {} made the drift worse, so it was put back and held no further. {}"
+_STAGE_RAN_AWAY = _RAN_AWAY.format("stage", "Check reverse_x, reverse_y and swap_xy in [stage].")
+_FOCUS_RAN_AWAY = _RAN_AWAY.format("focus", "The pictures may not tell its direction.")
 
 
 @dataclass
@@ -128,7 +128,7 @@ class DriftHolder:
     def _arrive(self, at: Index) -> _Site:
         site = self._sites[at.position]
         if site.keeper and at.position != self._position:
-            site.keeper.note_stage_move()
+            site.keeper.drift.stage_has_moved = True
         self._position = at.position
         self._read_due_s = -math.inf
         return site
@@ -144,8 +144,8 @@ class DriftHolder:
         if look and keeper.lacks_second:
             step = keeper.step_from(place_um, self._clock())
             if second := self._second_reference(site, look, step):
-                keeper.add_second(second)
-        elif look and keeper.is_in_doubt(self._start_s(visit) + lag_s):
+                keeper.drift.add_second(second)
+        elif look and not keeper.is_stale and keeper.is_in_doubt(self._start_s(visit) + lag_s):
             sample = self._look(site, look, keeper.look_from(place_um, self._clock()))
             if sample:
                 keeper.read(sample, is_look=True)
@@ -171,7 +171,9 @@ class DriftHolder:
             return False
         self._newest = keeper
         if keeper.is_stale and (site.second or not self._sight.span_um):
-            keeper.refer_to(sample, site.second)
+            if keeper.focus_misses:
+                self._warnings[_NO_FOCUS] = None
+            keeper.renew(sample, site.second)
         readings = _READINGS_FOR_BREAK if self._frame_s < _QUICK_FRAME_S else 1
         until_s = sample.time_s + self._frame_s + max(self._frame_s, _READ_EVERY_S)
         return keeper.wants_break(sample, until_s, readings=readings) or keeper.is_stale
@@ -194,8 +196,8 @@ class DriftHolder:
             site.leader = self._newest if self._may_follow else None
             if site.leader is None:
                 return NO_SHIFT
-            site.followed_um = site.leader.drift_um(site.start_s)
-        step = site.leader.worthwhile(site.leader.drift_um(time_s) - site.followed_um)
+            site.followed_um = site.leader.drift.at(site.start_s)
+        step = site.leader.worthwhile(site.leader.drift.at(time_s) - site.followed_um)
         site.followed_um = site.followed_um + step
         return step
 
@@ -203,8 +205,8 @@ class DriftHolder:
         causes = {
             _LOST: keeper.misses >= _MISSES_TO_WARN,
             _NO_FOCUS: keeper.focus_misses >= _MISSES_TO_WARN,
-            _RAN_AWAY.format("focus"): keeper.focus_ran_away,
-            _RAN_AWAY.format("stage"): keeper.stage_ran_away,
+            _FOCUS_RAN_AWAY: keeper.focus_runaway.has_run_away,
+            _STAGE_RAN_AWAY: keeper.stage_runaway.has_run_away,
         }
         self._warnings |= dict.fromkeys(each for each, is_so in causes.items() if is_so)
 

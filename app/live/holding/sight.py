@@ -21,6 +21,7 @@ class Sight:
     pixel_um: tuple[float, float]  # of those pictures
     tolerance: Shift  # how well the specimen is to be held
     gauge: FocusGauge | None  # None unless the focus is held
+    least_likeness: float = 0.8  # of the best so far, below which the reference is renewed
     may_look: bool = True  # whether frames may be taken that are not recorded
     knows_scale: bool = True  # else `pixel_um` is made up, and the stage must not move
 
