@@ -108,7 +108,7 @@ def test_a_camera_holds_neurons_that_fire(um_per_s):
         ("sim-transim", {}, (1.5, -3, 2), 0.7),
         (
             "sim-cameras",
-            {"alternate_colours": True, "colours": "green,red"},
+            {"colours": "green,red"},
             (0, 4, 3),
             1,
         ),
