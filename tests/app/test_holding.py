@@ -120,7 +120,7 @@ def test_a_run_undoes_a_jump_and_records_that(
     correction = Lookout.correction
 
     def jump_first(lookout, visit, look):
-        if visit.at.time == 2:
+        if visit.at == (2, 0, 0, 0):
             bench.jump(*jump_um)
         return correction(lookout, visit, look)
 
