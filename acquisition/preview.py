@@ -122,8 +122,8 @@ class Frame:
     def place_of(self, y_px: float, x_px: float, plane: int = 0) -> dict[str, float]:
         """The settings `stage_y_um` and `stage_x_um` that put this pixel in the middle of a frame.
 
-        That frame must have no pan. On TranSIM the pixel is of that `plane`, and ends up in the
-        middle of the first.
+        That frame must have this one's pan. On TranSIM the pixel is of that `plane`, and ends up
+        in the middle of the first.
         """
         if self.stage_um is None or self.pixel_size_um is None:
             raise SettingsError("a pixel has a place only on a rig with a [stage] and a pixel size")
@@ -131,16 +131,11 @@ class Frame:
         from_middle_um = (
             self._on_first_plane_px(y_px, x_px, plane) - middle_px
         ) * self.pixel_size_um
-        y_um, x_um = (from_middle_um + self.stage_um + self._pan_um).tolist()
+        y_um, x_um = (from_middle_um + self.stage_um).tolist()
         return {"stage_y_um": y_um, "stage_x_um": x_um}
 
     def _on_first_plane_px(self, y_px: float, x_px: float, plane: int) -> NDArray[np.float64]:
         return np.array([y_px, x_px], float)
-
-    @property
-    def _pan_um(self) -> tuple[float, float]:
-        field = self.plan.geometry.field
-        return field.offset_um if field else (0.0, 0.0)
 
 
 @dataclass(frozen=True, kw_only=True)

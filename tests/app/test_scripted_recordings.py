@@ -132,5 +132,8 @@ def test_the_place_of_a_pixel_brings_it_to_the_middle(
         image = frame.image if rig_name == "sim-ism" else frame.data[plane]
         smooth = ndimage.gaussian_filter(image.astype(float), 1)
         place = frame.place_of(*np.unravel_index(smooth.argmax(), smooth.shape), plane)
-    expected = {"stage_y_um": 0.7, "stage_x_um": -0.5}
+    expected = {
+        "stage_y_um": 0.7 - pan.get("pan_y_um", 0),
+        "stage_x_um": -0.5 - pan.get("pan_x_um", 0),
+    }
     assert place == pytest.approx(expected, abs=max(frame.pixel_size_um))

@@ -40,10 +40,6 @@ class VolumeFrame(Frame):
         first_x_px, first_y_px, _ = np.dot(matrix, (x_px, y_px, 1))
         return np.array([first_y_px, first_x_px])
 
-    @property
-    def _pan_um(self) -> tuple[float, float]:
-        return self.geometry.pan_y_um, 0.0
-
 
 class VolumePreview(CameraPreview):
     """Makes a VolumeFrame of each trigger's pictures."""
