@@ -73,7 +73,7 @@ class NumberEditor(QAbstractSpinBox):
         self._shown_text = ""
         self._in_force = ""
         self.problem = ""
-        self.takes_wheel = True  # while it has the keyboard
+        self.is_wary = False  # then only Enter and the arrows give a value, and no wheel or click
         self.setObjectName(rules.name)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)  # the wheel must not take the focus
         with_hint(self.lineEdit(), rules.when_empty)
@@ -160,12 +160,14 @@ class NumberEditor(QAbstractSpinBox):
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
         if event.reason() not in _INTERRUPTIONS:
+            if self.is_wary and event.reason() is not Qt.FocusReason.TabFocusReason:
+                self._show(self._value)
             self.commit()
         super().focusOutEvent(event)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         """Scrolling the form past the laser power must not change it."""
-        if self.takes_wheel and self.hasFocus():
+        if self.hasFocus() and not self.is_wary:
             super().wheelEvent(event)
         else:
             event.ignore()

@@ -1,8 +1,9 @@
 """Pausing, steering, focusing and continuing, all in one window, since opening one is slow."""
 
 import pytest
-from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtCore import QEvent, QPoint, Qt
+from PySide6.QtGui import QFocusEvent, QWheelEvent
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
 import photonloom
@@ -71,6 +72,12 @@ def steer_a_movie(user):
 
     focus.setFocus()
     turn_wheel(focus)
+    shown = focus.text()
+    QTest.keyClicks(focus, "2")
+    QApplication.sendEvent(
+        focus, QFocusEvent(QEvent.Type.FocusOut, Qt.FocusReason.MouseFocusReason)
+    )
+    assert focus.text() == shown
     user.type("focus_um", "0")  # as it is
     assert focus.value() == 0
     for _ in range(50):

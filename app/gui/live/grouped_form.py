@@ -54,7 +54,7 @@ class GroupedForm(SettingsForm):
             if label := self._form.labelForField(self._rows[name]):
                 label.setEnabled(is_usable)
             if isinstance(editor, NumberEditor):
-                editor.takes_wheel = not is_locked  # or scrolling past it would steer
+                editor.is_wary = is_locked  # or scrolling past it, or half a number, would steer
 
     def load_for(
         self, rig: Rig | None, fields: Mapping[str, FieldInfo], values: Mapping[str, Any]
