@@ -75,7 +75,7 @@ def tables_in_csv(path: Path, text: str) -> dict[str, dict[str, object]]:
                     table[key] = _number(cell, key, column.unit, has_decimal_commas)
                 except ValueError as error:
                     raise FileError(f"{where}: {key}: {error}") from None
-        is_remark = not table.keys() - {"name"} and len(row.cells) < len(headings)
+        is_remark = not table.keys() - {"name"}
         is_summary = row is rows[-1] and _words(row.cells[0]) in _SUMMARIES
         if is_remark or is_summary:
             raise FileError(f"{where} seems to be no position: remove it, or rename it")
@@ -138,6 +138,8 @@ def _columns(path: Path, headings: list[str]) -> dict[str, _Column]:
             key, unit = OTHER_KEYS[match["axis"]], match["unit"] or ""
         elif _NAME_HEADING.fullmatch(heading):
             key = "name"
+        elif heading == "tiles":
+            raise FileError(f"{path} has a column of tiles: give two, tiles_x and tiles_y")
         elif heading in ("tiles x", "tiles y"):
             key = heading.replace(" ", "_")
         else:

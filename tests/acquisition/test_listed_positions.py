@@ -100,6 +100,8 @@ def test_tables_are_read_as_spreadsheets_save_them(tmp_path, text):
         ("x;y\n1,500;2\n", "line 2: stage_x_um: '1,500' could mean"),
         ("x,y\n1,5,2,5\n", "line 2 has more cells"),
         ("x (px),y (px)\n1,2\n", "'px' is not among its units"),
+        ("name,x,y\na,1,2\nTotal: 2 cells,,\n", "line 3 seems to be no position"),
+        ("name,x,y,tiles\na,1,2,2 x 2\n", "give two, tiles_x and tiles_y"),
         ("name,x,y\na,1,2\nTotal,1,2\n", "line 3 seems to be no position"),
     ],
 )
