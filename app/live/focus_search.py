@@ -161,7 +161,7 @@ class Search:
         return float(np.clip(round(focus_um, _DECIMALS), *self._allowed))
 
     def _describe(self, focus_um: float) -> str:
-        return f"{focus_um:.2f} µm ({focus_um - self._start_um:+.2f} µm)"
+        return f"{focus_um:z.2f} µm ({focus_um - self._start_um:+z.2f} µm)"
 
 
 def _usual_reaches_um(gauge: FocusGauge) -> tuple[float, float]:
