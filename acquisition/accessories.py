@@ -12,6 +12,7 @@ from acquisition.validation import Checked
 from drivers.accessories import FilterWheel, TriggerInput, XyStage
 from drivers.focus import Focus
 
+STAGE = {"stage_y_um", "stage_x_um"}
 SHIFTED = ("focus_um", "stage_y_um", "stage_x_um")  # the settings that a Shift's axes move
 
 

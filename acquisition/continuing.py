@@ -1,24 +1,24 @@
 """What is left of an experiment whose recording ended early."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from acquisition.accessories import Positions
+from acquisition.accessories import SHIFTED, Shift
 from acquisition.accounting import Status
-from acquisition.errors import FileError
+from acquisition.errors import FileError, SettingsError
 from acquisition.files import hdf5
 from acquisition.files.changes import RecordedChanges
 from acquisition.files.header import GeometryOf, Header, read_header
 from acquisition.files.locking import is_being_written
-from acquisition.files.point_table import EVERY_POSITION, PointTable
+from acquisition.files.point_table import EVERY_POSITION
 from acquisition.files.provenance import Change
 from acquisition.plan import Earlier, Plan
-from acquisition.points import USUAL_ORDER, Index, strides_of
+from acquisition.points import USUAL_ORDER, strides_of
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,22 @@ class Continuation:
     settings: dict[str, Any]  # with the powers that it had at its end
     frames: int | None
     first_point: int
-    last_places: Mapping[Index, Positions]  # of each position that was reached, the newest last
+    shifts: Mapping[int | None, Shift]  # from steering and holding, by position, or of all
+
+    def check_goes_on_with(self, plan: Plan) -> None:
+        """Refuse a rig that has changed so much that the two files would not belong together."""
+        traits: dict[str, Callable[[Plan], object]] = {
+            "points": lambda each: each.extent.shape,
+            "frames": lambda each: [stream.block_shape for stream in each.geometry.streams],
+            "pixels": lambda each: each.geometry.field and each.geometry.field.size_um,
+            "optics": lambda each: each.optics,
+        }
+        for name, trait in traits.items():
+            if trait(plan) != trait(self.plan):
+                raise SettingsError(
+                    f"the rig has changed, and would have other {name} than {self.earlier.file}: "
+                    "restore its file, or begin a new recording"
+                )
 
     def describe(self) -> str:
         """What is left, as a sentence."""
@@ -52,7 +67,7 @@ def continuation_of(path: Path, geometry_of: GeometryOf) -> Continuation:
     with hdf5.reading(path) as file:
         header = read_header(file, path, geometry_of)
         triggers = header.plan.geometry.read(file, path, header).provenance.triggers
-        changes = RecordedChanges(file).at(EVERY_POSITION).listed
+        changes = RecordedChanges(file)
     assert triggers is not None
     plan, stored = header.plan, int(triggers.max(initial=-1)) + 1
     if plan.extent.is_scripted:
@@ -63,14 +78,13 @@ def continuation_of(path: Path, geometry_of: GeometryOf) -> Continuation:
     is_movie = np.prod(plan.extent.shape) == 1
     if frames is not None:
         frames = frames // plan.turns - (stored // plan.turns if is_movie else 0)
-    reached = max(int(np.searchsorted(header.points["first_frame"], stored)), 1)
     return Continuation(
         earlier=Earlier(file=path.name, started=header.started),
         plan=plan,
-        settings=_with_last_powers(plan.settings, changes),
+        settings=_with_last_powers(plan.settings, changes.at(EVERY_POSITION).listed),
         frames=frames,
         first_point=0 if is_movie else _first_point(header, stored),
-        last_places=_last_places(header.points[:reached]),
+        shifts=_shifts(changes),
     )
 
 
@@ -97,15 +111,9 @@ def _with_last_powers(settings: Mapping[str, Any], changes: Sequence[Change]) ->
     return latest
 
 
-def _last_places(points: PointTable) -> dict[Index, Positions]:
-    _, from_the_end = np.unique(points["position"][::-1], return_index=True)
-    places = {}
-    for row in points[np.sort(len(points) - 1 - from_the_end)]:
-        found = {
-            "focus_um": row["z_um"],
-            "stage_y_um": row["stage_y_um"],
-            "stage_x_um": row["stage_x_um"],
-        }
-        known = {name: float(at) for name, at in found.items() if not np.isnan(at)}
-        places[Index(0, int(row["position"]), int(row["z_slice"]))] = Positions.of(known)
-    return places
+def _shifts(changes: RecordedChanges) -> dict[int | None, Shift]:
+    by_axis = [changes.steps_um(setting) for setting in SHIFTED]
+    return {
+        None if position == EVERY_POSITION else position: Shift(*(um[position] for um in by_axis))
+        for position in by_axis[0]
+    }

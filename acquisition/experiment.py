@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from acquisition.accessories import NO_SHIFT, Positions, Shift
+from acquisition.accessories import NO_SHIFT, SHIFTED, STAGE, Positions, Shift
 from acquisition.alternation import check_lasers
 from acquisition.continuing import Continuation
 from acquisition.errors import SettingsError
@@ -48,7 +48,6 @@ class Experiment:
             asked = asked.laid_over(Positions(focus_um=0.0))  # a piezo that has had no voltage yet
         accessories.check(asked)
         self.home = asked.laid_over(found)
-        self.mover = Mover(accessories, self.home)
         self._own_slots = [microscope.rig.colours[name].filter_slot for name in settings.colours]
         self._prepared: tuple[tuple[Settings, int | None], Sequencer] | None = None
 
@@ -69,9 +68,12 @@ class Experiment:
             filter_slots=slots,
             order=settings.order,
         )
+        self._stepped = self._stepped_settings()
+        free = self.home.given().keys() & set(SHIFTED) - self._stepped
+        self.mover = Mover(accessories, self.home, free)
         first_point = continuation.first_point if continuation else 0
         self.numbers = range(first_point, self.points.count)  # of the points to be taken
-        self.first_shifts = self._shifts_at_end_of(continuation) if continuation else {}
+        self.first_shifts = continuation.shifts if continuation else {}
         self._check_points()
 
         # The first point is prepared last, so the devices are left set for it.
@@ -80,6 +82,8 @@ class Experiment:
         self.signals = signals_of(microscope.clock(), microscope.rig, settings, self._plans[0])
         self.trials = trials_of(microscope, settings, self._plans, self.lit_lasers)
         self.plan = self._plan_all(first)
+        if continuation:
+            continuation.check_goes_on_with(self.plan)
 
     @property
     def may_break(self) -> bool:
@@ -131,14 +135,10 @@ class Experiment:
 
     def move_back(self, shift: Shift, *, has_failed: bool) -> None:
         """Undo the experiment's own steps, so that the next one starts where this one did."""
-        home = self.home.given().items()
-        stepped = {name for site in self.sites for name, _ in site.targets.given().items() - home}
-        if self.settings.steps_focus:
-            stepped.add("focus_um")
-        if has_failed and stepped & {"stage_y_um", "stage_x_um"}:
-            stepped.clear()  # the stage may have hit something, and that focus suits another place
-        if self._wheel_steps and None in self._own_slots:
-            stepped.add("filter_slot")
+        stepped = self._stepped
+        if has_failed and stepped & STAGE:
+            # The stage may have hit something, and that focus suits another place.
+            stepped = stepped - set(SHIFTED)
         self.mover.move_back(self.shifted(self.home, shift), stepped)
 
     def segment(self, point: Point, place: Positions, plan: Plan) -> Segment:
@@ -188,20 +188,22 @@ class Experiment:
             )
         return slots[:1]
 
-    def _shifts_at_end_of(self, earlier: Continuation) -> dict[int, Shift]:
-        """By position. One that it never reached has that of the last that it did."""
-        if earlier.plan.extent.shape != self.points.shape:
-            raise SettingsError(f"this rig would take other points than {earlier.earlier.file} has")
-        shifts = {}
-        for index, place in earlier.last_places.items():
-            planned = self.points.targets(index).laid_over(self.home)
-            known = {name: at for name, at in place.given().items() if name in planned.given()}
-            shifts[index.position] = newest = planned.shift_to(Positions.of(known))
-        return dict.fromkeys(range(len(self.sites)), newest) | shifts
+    def _stepped_settings(self) -> set[str]:
+        """Those that the points change, and that go back afterwards."""
+        home = self.home.given().items()
+        stepped = {name for site in self.sites for name, _ in site.targets.given().items() - home}
+        if stepped & STAGE:
+            stepped |= STAGE
+        if self.settings.steps_focus:
+            stepped.add("focus_um")
+        if self._wheel_steps and None in self._own_slots:
+            stepped.add("filter_slot")
+        return stepped
 
     def _check_points(self) -> None:
         for position in range(len(self.sites)):
-            self.check_reach(position, self.first_shifts.get(position, NO_SHIFT))
+            of_all, own = (self.first_shifts.get(key, NO_SHIFT) for key in (None, position))
+            self.check_reach(position, of_all.plus(own))
         for colour in range(self.points.shape.colour):
             self.check_targets(self.points.targets(Index(colour=colour)))
 

@@ -4,6 +4,7 @@ import math
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from acquisition.accessories import Shift
@@ -23,8 +24,10 @@ from acquisition.signals.playing import Keep, PointStart
 from acquisition.steering import Steering
 from acquisition.taking import Taker
 from acquisition.triggering import wait_for_edge
+from drivers.errors import DeviceError
 
 _WAITING_POLL_S = 0.02
+_HAND_POLL_S = 0.5
 
 
 class Player:
@@ -52,6 +55,7 @@ class Player:
         )
         self.taker.next_block = reel.next_block
         self.steering = Steering(experiment, self._note_change)
+        self._position = 0  # at which the devices are
         self.pacing = Pacing(experiment)
         # A marker made as the run starts goes with its first frame, unless that awaits a trigger.
         self.frames_of_point = range(0 if experiment.trigger else 1)
@@ -90,6 +94,7 @@ class Player:
         began_s = time.perf_counter()
         if opens:
             self._experiment.mover.doubt()
+            self._follow_hands()
         self._correct(point)
         if self._crew.must_end():
             return
@@ -116,12 +121,16 @@ class Player:
     def _wait_and_obey(self, opens: bool) -> bool:
         """Until it is time to prepare the point. Returns whether the run goes on."""
         was_paused = False
+        hands_due_s = time.perf_counter() + _HAND_POLL_S
         while not self._crew.must_end():
             is_paused = self.steering.is_paused
             if is_paused != was_paused:
                 self._note_pause(is_paused, opens)
                 was_paused = is_paused
-            self.steering.obey(self._lookout.forget if self._lookout else lambda position: None)
+            if self.steering.has_requests or time.perf_counter() > hands_due_s:
+                self._follow_hands()
+                hands_due_s = time.perf_counter() + _HAND_POLL_S
+            self.steering.obey(self._hold_anew)
             left_s = self.pacing.until_due_s() - self.pacing.setup_s if opens else 0
             if left_s <= 0 and not is_paused:
                 return True
@@ -137,6 +146,19 @@ class Player:
             self._crew.state = State.WAITING  # before any light
             self.pacing.resume(opens=opens)
             self._experiment.mover.doubt()
+            self._follow_hands()
+
+    def _follow_hands(self) -> None:
+        """A device that cannot say where it is ends no recording, since nothing needs it."""
+        with suppress(DeviceError):
+            place = self._experiment.mover.moved_by_hand()
+            if place.given():
+                self.steering.follow_hand(self._position, place)
+                self._hold_anew(None)
+
+    def _hold_anew(self, position: int | None) -> None:
+        if self._lookout:
+            self._lookout.forget(position)
 
     def _correct(self, point: Point) -> None:
         if self._lookout is None:
@@ -170,6 +192,7 @@ class Player:
         experiment = self._experiment
         point = self.steering.steered(point)
         self._is_armed = True
+        self._position = point.index.position
         self.taker.sequencer = experiment.sequencer(point, self._frames_before)
         place = experiment.mover.move_to(point.targets)
         self.taker.arm()
@@ -220,6 +243,8 @@ class Player:
             place = PointStart(start.segment, first_frame, start.time_s)
             self._signals.begin(place, self._tell, edge_s)
         self._crew.state = State.RUNNING
+        if self._reel.writer:  # in the live view, the window follows the devices
+            self.taker.watch("hand watch", self._follow_hands)
         if self.taker.follow(start, self._is_to_break):
             self.frames_of_point = range(first_frame, self.taker.next_frame)
 
@@ -231,11 +256,13 @@ class Player:
         is_in_use = self._signals and self._signals.has_output_on
         return bool(self._lookout and self._lookout.wants_break and not is_in_use)
 
-    def _note_change(self, setting: str, value: float, position: int | None, cause: str) -> None:
-        frame = self.taker.next_frame
+    def _note_change(
+        self, setting: str, value: float, position: int | None, cause: str, step_um: float = 0.0
+    ) -> None:
+        frame = self.taker.frames_clocked
         if position is not None:
             position = self._reel.stored_position(position)
-        self._flow.keep(change_row(self._now_s(), frame, position, setting, value, cause))
+        self._flow.keep(change_row(self._now_s(), frame, position, setting, value, cause, step_um))
 
     def _now_s(self) -> float:
         """On the clock of the frames."""

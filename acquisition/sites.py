@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from acquisition.accessories import Positions, Shift
+from acquisition.accessories import STAGE, Positions, Shift
 from acquisition.errors import SettingsError
 from acquisition.geometry import FieldOfView
 from acquisition.listed_positions import MOST_SITES, ListedPosition
@@ -12,8 +12,6 @@ from acquisition.place_settings import MOST_SLICES
 from acquisition.plates import well_centres_um, wells_in
 from acquisition.settings import Settings
 from acquisition.validation import UNSET
-
-_STAGE = {"stage_y_um", "stage_x_um"}
 
 
 class Site(NamedTuple):
@@ -44,7 +42,7 @@ def sites_of(settings: Settings, home: Positions, field: FieldOfView | None) -> 
     usual = _usual_targets(settings, centres, home)
     sites = []
     for centre in centres:
-        own = Positions.of(centre.model_dump(include={*_STAGE, "focus_um"}))
+        own = Positions.of(centre.model_dump(include={*STAGE, "focus_um"}))
         site = Site(centre.name, own.laid_over(usual))
         sites += _tiles_of(site, settings.tiles_at(centre), settings.tile_overlap, field)
     return _with_unique_names(sites)
@@ -77,11 +75,11 @@ def _usual_targets(settings: Settings, centres: list[ListedPosition], home: Posi
     """For a site that does not give its own: what one site moves, the others must move back."""
     usual = {}
     is_tiled = settings.site_count > len(centres)
-    if is_tiled or any(getattr(centre, axis) is not None for centre in centres for axis in _STAGE):
+    if is_tiled or any(getattr(centre, axis) is not None for centre in centres for axis in STAGE):
         if home.stage_y_um is None or home.stage_x_um is None:
             cause = "tiles" if is_tiled else "wells" if settings.wells else "positions"
             raise SettingsError(f"{cause} have to move the sample, but this rig has no [stage]")
-        usual = home.model_dump(include=_STAGE)
+        usual = home.model_dump(include=STAGE)
     stack_centre_um = _stack_centre_um(settings)
     if stack_centre_um is not None:
         if home.focus_um is None:

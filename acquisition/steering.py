@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from acquisition.accessories import NO_SHIFT, SHIFTED, Positions, Shift
 from acquisition.errors import AcquisitionError, SettingsError
 from acquisition.experiment import Experiment
-from acquisition.files.provenance import BY_HOLDING, BY_USER
+from acquisition.files.provenance import BY_EARLIER, BY_HOLDING, BY_USER
 from acquisition.points import Point
 from acquisition.settings import Settings
 from acquisition.validation import suggestion, validated
@@ -20,8 +20,13 @@ from drivers.errors import DeviceError
 POWERS = ("laser_mw", "colour_mw")
 STEERABLE = (*SHIFTED, *POWERS)
 
-# Records the new value of a setting, at one position or at all, and who changed it.
-Note = Callable[[str, float, int | None, str], None]
+
+class Note(Protocol):
+    """Records the new value of a setting, at one position or at all, and who changed it."""
+
+    def __call__(
+        self, setting: str, value: float, position: int | None, cause: str, step_um: float = 0.0
+    ) -> None: ...
 
 
 class _Request(NamedTuple):
@@ -40,16 +45,22 @@ class Steering:
         self._has_ended = False
         self._asking = threading.Lock()
         self._of_all = NO_SHIFT
-        self._own = defaultdict(Shift, experiment.first_shifts)  # by position
+        self._own: defaultdict[int, Shift] = defaultdict(Shift)  # by position
         self._held: defaultdict[int, Shift] = defaultdict(Shift)  # the part of that from holding
         self._moved: set[str] = set()  # the settings that were ever steered
         self._limit_warning = ""
         self.is_paused = False
+        for position, shift in experiment.first_shifts.items():
+            self._move(shift, position, BY_EARLIER)
+
+    @property
+    def has_requests(self) -> bool:
+        return bool(self._requests)
 
     @property
     def is_wanted(self) -> bool:
         """Whether the user waits for the frames to stop."""
-        return self.is_paused or bool(self._requests)
+        return self.is_paused or self.has_requests
 
     @property
     def warnings(self) -> list[str]:
@@ -125,8 +136,12 @@ class Steering:
             self._warn_of_limit(str(refusal))
             return
         self._held[position] = held
-        self._own[position] = self._own[position].plus(step)
-        self._note_move(step, position, BY_HOLDING)
+        self._move(step, position, BY_HOLDING)
+
+    def follow_hand(self, position: int, place: Positions) -> None:
+        """Devices were moved there while at that position. Every position moves by as much."""
+        self._held.clear()
+        self._move(self.centre_of(position).shift_to(place), None, BY_USER)
 
     def _warn_of_limit(self, cause: str) -> None:
         sentence = f"The sample was not always held, since {cause}."
@@ -160,13 +175,11 @@ class Steering:
         if powers := {name: values[name] for name in POWERS if name in values}:
             self._change_powers(powers)
         if position is None:
-            self._of_all = self._of_all.plus(step)
             self._held.clear()
         else:
-            self._own[position] = self._own[position].plus(step)
             self._held.pop(position, None)
         self._moved |= goal.given().keys()
-        self._note_move(step, position, BY_USER)
+        self._move(step, position, BY_USER)
 
     def _change_powers(self, powers: dict[str, object]) -> None:
         settings = self._with(powers)
@@ -180,9 +193,13 @@ class Steering:
         if not settings.colour_mw:
             self._note("laser_mw", settings.laser_mw, None, BY_USER)
 
-    def _note_move(self, step: Shift, position: int | None, cause: str) -> None:
+    def _move(self, step: Shift, position: int | None, cause: str) -> None:
+        if position is None:
+            self._of_all = self._of_all.plus(step)
+        else:
+            self._own[position] = self._own[position].plus(step)
         centre = self.centre_of(position)
         for name, step_um in zip(SHIFTED, step, strict=True):
             if step_um:
                 self._moved.add(name)
-                self._note(name, getattr(centre, name), position, cause)
+                self._note(name, getattr(centre, name), position, cause, step_um)

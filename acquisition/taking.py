@@ -15,7 +15,7 @@ from drivers.errors import DeviceError
 
 _POLL_S = 0.01
 _LAST_POLL_S = 0.001  # once the blocks are in, the clock is about to end
-_LASER_WATCH_S = 0.5
+_WATCH_S = 0.5
 
 
 class Taker:
@@ -44,6 +44,10 @@ class Taker:
     def next_frame(self) -> int:
         return self.next_block // self.sequencer.plan.geometry.blocks_per_frame
 
+    @property
+    def frames_clocked(self) -> int:
+        return self._ledger.account().clocked // self.sequencer.plan.geometry.blocks_per_frame
+
     def arm(self) -> None:
         self.sequencer.approach()
         if self._signals:
@@ -59,8 +63,17 @@ class Taker:
         if sequencer.plan.point.light:
             must_end = self._crew.must_end
             self._lasers.switch_on(sequencer.lit_lasers, must_end, behind_gates=behind_gates)
-            self._readers.append(self._crew.spawn("laser watch", self._watch_lasers))
+            self.watch("laser watch", self._confirm_lasers)
         return not self._crew.must_end()
+
+    def watch(self, name: str, check: Callable[[], None]) -> None:
+        """Call it twice a second until the point ends, on a thread of that name."""
+
+        def keep_checking() -> None:
+            while not self._point_over.wait(_WATCH_S):
+                check()
+
+        self._readers.append(self._crew.spawn(name, keep_checking))
 
     def start_clock(self) -> float:
         """Returns when, on the computer's clock."""
@@ -136,11 +149,10 @@ class Taker:
         blocks = self.sequencer.plan.blocks
         return None if blocks is None else self.next_block + blocks
 
-    def _watch_lasers(self) -> None:
+    def _confirm_lasers(self) -> None:
         """An opened interlock must not leave a dark recording that says it is complete."""
-        while not self._point_over.wait(_LASER_WATCH_S):
-            try:
-                self._lasers.confirm(self.sequencer.lit_lasers)
-            except DeviceError:
-                if not self._ledger.closed:  # else it was we who switched it off
-                    raise
+        try:
+            self._lasers.confirm(self.sequencer.lit_lasers)
+        except DeviceError:
+            if not self._ledger.closed:  # else it was we who switched it off
+                raise

@@ -44,6 +44,13 @@ class RecordedChanges:
         in_order = self._table[np.sort(np.concatenate(listed))]
         return Changes(tuple(map(_change, in_order.tolist())), tuple(corrections))
 
+    def steps_um(self, setting: str) -> dict[int, float]:
+        """By position, how far that setting was moved in all."""
+        if not self._rows_at:
+            return {}
+        steps_um = np.where(self._table["setting"] == setting.encode(), self._table["step_um"], 0)
+        return {position: float(steps_um[rows].sum()) for position, rows in self._rows_at.items()}
+
     def _by_setting(self, rows: NDArray[np.intp]) -> Iterator[tuple[str, NDArray[np.intp]]]:
         """There are only a few settings, so this is far quicker than sorting the texts."""
         settings = self._table["setting"][rows]
@@ -73,7 +80,7 @@ def _spread(count: int, most: int) -> NDArray[np.intp]:
 
 
 def _change(row: tuple[Any, ...]) -> Change:
-    time_s, trigger, _, setting, value, cause = row
+    time_s, trigger, _, setting, value, cause, *_ = row
     return Change(time_s, trigger, setting.decode(), value, cause.decode())
 
 

@@ -36,6 +36,7 @@ _CHANGE = np.dtype(
         ("setting", "S16"),
         ("value", "f8"),
         ("cause", "S8"),
+        ("step_um", "f8"),
     ]
 )
 _ROW_CHUNK = 128
@@ -62,11 +63,19 @@ def name_rows(names: Sequence[str]) -> Rows:
 
 
 def change_row(
-    time_s: float, frame: int, position: int | None, setting: str, value: float, cause: str
+    time_s: float,
+    frame: int,
+    position: int | None,
+    setting: str,
+    value: float,
+    cause: str,
+    step_um: float = 0.0,
 ) -> Rows:
     """`frame` is the first that was taken after it."""
     where = EVERY_POSITION if position is None else position
-    return Rows(CHANGES, np.array([(time_s, frame, where, setting, value, cause)], _CHANGE))
+    return Rows(
+        CHANGES, np.array([(time_s, frame, where, setting, value, cause, step_um)], _CHANGE)
+    )
 
 
 def warning_row(sentence: str) -> Rows:

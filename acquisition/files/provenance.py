@@ -17,6 +17,7 @@ Rgb = tuple[int, int, int]  # each from 0 to 255
 DarkCounts = tuple[tuple[float | None, ...], ...]  # (z, channel)
 
 BY_USER, BY_HOLDING = "user", "hold"  # the causes of a change
+BY_EARLIER = "earlier"  # carried over from the recording that this one continues
 
 # Depths count as evenly spaced if each is within this share of a step of its even place.
 _EVEN_WITHIN = 0.05

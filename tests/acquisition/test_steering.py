@@ -190,3 +190,45 @@ def test_alternating_colours_break_off_only_between_pairs(tmp_path, monkeypatch)
     outcome = photonloom.record("sim-transim", tmp_path / "a.h5", frames=4, settings=both)
     assert outcome.status == "complete" and photonloom.info(tmp_path / "a.h5")["frames"] == 4
     assert not (points_of(tmp_path / "a.h5")["first_frame"] % 2).any()
+
+
+@pytest.mark.parametrize("is_paused", [False, True])
+@pytest.mark.parametrize("typed", [{}, {"focus_um": 8, "stage_x_um": 30}])
+def test_a_move_by_hand_is_kept_and_stored_like_a_typed_one(
+    typed, is_paused, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("acquisition.taking._WATCH_S", 0.02)
+    path = tmp_path / "a.h5"
+    with photonloom.open_rig("sim-ism") as rig, rig.run(path, **SCAN, **typed) as run:
+        devices = rig._microscope.accessories
+        take_more(run)
+        if is_paused:
+            pause(run)
+        devices.focus.move_to(20)
+        devices.stage.move_to(0.1, -6)
+        run.resume()
+        wait_for(lambda: run.progress().place.stage_x_um == -6)
+        run.steer(laser_mw=0.2)
+        take_more(run)
+        assert run.progress().place.focus_um == devices.focus.position_um() == 20
+        assert devices.stage.position_um() == (0.1, -6)
+    found = photonloom.info(path)
+    moves = [
+        (each["setting"], each["value"]) for each in found["changes"] if "um" in each["setting"]
+    ]
+    assert moves == [("focus_um", 20), ("stage_x_um", -6)] and points_of(path)["z_um"][-1] == 20
+    assert "The focus was moved" in " ".join(found["warnings"])
+
+
+def test_what_the_experiment_steps_goes_back_after_a_move_by_hand(tmp_path):
+    stack = SCAN | {"z_slices": 2, "focus_um": 1}
+    with open_microscope(load_rig("sim-ism")) as microscope:
+        run = Run(experiment_on(microscope, stack, 10**5), tmp_path / "a.h5")
+        run.start()
+        take_more(run)
+        pause(run)
+        microscope.accessories.focus.move_to(20)
+        run.resume()
+        take_more(run)
+        assert microscope.accessories.focus.position_um() == 0.75
+        run.finish()

@@ -12,7 +12,7 @@ from app.kind import geometry_of
 from app.rigs.devices import open_microscope
 from app.rigs.files import load_rig
 from tests.recordings import Taken
-from tests.support import call_command, experiment_on
+from tests.support import call_command, experiment_on, wait_for
 
 SCAN = {"pixels_y": 8, "pixels_x": 12}
 POSITIONS = [{"name": "a", "stage_x_um": 5}, {"name": "b", "stage_x_um": -7, "focus_um": 3}]
@@ -63,6 +63,37 @@ def test_the_rest_keeps_its_numbers_and_what_was_steered(tmp_path, stop_before):
     assert (last["positions"], last["position_name"], last["depths_um"]) == (1, "b", [3.75, 4.25])
     assert (last["laser_mw"], last["comment"], last["continues"]["file"]) == (0.25, "é", "1.h5")
     assert "continues 1.h5 from time point 2" in " ".join(last["warnings"])
+
+
+def test_a_move_after_a_tile_was_last_taken_reaches_it_too(tmp_path):
+    mosaic = SCAN | {"time_points": 2, "interval_s": 900, "tiles_x": 3}
+    with photonloom.open_rig("sim-ism") as rig, rig.run(tmp_path / "a.h5", **mosaic) as run:
+        wait_for(lambda: run.progress().timeline.next_s)
+        run.steer(focus_um=5, stage_x_um=50)
+        run.steer(2, focus_um=4)
+    photonloom.continue_recording("sim-ism", tmp_path / "a.h5", tmp_path / "b.h5")
+    for position, focus_um in enumerate([5, 5, 4]):
+        before, after = (
+            photonloom.info(tmp_path / name, position=position) for name in ("a.h5", "b.h5")
+        )
+        assert after["depths_um"] == [focus_um]
+        assert after["stage_um"][1] == pytest.approx(before["stage_um"][1] + 50)
+
+
+@pytest.mark.parametrize(
+    ("edit", "said"),
+    [
+        ({"na = 1.4": "na = 0.8"}, "other optics"),
+        ({"x_um_per_volt = ": "x_um_per_volt = 1"}, "other pixels"),
+    ],
+)
+def test_a_rig_that_has_changed_is_refused(edit, said, edited_rig, tmp_path):
+    lapse = {"frames": 1, "settings": SCAN | {"time_points": 2}, "should_stop": lambda: True}
+    photonloom.record(edited_rig("sim-ism"), tmp_path / "a.h5", **lapse)
+    with pytest.raises(photonloom.SettingsError, match=said):
+        photonloom.continue_recording(
+            edited_rig("sim-ism", edit), tmp_path / "a.h5", tmp_path / "b.h5"
+        )
 
 
 def test_a_movie_gets_the_frames_that_it_lacks(tmp_path):
