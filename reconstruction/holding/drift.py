@@ -17,6 +17,7 @@ Z, SIDEWAYS = 0, slice(1, 3)
 _USELESS = 3.0  # a focus that is less certain is none
 _FAR = 6.0  # a greater surprise in focus is believed only of a specimen that looks the same
 _RATE_GUESSES, _GUESS_SHARE = 2, 0.7  # each changes the next reading, and whole ones would swing
+_USUAL_LIKENESS = 0.9  # until a frame has shown it
 _FARTHEST_SHARE = 0.2  # of the field
 
 
@@ -175,7 +176,8 @@ class Drift:
 
     def _passes_for_far(self, offset: Offset, expected: Estimate) -> bool:
         """Whether it is a specimen that has changed, which a gauge takes for one far from focus."""
-        if offset.z is None or offset.likeness >= self._least_likeness * self._best_likeness:
+        usual = self._best_likeness or _USUAL_LIKENESS
+        if offset.z is None or offset.likeness >= self._least_likeness * usual:
             return False
         return bool(abs(offset.z.given(expected).um - expected.um) > _FAR * self._tolerance_um[Z])
 

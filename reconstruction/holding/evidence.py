@@ -26,11 +26,12 @@ class Evidence(NamedTuple):
 
     offsets_um: Floats  # from the first reference
     log_likelihood: Floats
+    estimate: Estimate | None = None  # if it is one peak, which an expectation must not pull
 
     @classmethod
     def normal(cls, estimate: Estimate) -> "Evidence":
         sigmas = np.linspace(-4, 4, 81)
-        return cls(estimate.um + estimate.error_um * sigmas, -(sigmas**2) / 2)
+        return cls(estimate.um + estimate.error_um * sigmas, -(sigmas**2) / 2, estimate)
 
     def joined(self, other: "Evidence", apart: Estimate) -> "Evidence":
         """With that of another picture, whose focus was so much higher. Two tell the side."""
@@ -40,6 +41,8 @@ class Evidence(NamedTuple):
 
     def given(self, expected: Estimate) -> Estimate:
         """The expectation chooses between peaks. If it cannot, the error spans them."""
+        if self.estimate:
+            return self.estimate
         sigmas = (self.offsets_um - expected.um) / expected.error_um
         prior = np.exp(-(sigmas**2) / 2) + _JUMPS / (1 + sigmas**2)
         weights = np.exp(self.log_likelihood - self.log_likelihood.max()) * prior

@@ -20,6 +20,7 @@ _LEAST_SLOPE = 4.0  # standard deviations by which the slope must stand out of i
 _REWEIGHTINGS = 5
 _CAMERA_PATCH_PX = 10  # of the halves
 _THIN_STEP = 0.15
+_FLAT_TOP = 0.012  # of the way to the other reference, which a picture at its sharpest may hide
 _DETAIL_PX = 1.3
 _ALIKE = 0.0014  # references that differ less lie on either side of a thin specimen
 _THIN_SHARE = 0.65  # of the references' difference, which one blur may leave unexplained
@@ -142,7 +143,7 @@ def _for_thin_specimen(share: float, error: float, blurring: float) -> tuple[flo
     sharper, blurrier = (0, 1) if blurring > 0 else (1, 0)
     from_sharper = share if blurring > 0 else 1 - share
     if from_sharper < _NEAR_SHARPEST:
-        return sharper, math.sqrt(math.hypot(from_sharper, error))
+        return sharper, math.sqrt(math.hypot(from_sharper, error) + _FLAT_TOP)
     # It is steeper still if the specimen lies nearly midway, so only small steps are safe.
     step = np.clip((share - blurrier) / _THIN_STEEPNESS, -_THIN_STEP, _THIN_STEP)
     return blurrier + float(step), error
