@@ -70,6 +70,7 @@ class Drift:
             for axis, each_um in enumerate(tolerance_um)
         ]
         self.stage_has_moved = False  # since the last picture
+        self._surprise_um = np.zeros(2)  # (y, x), of a movie's last picture
         self.refer_to(first)
 
     @property
@@ -108,7 +109,7 @@ class Drift:
         self._second_after_s = second.time_s - self._first.time_s
         self.reference.add_second(second.picture, self._second_um)
 
-    def read(self, sample: Sample, *, is_look: bool) -> Reading | None:
+    def read(self, sample: Sample, *, is_look: bool, is_of_movie: bool) -> Reading | None:
         """Learn from a picture. None if it does not show the field."""
         self.stage_has_moved |= bool((sample.place_um != self._last_place_um)[SIDEWAYS].any())
         self._last_place_um = sample.place_um
@@ -120,6 +121,10 @@ class Drift:
         if offset is None:
             return None
 
+        surprise_um = np.array([offset.y.um, offset.x.um]) - expected_um[SIDEWAYS]
+        if is_of_movie and not self.stage_has_moved and self._may_be_twitch(surprise_um):
+            as_foreseen_um = expected_um + self._origin_um
+            return Reading(as_foreseen_um, np.zeros(3), 0.0, has_changed=False, has_left=False)
         for axis, estimate in enumerate([offset.y, offset.x], start=1):
             drift = Estimate(undrifted_um[axis] - estimate.um, estimate.error_um)
             self._trackers[axis].take(sample.time_s, drift, after_move=self.stage_has_moved)
@@ -146,6 +151,13 @@ class Drift:
             has_changed=has_changed,
             has_left=any(abs(offset_um[SIDEWAYS]) > _FARTHEST_SHARE * self.reference.field_um),
         )
+
+    def _may_be_twitch(self, surprise_um: Floats) -> bool:
+        """An animal that swims soon comes back, so a surprise counts only once it is repeated."""
+        before_um, self._surprise_um = self._surprise_um, surprise_um
+        least_um = self._tolerance_um[SIDEWAYS].min() / 3
+        size_um = np.linalg.norm(surprise_um)
+        return bool(size_um > least_um and np.linalg.norm(surprise_um - before_um) > size_um / 2)
 
     def _offset_of(self, sample: Sample, undrifted_um: Floats, place_um: Floats) -> Offset | None:
         """The specimen also drifted between the two references, at a rate that may not be known."""

@@ -92,7 +92,7 @@ def shared_part(shape: tuple[int, ...], shifts_px: list[Pair]) -> tuple[slice, .
     """The index of what is valid in all the pictures that were moved back by those shifts."""
     shifts = np.array([(0, 0), *shifts_px])
     first = np.rint(-shifts.min(axis=0)).astype(int)
-    end = np.rint(shape[1:] - shifts.max(axis=0)).astype(int)
+    end = np.rint(shape[1:] - shifts.max(axis=0)).astype(int).clip(0)
     return (slice(None), *map(slice, first, end))
 
 

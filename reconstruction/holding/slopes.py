@@ -28,7 +28,7 @@ _THIN_STEEPNESS = 2.5  # of a parabola at its far end, over that of its chord
 _NEAR_SHARPEST = 0.3  # of the way to the other reference
 _FARTHEST_SHARE = 1.5  # from the middle of the two, beyond which their slope means nothing
 _SMALL_SPACINGS = 1.4  # what is narrower is taken out of the planes
-_PLANE_PATCH_SPACINGS = 2.0
+_LINES_APART = 3
 
 
 class CameraGauge:
@@ -98,8 +98,6 @@ class PlaneGauge:
 
     def _patches(self, reference: Image, picture: Image) -> Floats:
         """The reference, its slope per µm and the picture, as (3, patch, pixel)."""
-        side = max(round(_PLANE_PATCH_SPACINGS * self._spacing_px), 4)
-        side = min(side, min(reference.shape[1:]) // 2)
         found = []
         for rank in range(len(reference)):
             below, above = max(rank - 1, 0), min(rank + 1, len(reference) - 1)
@@ -111,8 +109,15 @@ class PlaneGauge:
             slope = (upper - lower) / (self._depths_um[above] - self._depths_um[below])
             _, *shared = shared_part(reference.shape, shifts)
             images = (reference[rank], slope, picture[rank])
-            found.append([_patches(each[tuple(shared)], side) for each in images])
-        return np.concatenate(found, axis=1)
+            found.append([self._lines(each[tuple(shared)]) for each in images])
+        length = min(lines.shape[1] for lines, _, _ in found)
+        lines = np.concatenate([np.array(each)[..., :length] for each in found], axis=1)
+        return lines - lines.mean(axis=-1, keepdims=True) if lines.size else lines
+
+    def _lines(self, image: Image) -> Floats:
+        """Patches across the planes' stagger, since where planes overlap the dye fades faster."""
+        along_y, along_x = np.ptp(self._origins_px, axis=0)
+        return (image if along_y >= along_x else image.T)[::_LINES_APART].astype(float)
 
     def _shift_px(self, rank: int, other: int) -> Pair:
         return (self._origins_px[rank] - self._origins_px[other]) / 2
@@ -163,13 +168,13 @@ def _fitted_offset(reference: Floats, slope: Floats, picture: Floats) -> tuple[f
 
     Each half is only ever multiplied with the other, so that noise adds to no product.
     """
-    if reference.shape[1] < _LEAST_PATCHES:
+    if reference.shape[1] < _LEAST_PATCHES or not reference.size:
         return None
 
     def product(first: Floats, second: Floats) -> Floats:
         return (first * second[::-1]).sum(axis=(0, 2))
 
-    overlap = 2.0  # each pixel is in four patches, so errors are twice what they seem
+    overlap = 2.0  # neighbouring patches share their noise, so errors are twice what they seem
     offset, doubt = 0.0, 0.0
     for _ in range(_REWEIGHTINGS):
         model = reference + offset * slope

@@ -22,7 +22,7 @@ from reconstruction.holding.matching import has_content
 _READ_EVERY_S = 0.25  # within a point
 _MOST_BUSY = 0.1  # the share of the time that reading may take from the recording's process
 # Of quick frames, several must be off before a break, so that a twitch of the specimen makes none.
-_QUICK_FRAME_S, _READINGS_FOR_BREAK = 0.04, 3
+_QUICK_FRAME_S, _READINGS_FOR_BREAK = 0.04, 2
 _REFERENCE_BYTES = 200_000_000  # of all positions together
 _MISSES_TO_WARN = 3
 
@@ -165,7 +165,8 @@ class DriftHolder:
 
     def _read(self, site: _Site, keeper: Keeper, sample: Sample) -> bool:
         """Returns whether the point should break off."""
-        keeper.read(sample)
+        is_quick = self._frame_s < _QUICK_FRAME_S
+        keeper.read(sample, is_of_movie=is_quick and self._lasting_s > _READ_EVERY_S)
         self._warn_of(keeper)
         if keeper.misses:
             return False
@@ -174,7 +175,7 @@ class DriftHolder:
             if keeper.focus_misses:
                 self._warnings[_NO_FOCUS] = None
             keeper.renew(sample, site.second)
-        readings = _READINGS_FOR_BREAK if self._frame_s < _QUICK_FRAME_S else 1
+        readings = _READINGS_FOR_BREAK if is_quick else 1
         until_s = sample.time_s + self._frame_s + max(self._frame_s, _READ_EVERY_S)
         return keeper.wants_break(sample, until_s, readings=readings) or keeper.is_stale
 

@@ -94,10 +94,10 @@ class Keeper:
         self._readings_out = self._readings_out + 1 if is_out else 0
         return self._readings_out >= readings
 
-    def read(self, sample: Sample, *, is_look: bool = False) -> None:
+    def read(self, sample: Sample, *, is_look: bool = False, is_of_movie: bool = False) -> None:
         """Learn from a picture how far the specimen has gone."""
         self._tries_other_side ^= is_look  # so that the sides take turns until one tells
-        reading = self.drift.read(sample, is_look=is_look)
+        reading = self.drift.read(sample, is_look=is_look, is_of_movie=is_of_movie)
         if reading is None:
             self.misses += 1
             self.is_stale = False
