@@ -29,8 +29,9 @@ _SPAN = 0.8
 _PSF_DEPTHS = np.array([0, 0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 1.8, 2.2, 2.6, 3.0, 3.6])
 _SPECIMEN_DEPTHS = np.linspace(-3, 3.6, 45)
 _OFFSETS = np.linspace(-1.4, 2.0, 69)
-_THIN = 0.22  # the standard deviation of a specimen's depths, below which it has no sides
+_THIN_REACH, _THIN_SHARE = 0.35, 0.85  # a specimen with so much light so near one depth is thin
 _CLEARANCE = 0.52  # of a look from a thin specimen
+_LOOK_RANGE = (-0.25, 0.95)  # beyond which the references say too little
 _LOOK = 0.4  # between the references, where they predict best
 _PSF_RADIUS_PX = 32
 # Shares of a ring's power that the PSFs are not trusted to explain: at all foci alike, and anew.
@@ -103,10 +104,12 @@ class ScanGauge:
         """Between the references, but well to one side of a thin specimen."""
         spectra = self._spectra(np.concatenate(references))
         depth = _depth_if_thin(*self._specimen(spectra, offsets_um))
-        look = _LOOK * np.sign(offsets_um[-1])
-        if depth is not None and abs(look - depth) < _CLEARANCE:
-            look = min(depth - _CLEARANCE, depth + _CLEARANCE, key=lambda each: abs(each - look))
-        return float(look * self.depth_um)
+        side = np.sign(offsets_um[-1])
+        if depth is None:
+            return float(side * _LOOK * self.depth_um)
+        sides = depth - _CLEARANCE, depth + _CLEARANCE
+        look = min(sides, key=lambda each: abs(each - side * _LOOK))
+        return float(side * np.clip(side * look, *_LOOK_RANGE) * self.depth_um)
 
     def _specimen(self, spectra: _Spectra, offsets_um: Sequence[float]) -> tuple[Floats, Floats]:
         """The references' transfer (band, depth, channel), and the powers that they show."""
@@ -185,9 +188,11 @@ def _powers(spectra: _Spectra, known: Floats) -> Floats:
 
 def _depth_if_thin(known: Floats, powers: Floats) -> float | None:
     light = (powers * (known**2).sum(axis=-1)).sum(axis=0)
-    depth = np.average(_SPECIMEN_DEPTHS, weights=light)
-    variance = np.average((_SPECIMEN_DEPTHS - depth) ** 2, weights=light)
-    return float(depth) if variance < _THIN**2 else None
+    median = np.quantile(_SPECIMEN_DEPTHS, 0.5, weights=light, method="inverted_cdf")
+    near = light * (abs(_SPECIMEN_DEPTHS - median) < _THIN_REACH)
+    if near.sum() < _THIN_SHARE * light.sum():
+        return None
+    return float(np.average(_SPECIMEN_DEPTHS, weights=near))
 
 
 def _fit(
@@ -204,7 +209,7 @@ def _fit(
     predicted = predictor @ measured[:, old, old] @ predictor.swapaxes(-1, -2)
     agreed = predictor @ measured[:, old, new]
     unexplained = _with_noise(own, np.zeros(RINGS)) - predictor @ between.swapaxes(-1, -2)
-    doubt = unexplained + _CHANGES.reshape(-1, 1, 1, 1, 1) * own
+    doubt = unexplained + np.multiply.outer(_CHANGES, own)
 
     def total(precision: Floats, matrices: Floats) -> Floats:
         return (precision * matrices).sum(axis=(-1, -2)) @ spectra.samples
