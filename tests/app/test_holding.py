@@ -1,6 +1,7 @@
 """Holding the focus and the field: rehearsed on a made-up clock, and then in real runs."""
 
 from functools import cache
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import photonloom
 from acquisition.errors import SettingsError
 from acquisition.lookout import Lookout
+from acquisition.preview import CameraPreview
 from app.live.holding import holder
 from app.rigs.files import rig_text
 from benchmarks.rehearsal import Rehearsal, photographed, scanned
@@ -86,8 +88,9 @@ def test_a_position_without_a_reference_follows_another(has_room, monkeypatch):
     assert (played.worst_um < TOLERANCE_UM).all() and played.looks <= 5
 
 
-def test_a_stack_in_two_colours_is_corrected_once_a_time_point():
-    stack = {"z_slices": 2, "z_step_um": 0.3, "colours": ("red", "green"), "order": "tpcz"}
+@pytest.mark.parametrize("slices", [{"z_slices": 2}, {"z_bottom_um": -0.15, "z_top_um": 0.15}])
+def test_a_stack_in_two_colours_is_corrected_once_a_time_point(slices):
+    stack = {**slices, "z_step_um": 0.3, "colours": ("red", "green"), "order": "tpcz"}
     played = scan_of("tissue", (0.15, 0.1, 0)).play(time_points=3, **stack, **SCAN)
     assert (played.worst_um < TOLERANCE_UM).all()
     assert played.corrections == 2 and played.looks <= 3
@@ -136,6 +139,13 @@ def test_a_run_undoes_a_jump_and_records_that(
     last = {row["setting"].decode(): row["value"] for row in changes}
     place_um = [last.get(name, 0) for name in ("focus_um", "stage_y_um", "stage_x_um")]
     assert place_um == pytest.approx(jump_um, abs=tolerance_um)
+
+
+def test_frames_that_cannot_be_shown_to_the_holder_end_no_recording(tmp_path, monkeypatch):
+    monkeypatch.setattr(CameraPreview, "update", Mock(side_effect=MemoryError("no room")))
+    settings = HOLD | {"rows": 64, "columns": 64, "time_points": 2}
+    outcome = photonloom.record("sim-cameras", tmp_path / "a.h5", frames=1, settings=settings)
+    assert outcome.status == "complete" and "held no further: no room" in outcome.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -60,8 +60,8 @@ class DriftHolder:
         self._sight = sight
         self._clock = clock
         self._holds = np.array([settings.hold_focus, *[settings.hold_position] * 2], float)
-        self._slice = settings.z_slices // 2
-        self._slice_um = (self._slice - (settings.z_slices - 1) / 2) * settings.z_step_um
+        self._slice = settings.slices // 2
+        self._slice_um = (self._slice - (settings.slices - 1) / 2) * settings.z_step_um
         self._frame_s = plan.frame_period_s
         self._lasting_s = ((experiment.frames or math.inf) - 1) * self._frame_s
         self._count = len(experiment.sites)
