@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from acquisition.accessories import Shift
@@ -14,7 +14,7 @@ from acquisition.holding import Holder, Look, Visit
 from acquisition.lasers import Lasers
 from acquisition.microscope import Sequencer
 from acquisition.plan import Plan, Segment
-from acquisition.preview import Frame, MakePreview, Onlooker
+from acquisition.preview import Frame, MakePreview, Onlooker, Preview
 from acquisition.ring import Ring, rings_for
 from acquisition.taking import Taker
 
@@ -36,7 +36,8 @@ class Observers:
             if isinstance(content, Frame):
                 take(content)
 
-        return self.preview_into(Onlooker(show, wants_whole_frames=True, wants_pieces=False))
+        is_whole = self.keep is not None  # a holder needs only the middle of a large scan
+        return self.preview_into(Onlooker(show, wants_whole_frames=is_whole, wants_pieces=False))
 
 
 class Lookout:
@@ -45,7 +46,7 @@ class Lookout:
     def __init__(self, observers: Observers, plan: Plan, rings: Mapping[str, Ring]) -> None:
         self._observers = observers
         self._holder = observers.holder
-        self._preview = observers.frames_into(self._show)(plan, rings)
+        self._preview: Preview | None = observers.frames_into(self._show)(plan, rings)
         self._failure = ""
         self._lock = threading.Lock()
         self.wants_break = False
@@ -55,10 +56,13 @@ class Lookout:
         while not done.wait(_PERIOD_S):
             self.catch_up()
         self.catch_up()
+        self._preview = None  # and with it the rings
 
     def catch_up(self) -> None:
-        with self._lock:
-            self._preview.update()
+        """If frames cannot be made, that ends the run only where they were to be kept."""
+        with self._lock, nullcontext() if self._observers.keep else self._holding_may_fail():
+            if self._preview and (self._holder or self._observers.keep):
+                self._preview.update()
 
     def correction(self, visit: Visit, look: Look | None) -> Shift:
         self.wants_break = False

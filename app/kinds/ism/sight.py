@@ -31,10 +31,10 @@ def sight_of(plan: Plan, *, holds_focus: bool) -> Sight:
     binning = int(optics.airy_unit_nm / _PIXELS_PER_AIRY_UNIT / (1e3 * max(y_um, x_um)))
     binning = max(min(binning, min(geometry.shape) // LEAST_SIDE_PX), 1)
     check_size(geometry.shape, binning)
-    part = tuple(middle(side, _MOST_SIDE_PX * binning) for side in geometry.shape)
     weights = ring_weights(detector) * binning**2  # so that the means of bins are their counts
 
     def picture_of(frame: Frame) -> Image:
+        part = tuple(middle(side, _MOST_SIDE_PX * binning) for side in frame.image_shape)
         rings = np.einsum("yxe,er->ryx", frame.data[part], weights, order="C")
         return np.stack([shrunken(ring, binning) for ring in rings])
 
