@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 from acquisition.errors import FileError
 from acquisition.files.axes import AXES
 from acquisition.files.inputs import Input
+from acquisition.files.placing import plane_places_um
 from acquisition.files.memory import check_memory
 from acquisition.files.provenance import GivenStimuli
 from acquisition.files.series import Series, Window
@@ -102,7 +103,7 @@ class LazyImages:
 
     @property
     def depths_um(self) -> tuple[float, ...] | None:
-        """Of each z."""
+        """Of each z, at the first visit."""
         return self._series.provenance.depths_um
 
     @property
@@ -112,8 +113,19 @@ class LazyImages:
 
     @property
     def stage_um(self) -> tuple[float, float] | None:
-        """(y, x)"""
+        """(y, x), at the first visit."""
         return self._series.provenance.stage_um
+
+    @property
+    def moves_um(self) -> NDArray[np.float64] | None:
+        """(t, [z, y, x]) from the first visit to each time point's first plane, if any moved."""
+        moves_um = self._series.provenance.moves_um
+        return None if moves_um is None else moves_um[:, 0, 0]
+
+    @property
+    def places_um(self) -> NDArray[np.float64]:
+        """(t, z, channel, [z, y, x]): each plane's true depth and stage place, or NaN."""
+        return plane_places_um(self._series)
 
     @property
     def positions(self) -> int:

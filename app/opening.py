@@ -107,7 +107,7 @@ def with_elements_as_channels(series: Series, hints: AxisHints) -> Series:
     if not hints.seeks_elements or hints.given or not is_lone_stack or is_placed:
         return series
     places = list(np.ndindex(shape.t, shape.z))
-    of_planes = ("depths_um", "times_s", "triggers", "time_points", "blank")
+    of_planes = ("depths_um", "times_s", "triggers", "time_points", "blank", "moves_um")
     of_channels = ("colours", "colour_of_channel", "stated_rgb")
     unplaced: dict[str, Any] = dict.fromkeys(of_planes) | dict.fromkeys(of_channels, ())
     return Series(

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from acquisition.errors import FileError
 from acquisition.files.decays import Decays, Place
 from acquisition.files.point_table import PointTable, grouped, rows_of_frames
-from acquisition.files.provenance import Colour, Provenance, as_dark_counts
+from acquisition.files.provenance import Colour, Provenance, as_dark_counts, as_moves_um
 from acquisition.files.series import Read, Series
 from acquisition.plan import Plan
 
 _MISSING = -1
+_MOVE_DIGITS = 6  # in µm, so that a rounding error is no move
 
 
 class Arrangement:
@@ -34,6 +35,7 @@ class Arrangement:
         self._rows_at = grouped(points["position"], np.arange(reached))
         rows = rows_of_frames(points, triggers)
         self._z, self._colours = points["z_slice"][rows], points["colour"][rows]
+        self._frame_places_um = _places_um(points)[rows]
         # Each frame at a point is a t of its own.
         repeats = triggers - points["first_frame"][rows] + points["frames_before"][rows]
         if plan.alternates:  # by trigger, so that a lost frame moves no other
@@ -65,6 +67,7 @@ class Arrangement:
             t=times, z=len(slices) * flat.shape.z, channel=colours * flat.shape.channel
         )
         facts = replace(_by_plane(flat, places), time_points=time_points)
+        facts = replace(facts, moves_um=self._moves_um(places, slices))
         facts = _at_depths(facts, tuple(slices["z_um"].tolist()))
         facts = _in_colours(facts, plan, flat.shape.channel)
         stage_um = slices[["stage_y_um", "stage_x_um"]][0].item()
@@ -85,6 +88,25 @@ class Arrangement:
         places = np.full((len(taken), slices, max(len(self._plan.colours), 1)), _MISSING, np.intp)
         places[t, self._z[here], self._colours[here]] = here
         return taken, places
+
+    def _moves_um(self, places: NDArray[np.intp], slices: PointTable) -> NDArray[np.float64] | None:
+        """Of each plane, from the first visit to its slice."""
+        first_um = _places_um(slices)
+        first_um[:, 1:] = first_um[0, 1:]  # a series has one `stage_um` for all its slices
+        moves_um = self._frame_places_um[places] - first_um[:, None]  # (t, slice, colour, 3)
+        moves_um = np.nan_to_num(moves_um).round(_MOVE_DIGITS)  # NaN is of a device that it lacks
+        for time in np.flatnonzero((places == _MISSING).any(axis=(1, 2))):
+            is_gap = places[time] == _MISSING
+            moves_um[time][is_gap] = moves_um[time][~is_gap][0]  # it goes with its time point
+        if as_moves_um(moves_um) is None:
+            return None
+        frame = self._flat.shape
+        return moves_um.repeat(frame.z, axis=1).repeat(frame.channel, axis=2)
+
+
+def _places_um(points: PointTable) -> NDArray[np.float64]:
+    """As (row, [z, y, x])."""
+    return np.column_stack([points["z_um"], points["stage_y_um"], points["stage_x_um"]])
 
 
 def _end_of_whole_rounds(plan: Plan, begun: int) -> int:

@@ -20,8 +20,8 @@ _ENDINGS = {
 _NEW_POWER = "The power was changed at {}, so brightness before and after cannot be compared."
 _CHANGES = {  # by the first word of the setting
     "paused": "The run was paused at {}. The file holds the true times.",
-    "focus": "The focus was moved at {}. The depths are those of the first stack.",
-    "stage": "The stage was moved at {}. The position is that of the first frame.",
+    "focus": "The focus was moved at {}. The file holds the true depth of each plane.",
+    "stage": "The stage was moved at {}. The file holds the true place of each plane.",
     "laser": _NEW_POWER,
     "colour": _NEW_POWER,
 }

@@ -12,7 +12,7 @@ import numpy as np
 
 from acquisition.errors import FileError
 from acquisition.files.header import software
-from acquisition.files.placing import corner
+from acquisition.files.placing import crop_offset_um, plane_places_um
 from acquisition.files.provenance import Colour, Provenance, Rgb
 from acquisition.files.series import Series
 from acquisition.files.stored_provenance import provenance_json
@@ -221,24 +221,33 @@ def _add_channel(
 def _planes_xml(series: Series) -> str:
     """As text, since a tree of several hundred thousand elements would take many seconds."""
     facts, shape = series.provenance, series.shape
-    stage = ""
-    if facts.stage_um:
-        y_um, x_um = corner(series) if series.pixel_size_um else facts.stage_um
-        stage = _attributes(_measure("PositionX", x_um) | _measure("PositionY", y_um))
-    depths_um = facts.depths_um or [math.nan] * shape.z
-    places = [stage + _attributes(_measure("PositionZ", depth_um)) for depth_um in depths_um]
+    places = _places_xml(series)
     exposures = [_exposure(facts, channel) for channel in range(shape.channel)]
     if facts.times_s is None and not any(places + exposures):
         return ""
     times_s = np.full(shape.planes, np.nan) if facts.times_s is None else facts.times_s.round(9)
     indexes = itertools.product(*map(range, shape.planes))
-    of_planes = zip(indexes, times_s.ravel().tolist(), series.blank.ravel().tolist(), strict=True)
+    blank = series.blank.ravel().tolist()
+    of_planes = zip(indexes, times_s.ravel().tolist(), blank, places, strict=True)
     planes = []
-    for (time, z, channel), time_s, is_blank in of_planes:
+    for (time, z, channel), time_s, is_blank, place in of_planes:
         when = "" if math.isnan(time_s) else f' DeltaT="{time_s}"'
         when += "" if is_blank else exposures[channel]
-        planes.append(f'<Plane TheC="{channel}" TheZ="{z}" TheT="{time}"{when}{places[z]}/>')
+        planes.append(f'<Plane TheC="{channel}" TheZ="{z}" TheT="{time}"{when}{place}/>')
     return "".join(planes)
+
+
+def _places_xml(series: Series) -> list[str]:
+    """The attributes that say where each plane lies, in the order (t, z, channel)."""
+    places_um = plane_places_um(series) + np.array([0, *crop_offset_um(series)])
+    # Most planes share their place with many, so each is put into words once, known by its bytes.
+    as_bytes = places_um.reshape(-1, 3).view(f"V{3 * places_um.itemsize}").ravel().tolist()
+    texts = {}
+    for place in set(as_bytes):
+        z_um, y_um, x_um = np.frombuffer(place).tolist()
+        stage = _measure("PositionX", x_um) | _measure("PositionY", y_um)
+        texts[place] = _attributes(stage | _measure("PositionZ", z_um))
+    return [texts[place] for place in as_bytes]
 
 
 def _exposure(facts: Provenance, channel: int) -> str:

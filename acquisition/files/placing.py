@@ -15,14 +15,39 @@ _BRIGHTEST_PERCENTILE = 99.9  # so that a hot pixel does not darken all else
 
 
 def corner(series: Series) -> tuple[float, float]:
-    """The (y, x) of the first pixel, on the stage in µm. In pixels if their size is unknown."""
+    """The (y, x) of the first plane's first pixel, on the stage in µm.
+
+    It is in pixels if their size is unknown.
+    """
     facts = series.provenance
-    y_px, x_px = facts.crop.origin_px if facts.crop else (0, 0)
     if series.pixel_size_um is None:
-        return y_px, x_px
+        return facts.crop.origin_px if facts.crop else (0, 0)
     stage_y_um, stage_x_um = facts.stage_um or (0.0, 0.0)
-    y_um, x_um = series.pixel_size_um
-    return stage_y_um + y_px * y_um, stage_x_um + x_px * x_um
+    if facts.moves_um is not None:
+        _, down_um, across_um = facts.moves_um[0, 0, 0].tolist()
+        stage_y_um, stage_x_um = stage_y_um + down_um, stage_x_um + across_um
+    y_um, x_um = crop_offset_um(series)
+    return stage_y_um + y_um, stage_x_um + x_um
+
+
+def plane_places_um(series: Series) -> NDArray[np.float64]:
+    """Where focus and stage were for each plane, as (t, z, channel, [z, y, x]). NaN is unknown."""
+    facts = series.provenance
+    first_um = np.full((series.shape.z, 1, 3), np.nan)
+    if facts.depths_um:
+        first_um[:, 0, 0] = facts.depths_um
+    if facts.stage_um:
+        first_um[..., 1:] = facts.stage_um
+    return first_um + series.moves_um
+
+
+def crop_offset_um(series: Series) -> tuple[float, float]:
+    """How far (y, x) the first pixel lies from that of the images that it was cut from."""
+    crop = series.provenance.crop
+    if crop is None or series.pixel_size_um is None:
+        return 0.0, 0.0
+    y_um, x_um = np.multiply(crop.origin_px, series.pixel_size_um).tolist()
+    return y_um, x_um
 
 
 def even_times_s(series: Series) -> tuple[float, float] | None:

@@ -204,6 +204,9 @@ class Provenance:
     time_points: NDArray[np.int64] | None = None  # their numbers, had none been left out
     times_s: NDArray[np.float64] | None = None  # (t, z, channel); NaN where a plane is blank
     blank: NDArray[np.bool_] | None = None  # (t, z, channel); such planes read as zeros
+    # (t, z, channel, [z, y, x]): how far from `depths_um` and `stage_um`, which are those of the
+    # first visit, each plane was taken. None if nothing moved.
+    moves_um: NDArray[np.float64] | None = None
 
     @property
     def z_step_um(self) -> float | None:
@@ -267,6 +270,7 @@ class Provenance:
             time_points=None if self.time_points is None else self.time_points[chosen],
             times_s=None if self.times_s is None else self.times_s[chosen],
             blank=None if self.blank is None else self.blank[chosen],
+            moves_um=None if self.moves_um is None else as_moves_um(self.moves_um[chosen]),
         )
 
     def at_planes(self, places: Sequence[float]) -> Self:
@@ -275,7 +279,7 @@ class Provenance:
         above = np.ceil(places).astype(int)
         share = np.subtract(places, below)
         inferred = (below != above) | np.isin(below, self.inferred_planes)
-        depths_um = times_s = blank = None
+        depths_um = times_s = blank = moves_um = None
         if self.depths_um is not None:
             measured = range(len(self.depths_um))
             depths_um = tuple(np.interp(places, measured, self.depths_um).tolist())
@@ -284,6 +288,9 @@ class Provenance:
             times_s = self.times_s[:, below] + share[:, None] * gaps_s
         if self.blank is not None:
             blank = self.blank[:, below] | self.blank[:, above]
+        if self.moves_um is not None:
+            gaps_um = self.moves_um[:, above] - self.moves_um[:, below]
+            moves_um = as_moves_um(self.moves_um[:, below] + share[:, None, None] * gaps_um)
         dark = np.array(self.dark_counts, float)
         if self.dark_counts:
             dark = dark[below] + share[:, None] * (dark[above] - dark[below])
@@ -293,6 +300,7 @@ class Provenance:
             staggered=None,
             dark_counts=as_dark_counts(dark),
             inferred_planes=tuple(np.flatnonzero(inferred).tolist()),
+            moves_um=moves_um,
             times_s=times_s,
             blank=blank,
         )
@@ -305,7 +313,9 @@ class Provenance:
             for group in groups:
                 among = {self.colour_of_channel[channel] for channel in group}
                 colours.append(among.pop() if len(among) == 1 else None)
-        times_s = blank = None
+        times_s = blank = moves_um = None
+        if self.moves_um is not None:
+            moves_um = as_moves_um(self.moves_um[:, :, [group[0] for group in groups]])
         if self.times_s is not None:
             times_s = np.dstack([self.times_s[..., group].min(axis=-1) for group in groups])
         if self.blank is not None:
@@ -321,9 +331,15 @@ class Provenance:
             stated_rgb=stated_rgb if any(stated_rgb) else (),
             dark_counts=as_dark_counts(dark),
             detector=None,
+            moves_um=moves_um,
             times_s=times_s,
             blank=blank,
         )
+
+
+def as_moves_um(table_um: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """None if nothing moved."""
+    return table_um if table_um.any() else None
 
 
 def as_dark_counts(levels: ArrayLike | Sequence[Sequence[float | None]]) -> DarkCounts:

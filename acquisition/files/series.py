@@ -97,6 +97,7 @@ class Series:
             ("time points", facts.time_points, (shape.t,)),
             ("times", facts.times_s, shape.planes),
             ("blank planes", facts.blank, shape.planes),
+            ("moves", facts.moves_um, (*shape.planes, 3)),
             ("depths", facts.depths_um, (shape.z,)),
             ("colours", facts.colour_of_channel if facts.colours else None, (shape.channel,)),
             ("stated colours", range(len(facts.stated_rgb)) or None, (shape.channel,)),
@@ -112,6 +113,13 @@ class Series:
         if self.provenance.blank is None:
             return np.broadcast_to(False, self.shape.planes)
         return self.provenance.blank
+
+    @property
+    def moves_um(self) -> NDArray[np.float64]:
+        """How far each plane lay from the first visit's place, as (t, z, channel, [z, y, x])."""
+        if self.provenance.moves_um is None:
+            return np.broadcast_to(0.0, (*self.shape.planes, 3))
+        return self.provenance.moves_um
 
     def window(self, time: int, z: int, window: Window) -> NDArray[Any]:
         """As `read`, for a part of the images."""

@@ -21,7 +21,7 @@ from acquisition.optics import KnownOptics
 
 FORMAT_VERSION = 1
 JSON_START = '{"software": "Photonloom'
-TABLES = ("trigger", "time_point", "time_s", "plane_time_s", "blank")
+TABLES = ("trigger", "time_point", "time_s", "plane_time_s", "blank", "plane_move_um")
 POSITION_NAMES = (
     "position_names"  # of a result with several, so that none need be opened to find one
 )
@@ -30,7 +30,7 @@ Tables = Mapping[str, NDArray[Any]]
 # These fields are keys of the JSON itself, where people look. The others are under "facts".
 _OF_THE_RUN = ("simulated", "lost", "pairing_uncertain_from", "warnings", "comment", "markers")
 _OUTER = (*_OF_THE_RUN, "steps", "inferred_planes", "depths_um")
-_ARRAYS = {"triggers", "time_points", "times_s", "blank"}
+_ARRAYS = {"triggers", "time_points", "times_s", "blank", "moves_um"}
 _INFERRED_SOMEWHERE = (
     "It was cut from a stack with inferred planes, and which those are is unknown."
 )
@@ -66,6 +66,8 @@ def provenance_tables(series: Series) -> dict[str, NDArray[Any]]:
         tables["plane_time_s"] = _compact(provenance.times_s)
     if series.blank.any():
         tables["blank"] = _compact(series.blank)
+    if provenance.moves_um is not None:
+        tables["plane_move_um"] = _compact(provenance.moves_um)
     return {name: table for name, table in tables.items() if table is not None}
 
 
@@ -123,6 +125,9 @@ def _with_tables(provenance: Provenance, tables: Tables, shape: Shape) -> Proven
         provenance = replace(provenance, times_s=times_s)
     if "blank" in tables:
         provenance = replace(provenance, blank=np.broadcast_to(tables["blank"], shape.planes))
+    if "plane_move_um" in tables:
+        moves_um = np.broadcast_to(tables["plane_move_um"], (*shape.planes, 3))
+        provenance = replace(provenance, moves_um=moves_um)
     return replace(provenance, triggers=tables.get("trigger"), time_points=tables.get("time_point"))
 
 
