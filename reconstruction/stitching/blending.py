@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from reconstruction.filters import Image, as_type, moved_back, reach_px
 from reconstruction.stitching.layout import Box, Floats, Size, corner_of, overlap
+from reconstruction.stitching.roots import ROOTS_REACH_PX, moved_by_roots
 from reconstruction.stitching.shading import Shading
 
 # With "none", each pixel is copied from the tile that it lies deepest in.
-Interpolation = Literal["lanczos", "linear", "none"]
+Interpolation = Literal["lanczos", "roots", "none"]
 
 _WHOLE_WITHIN_PX = 0.03  # nearer than can be measured, so the tile is not interpolated
 _MOST_CLIPPED = 0.002  # of the light
@@ -75,7 +75,7 @@ class Blender:
     def _add(self, tile: PlacedTile, sums: Image, totals: Image) -> None:
         window = sums.shape[1:]
         target, source = overlap(tile.place_px, window, self.size)
-        _, around = overlap(tile.place_px, window, self.size, margin_px=reach_px(1))
+        _, around = overlap(tile.place_px, window, self.size, margin_px=self._reach_px)
         top, left = corner_of(source) - corner_of(around)
         weights = self._weights(source)
         inner = np.s_[top : top + weights.shape[0], left : left + weights.shape[1]]
@@ -92,14 +92,16 @@ class Blender:
             sums[channel][target] += moved[inner] * weights
             totals[channel][target] += weights
 
+    @property
+    def _reach_px(self) -> int:
+        return ROOTS_REACH_PX if self.interpolation == "roots" else reach_px(1)
+
     def _moved(self, image: Image, shift_px: Floats) -> Image:
         if not shift_px.any():
             return image
         if self.interpolation == "lanczos":
             return moved_back(image, -shift_px)
-        down, across = (np.maximum(1 - abs(np.arange(-1, 2) + shift), 0) for shift in shift_px)
-        moved = cv2.sepFilter2D(image, cv2.CV_32F, across, down, borderType=cv2.BORDER_REFLECT)
-        return np.asarray(moved, np.float32)
+        return moved_by_roots(image, shift_px)
 
     def _weights(self, box: Box) -> Image:
         ramps = []

@@ -125,9 +125,9 @@ def _blender(tile_set: TileSet, fields: Fields, options: StitchOptions) -> Blend
         for images in fields.samples(tile_set.tiles):
             is_signed |= bool(images.min() < 0)
             if any(map(rings_below_zero, images)):
-                interpolation = "linear"
+                interpolation = "roots"
         # Fractions of a photon would be rounded away.
-        if interpolation == "linear" or dtype.itemsize > 2:
+        if interpolation == "roots" or dtype.itemsize > 2:
             dtype = np.dtype(np.float32)
     flat: list[Shading | None] = [None] * channels
     return Blender(
