@@ -54,7 +54,7 @@ class Axes:
             if (own_s := tile.facts.start_times_s) is not None:
                 row[own != ABSENT] = own_s[own[own != ABSENT]]
         stood_still = np.fmin.reduce(starts_s[:, 1:]) < np.fmax.reduce(starts_s[:, :-1])
-        times = _runs(~stood_still & (len(self.tiles) > 1))
+        times = runs_between(~stood_still & (len(self.tiles) > 1))
 
         first_s = np.full((*self.planes.shape, self.tiles[0].shape.channel), np.nan)
         for plane_s, tile, own in zip(first_s, self.tiles, self.planes, strict=True):
@@ -62,8 +62,8 @@ class Axes:
             is_timed = tile.facts.triggers is not None and len(self.tiles) > 1
             if is_timed and tile.facts.times_s is not None:
                 plane_s[own != ABSENT] = tile.facts.times_s[0, own[own != ABSENT]]
-        planes = _runs(_are_apart(first_s[:, :, 0]))
-        channels = _runs(_are_apart(first_s[:, 0, :]))
+        planes = runs_between(_are_apart(first_s[:, :, 0]))
+        channels = runs_between(_are_apart(first_s[:, 0, :]))
         return list(itertools.starmap(Visit, itertools.product(times, planes, channels)))
 
     def own_part(self, number: int, visit: Visit) -> tuple[list[int], list[int]]:
@@ -100,6 +100,7 @@ class Axes:
             triggers=None if facts.triggers is None else triggers,
             time_points=self.time_points.astype(np.int64),
             depths_um=self.depths_um,
+            moves_um=None,  # they are known once the tiles are placed
             inferred_planes=tuple(sorted(inferred)),
             dark_counts=facts.dark_counts if fullest.shape.z == shape[1] else (),
         )
@@ -119,7 +120,7 @@ def _are_apart(times_s: NDArray[np.float64]) -> NDArray[np.bool_]:
     return np.asarray(is_apart & is_shared[1:] & is_shared[:-1])
 
 
-def _runs(is_break: NDArray[np.bool_]) -> list[range]:
+def runs_between(is_break: NDArray[np.bool_]) -> list[range]:
     """Of the steps along an axis, given whether there is a break between each two."""
     edges = [0, *(np.flatnonzero(is_break) + 1).tolist(), len(is_break) + 1]
     return list(itertools.starmap(range, itertools.pairwise(edges)))

@@ -74,7 +74,7 @@ def _groups(
 ) -> Iterator[_Group]:
     fields = Fields(tile_set, is_padded=bool(stored.provenance.staggered) or is_padded(stored))
     verdict = orientation_of(tile_set, fields, options, progress)
-    stage_px = tile_set.stage_um @ verdict.orientation.matrix / tile_set.pixel_um
+    stage_px = tile_set.stage_px(verdict.orientation)
     for numbers in touching_groups(stage_px, tile_set.example.shape.image):
         yield _Group(tile_set.only(numbers), fields, verdict, stage_px[numbers])
 
@@ -96,9 +96,11 @@ def _check_joined(request: Request[StitchOptions], groups: list[_Group]) -> None
 
 
 def _mosaic(group: _Group, options: StitchOptions, progress: Progress) -> Mosaic:
-    tile_set, fields, verdict, stage_px = group
+    tile_set, fields, verdict, _ = group
     axes = Axes.of(tile_set.tiles)
-    rounds = registered_rounds(tile_set, fields, axes, stage_px, options, progress.part(0, 0.9))
+    rounds = registered_rounds(
+        tile_set, fields, axes, verdict.orientation, options, progress.part(0, 0.9)
+    )
     blender = _blender(tile_set, fields, options)
     if options.flatten and blender.interpolation != "none":
         shadings = shadings_of(tile_set, fields, axes, rounds, progress.part(0.9, 1))
@@ -108,7 +110,6 @@ def _mosaic(group: _Group, options: StitchOptions, progress: Progress) -> Mosaic
         fields=fields,
         axes=axes,
         orientation=verdict.orientation,
-        stage_px=stage_px,
         rounds=rounds,
         blender=blender,
     )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from acquisition.files.provenance import as_moves_um
 from acquisition.files.series import WHOLE, Series, Shape, Window
 from app.jobs.stitching.axes import ABSENT, Axes
 from app.jobs.stitching.fields import Fields
@@ -31,7 +32,6 @@ class Mosaic:
     fields: Fields
     axes: Axes
     orientation: Orientation
-    stage_px: Floats  # (tile, 2), in the frame of the rounds' places
     rounds: list[Round]
     blender: Blender
 
@@ -49,14 +49,15 @@ class Mosaic:
 
     def series(self) -> Series:
         example = self.tile_set.example
+        shape = Shape(
+            self.axes.times.shape[1], self.axes.planes.shape[1], example.shape.channel, *self.size
+        )
         facts = replace(
             self.axes.provenance(),
             crop=None,
             stage_um=self._centre_um(),
             position_name=self._name(),
-        )
-        shape = Shape(
-            self.axes.times.shape[1], self.axes.planes.shape[1], example.shape.channel, *self.size
+            moves_um=self._moves_um(shape),
         )
         return Series(
             path=example.path,
@@ -104,6 +105,13 @@ class Mosaic:
             for time in own.visit.times:
                 by_time.setdefault(time, []).append(own)
         return by_time
+
+    def _moves_um(self, shape: Shape) -> Floats | None:
+        """The canvas goes along with the moves that its tiles share."""
+        moves_um = np.zeros((*shape.planes, 3))
+        for own in self.rounds:
+            moves_um[np.ix_(*own.visit)] = own.shared_um
+        return as_moves_um(moves_um)
 
     def _all_places_px(self) -> Floats:
         return np.concatenate([each.placement.places_px[each.is_present] for each in self.rounds])

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from app.jobs.stitching.axes import ABSENT, Axes, Visit
 from app.jobs.stitching.fields import Fields
+from app.jobs.stitching.moves import Moves, moves_of_rounds
 from app.jobs.stitching.options import StitchOptions
 from app.jobs.stitching.tiles import TileSet
 from reconstruction.filters import Image
@@ -30,6 +31,8 @@ class Round(NamedTuple):
     is_present: NDArray[np.bool_]  # whether each tile was reached
     pairs: list[Pair]  # of those, that overlap
     placement: Placement
+    stage_px: Floats  # (tile, 2): where the stage put them, less the move that they share
+    shared_um: Floats  # that move (z, y, x), from the first visit
 
 
 def orientation_of(
@@ -50,14 +53,19 @@ def registered_rounds(
     tile_set: TileSet,
     fields: Fields,
     axes: Axes,
-    stage_px: Floats,
+    orientation: Orientation,
     options: StitchOptions,
     progress: Progress,
 ) -> list[Round]:
-    all_pairs = overlapping_pairs(stage_px, fields.size)
     linker = _linker(tile_set, fields, options)
+    first_px = tile_set.stage_px(orientation)
+    first_pairs = overlapping_pairs(first_px, fields.size)
 
-    def one_round(visit: Visit, progress: Progress) -> Round:
+    def one_round(moves: Moves, progress: Progress) -> Round:
+        visit, stage_px, all_pairs = moves.visit, first_px, first_pairs
+        if moves.own_um.any():
+            stage_px = tile_set.stage_px(orientation, moves.own_um)
+            all_pairs = overlapping_pairs(stage_px, fields.size)
         parts = [axes.own_part(number, visit) for number in range(len(stage_px))]
         is_present = np.array([bool(times and planes) for times, planes in parts])
         pairs = [pair for pair in all_pairs if is_present[list(pair)].all()]
@@ -67,10 +75,10 @@ def registered_rounds(
 
         compared = pairs if options.refine else []
         placement = registered(replace(linker, read=read), stage_px, compared, progress)
-        return Round(visit, is_present, pairs, placement)
+        return Round(visit, is_present, pairs, placement, stage_px, moves.shared_um)
 
-    visits = axes.visits()
-    return [one_round(visit, progress.nth(n, len(visits))) for n, visit in enumerate(visits)]
+    rounds = list(moves_of_rounds(axes))
+    return [one_round(moves, progress.nth(n, len(rounds))) for n, moves in enumerate(rounds)]
 
 
 def shadings_of(
@@ -85,7 +93,7 @@ def shadings_of(
     for number, pair in enumerate(pairs):
         progress(number / len(pairs))
         offset_px = places_px[pair.second] - places_px[pair.first]
-        readings = _readings(fields, axes, fullest.visit.times[0], pair, offset_px)
+        readings = _readings(fields, axes, fullest.visit, pair, offset_px)
         for channel, of_both in readings.items():
             overlaps[channel].append(of_both)
     facts = tile_set.example.provenance
@@ -99,10 +107,10 @@ def shadings_of(
 
 
 def _readings(
-    fields: Fields, axes: Axes, time: int, pair: Pair, offset_px: Floats
+    fields: Fields, axes: Axes, visit: Visit, pair: Pair, offset_px: Floats
 ) -> dict[int, tuple[Readings, Readings]]:
     """By channel, the overlap in a few planes that both tiles have."""
-    times, planes = axes.times[list(pair), time], axes.planes[list(pair)]
+    times, planes = axes.times[list(pair), visit.times[0]], axes.planes[list(pair)][:, visit.planes]
     shared = spread(np.flatnonzero((planes != ABSENT).all(axis=0)).tolist(), _SHADING_PLANES)
     if ABSENT in times or not shared or (abs(offset_px) > np.subtract(fields.size, 1)).any():
         return {}

@@ -70,7 +70,7 @@ def _of_round(mosaic: Mosaic, own: Round) -> dict[str, Any]:
     return {
         **{axis: [span.start, span.stop] for axis, span in own.visit._asdict().items()},
         "places_px": listed(places_px - mosaic.origin_px),
-        "shifts_um": listed((places_px - mosaic.stage_px) * mosaic.tile_set.pixel_um, 4),
+        "shifts_um": listed((places_px - own.stage_px) * mosaic.tile_set.pixel_um, 4),
         "is_firm": own.placement.is_firm.tolist(),
         "residuals_px": listed(own.placement.tile_residuals_px),
         "starts_s": listed(starts_s, 6),

@@ -16,6 +16,7 @@ from app.jobs.request import Request
 from app.jobs.stitching.options import StitchOptions
 from app.jobs.volumes.planes import aligned
 from reconstruction.stitching.layout import Floats
+from reconstruction.stitching.orientation import Orientation
 
 _MOST_OPEN = 32  # each may hold a plane that it has read
 
@@ -50,6 +51,10 @@ class TileSet(NamedTuple):
     @property
     def stage_um(self) -> Floats:
         return np.array([tile.facts.stage_um for tile in self.tiles], float)
+
+    def stage_px(self, orientation: Orientation, moves_um: Floats | float = 0) -> Floats:
+        """The places (tile, 2) along the image's axes, after those moves from the first visit."""
+        return np.asarray((self.stage_um + moves_um) @ orientation.matrix / self.pixel_um)
 
     @property
     def intensities(self) -> list[int]:
