@@ -98,6 +98,9 @@ def arguments_of(job: Job) -> list[Argument]:
     source = "a file, a folder or pattern of slices, an array, or what `open_file` or a job gave"
     if tuple(job.inputs) == (1,):
         first = Argument("file", "Images", Parameter.empty, f"The input: {source}.", False)
+    elif job.usually_one_file:
+        meaning = f"The input: {source}. Or a list of them."
+        first = Argument("file", "Images | Sequence[Images]", Parameter.empty, meaning, False)
     else:
         meaning = f"A list of inputs, each {source}."
         first = Argument("files", "Sequence[Images] | AnyPath", Parameter.empty, meaning, False)

@@ -903,7 +903,7 @@ def fuse(
     """
 
 def stitch(
-    file: Images,
+    file: Images | Sequence[Images],
     out: AnyPath | None = None,
     *,
     flatten: Bool = True,
@@ -922,11 +922,11 @@ def stitch(
     on_progress: Callable[[float], object] | None = None,
     on_size: Callable[[int], object] | None = None,
 ) -> JobResult:
-    """Join the overlapping positions of a file into mosaics.
+    """Join the overlapping positions of one or more files into mosaics.
 
     Args:
         file: The input: a file, a folder or pattern of slices, an array, or what `open_file` or a
-            job gave.
+            job gave. Or a list of them.
         out: The result's name, which ends in .ome.tif, .ome.zarr or .h5. Without it the result
             stays in memory.
         flatten: Correct uneven illumination, if the overlaps clearly show it.

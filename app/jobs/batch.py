@@ -211,8 +211,8 @@ class _Batch:
 
 def _batchable(name: str, split: int | None) -> Job:
     job = JOBS[name]
-    if tuple(job.inputs) != (1,):
-        others = [each.name for each in JOBS.working().values() if tuple(each.inputs) == (1,)]
+    if not job.suits_a_batch:
+        others = [each.name for each in JOBS.working().values() if each.suits_a_batch]
         raise SettingsError(f"a batch cannot run '{job.name}'; {suggestion('', others)}")
     if split and not job.by_time_point:
         raise SettingsError(

@@ -205,9 +205,11 @@ _BUILT_IN = (
     ),
     Job(
         "stitch",
-        "Join the overlapping positions of a file into mosaics.",
+        "Join the overlapping positions of one or more files into mosaics.",
         Lazy("app.jobs.stitching.job:stitch"),
         stitching.StitchOptions,
+        inputs=range(1, 1001),
+        usually_one_file=True,
         positions="together",
         example="photonloom stitch tiles.h5 -o mosaic.ome.zarr",
         python_example=examples.STITCH,

@@ -39,6 +39,7 @@ class Job:
     options: type[Checked] = Checked
     endings: tuple[str, ...] = IMAGE_ENDINGS  # of its result, the usual one first
     inputs: Sequence[int] = (1,)  # how many files it can take
+    usually_one_file: bool = False  # though it can take more, so that a batch can run it
     by_time_point: bool = False  # whether a batch can share out the time points of one file
     positions: Positions = "each"
     example: str = ""  # a command line, for its help
@@ -80,6 +81,10 @@ class Job:
     @property
     def label(self) -> str:
         return self.title or self.name.replace("_", " ").capitalize()
+
+    @property
+    def suits_a_batch(self) -> bool:
+        return self.usually_one_file or tuple(self.inputs) == (1,)
 
     @property
     def makes_images(self) -> bool:

@@ -109,12 +109,14 @@ class Request(Generic[Options]):
             yield series.guarded(guard)
 
     @contextmanager
-    def open_positions(self, *, usual: Mapping[str, str] | None = None) -> Iterator[SeriesAt]:
-        """For a job that takes all positions of the first input at once, in any order.
+    def open_positions(
+        self, path: Path | None = None, *, usual: Mapping[str, str] | None = None
+    ) -> Iterator[SeriesAt]:
+        """For a job that takes all positions of an input at once, by default of the first.
 
         It gives a function that opens each by its number in `positions_of`.
         """
-        path, hints = self.files[0], axis_hints(None, (), usual)
+        path, hints = path or self.files[0], axis_hints(None, (), usual)
 
         def series_at(number: int) -> Series:
             self.progress.heartbeat()

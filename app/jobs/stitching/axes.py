@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.files.provenance import Provenance
+from app.jobs.stitching.splicing import all_markers, time_points_of
 from app.jobs.stitching.tiles import Tile
 
 ABSENT = -1
@@ -38,7 +39,7 @@ class Axes:
 
     @classmethod
     def of(cls, tiles: Sequence[Tile]) -> "Axes":
-        own_points = [_time_points(tile) for tile in tiles]
+        own_points = [time_points_of(tile.facts, tile.shape.t) for tile in tiles]
         time_points = np.unique(np.concatenate(own_points))
         times = _table([np.searchsorted(time_points, own) for own in own_points])
         depths_um, places, warning = _common_depths(tiles)
@@ -99,6 +100,7 @@ class Axes:
             blank=blank if blank.any() else None,
             triggers=None if facts.triggers is None else triggers,
             time_points=self.time_points.astype(np.int64),
+            markers=all_markers([tile.facts for tile in self.tiles]),
             depths_um=self.depths_um,
             moves_um=None,  # they are known once the tiles are placed
             inferred_planes=tuple(sorted(inferred)),
@@ -124,11 +126,6 @@ def runs_between(is_break: NDArray[np.bool_]) -> list[range]:
     """Of the steps along an axis, given whether there is a break between each two."""
     edges = [0, *(np.flatnonzero(is_break) + 1).tolist(), len(is_break) + 1]
     return list(itertools.starmap(range, itertools.pairwise(edges)))
-
-
-def _time_points(tile: Tile) -> Table:
-    points = tile.facts.time_points
-    return np.arange(tile.shape.t) if points is None else points
 
 
 def _table(places: Sequence[Table]) -> Table:

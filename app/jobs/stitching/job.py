@@ -11,13 +11,14 @@ from acquisition.files.caveats import of_file
 from acquisition.files.series import Series
 from app.jobs.limits import check_fits
 from app.jobs.report import Report
-from app.jobs.request import STACKS, Request
+from app.jobs.request import Request
 from app.jobs.stitching.axes import Axes
 from app.jobs.stitching.fields import Fields
 from app.jobs.stitching.mosaic import Mosaic
 from app.jobs.stitching.options import StitchOptions
 from app.jobs.stitching.registering import orientation_of, registered_rounds, shadings_of
 from app.jobs.stitching.report import report_on
+from app.jobs.stitching.sources import open_sources
 from app.jobs.stitching.tiles import TileSet, tile_sets
 from app.jobs.volumes.planes import aligned
 from app.viewing.aligned import is_padded
@@ -43,15 +44,17 @@ class _Group(NamedTuple):
 
 
 def stitch(request: Request[StitchOptions]) -> Report:
-    with request.open_positions(usual=STACKS) as stored_at, on_one_thread():
-        sets = tile_sets(request, stored_at)
+    with open_sources(request) as sources, on_one_thread():
+        stored_at = sources.series_at
+        started = sources.opened[0](0).provenance.started  # from which the times count
+        sets = tile_sets(request, sources)
         groups: list[_Group] = []
         for number, tile_set in enumerate(sets):
             check_fits(tile_set.example, _BYTES_PER_PX * tile_set.example.shape.channel)
             stored = stored_at(tile_set.tiles[0].number)
             progress = request.progress.part(0, _ORIENTING_SHARE).nth(number, len(sets))
             groups += _groups(tile_set, stored, request.options, progress)
-        _check_joined(request, groups)
+        _check_joined(sources.name, groups)
         groups.sort(key=lambda group: group.tile_set.tiles[0].number)
 
         placing = request.progress.part(_ORIENTING_SHARE, _ORIENTING_SHARE + _PLACING_SHARE)
@@ -64,7 +67,12 @@ def stitch(request: Request[StitchOptions]) -> Report:
                 is_orientation_certain=group.verdict.is_certain,
             )
             report = _with_source_notes(request, report, stored_at(group.tile_set.tiles[0].number))
-            results.append((mosaic.series().with_facts(position=number), report))
+            series = mosaic.series().with_facts(position=number)
+            if len(sources.files) > 1:
+                series = series.with_facts(started=started)
+                files = [sources.files[tile.file].name for tile in group.tile_set.tiles]
+                report = replace(report, found={**report.found, "tile_files": files})
+            results.append((series, report))
         request.write_positions(results)
     return _joined([report for _, report in results])
 
@@ -79,18 +87,17 @@ def _groups(
         yield _Group(tile_set.only(numbers), fields, verdict, stage_px[numbers])
 
 
-def _check_joined(request: Request[StitchOptions], groups: list[_Group]) -> None:
-    path = request.files[0]
+def _check_joined(name: str, groups: list[_Group]) -> None:
     joined = [group for group in groups if len(group.stage_px) > 1]
     if not joined:
         height, width = np.multiply(groups[0].fields.size, groups[0].tile_set.pixel_um)
         raise FileError(
-            f"no two positions of {path} overlap, so there is nothing to stitch: "
+            f"no two positions of {name} overlap, so there is nothing to stitch: "
             f"its fields are {height:.4g} x {width:.4g} µm"
         )
     if all(np.ptp(group.stage_px, axis=0).max() < 1 for group in joined):
         raise FileError(
-            f"the positions of {path} that overlap all have the same place on the stage, "
+            f"the positions of {name} that overlap all have the same place on the stage, "
             "so there is nothing to stitch"
         )
 

@@ -14,6 +14,7 @@ from acquisition.files.series import NOT_INTENSITIES, Series, SeriesAt, Shape, W
 from app.jobs.inputs import elements_of
 from app.jobs.request import Request
 from app.jobs.stitching.options import StitchOptions
+from app.jobs.stitching.sources import Sources
 from app.jobs.volumes.planes import aligned
 from reconstruction.stitching.layout import Floats
 from reconstruction.stitching.orientation import Orientation
@@ -26,7 +27,8 @@ class Tile:
     """What is known of a position while it is not open."""
 
     number: int  # among those that the job was given
-    position: int  # in the file
+    file: int  # the last that has it
+    position: int  # in that file
     shape: Shape
     facts: Provenance
 
@@ -67,21 +69,21 @@ class TileSet(NamedTuple):
         return self._replace(tiles=[self.tiles[number] for number in numbers])
 
 
-def tile_sets(request: Request[StitchOptions], stored_at: SeriesAt) -> list[TileSet]:
+def tile_sets(request: Request[StitchOptions], sources: Sources) -> list[TileSet]:
     """It refuses a file whose positions cannot be laid out."""
-    path = request.files[0]
-    positions = request.positions_of(path)
-    if request.part.position is not None:
-        raise SettingsError("stitch joins all positions: leave out --position")
-    if len(positions) == 1:
-        raise FileError(f"{path} has images at only one position, so there is nothing to stitch")
+    if len(sources.origins) == 1:
+        raise FileError(
+            f"{sources.name} has images at only one position, so there is nothing to stitch"
+        )
 
     @lru_cache(maxsize=_MOST_OPEN)
     def series_at(number: int) -> Series:
-        return _as_tile(request, stored_at(number))
+        return _as_tile(request, sources.series_at(number))
 
     sets: dict[object, TileSet] = {}
-    for number, position in enumerate(positions):
+    for number, origins in enumerate(sources.origins):
+        file, _, position = origins[-1]
+        path = sources.files[file]
         series = series_at(number)
         stage_um, pixel_um = series.provenance.stage_um, series.pixel_size_um
         if stage_um is None or not np.isfinite(stage_um).all():
@@ -92,7 +94,7 @@ def tile_sets(request: Request[StitchOptions], stored_at: SeriesAt) -> list[Tile
         key = (series.shape[2:], sizes, series.dtype, series.channel_names, series.provenance.crop)
         if key not in sets:
             sets[key] = TileSet([], series_at, series)
-        sets[key].tiles.append(Tile(number, position, series.shape, series.provenance))
+        sets[key].tiles.append(Tile(number, file, position, series.shape, series.provenance))
     return list(sets.values())
 
 
