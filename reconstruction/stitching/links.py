@@ -11,7 +11,7 @@ from reconstruction.filters import Image, blur
 from reconstruction.progress import OnProgress
 from reconstruction.stitching.layout import Box, Floats, Pair, Size, corner_of, overlap, spread
 from reconstruction.stitching.matching import repeats_within, rough_match, without_spikes
-from reconstruction.stitching.refining import Refined, correlation_at, refined
+from reconstruction.stitching.refining import Refined, correlation_at, refined, refined_within
 
 ReadTile = Callable[[int], Image]
 
@@ -30,6 +30,11 @@ class Link(NamedTuple):
     pair: Pair
     offset_px: Floats
     precision: Floats  # the inverse of its covariance (2, 2)
+
+    @property
+    def holds_both_ways(self) -> bool:
+        """One along a lone fibre or edge does not."""
+        return bool(np.linalg.matrix_rank(self.precision, 1e-6) == 2)
 
 
 def usual_reach_px(size: Size) -> int:
@@ -119,7 +124,7 @@ class Linker:
         """The pairs that match so near to those places, if only across a fibre or an edge."""
         for strips in self._strips(places_px, list(leeways_px), on_progress):
             leeway_px = min(leeways_px[strips.pair], self.reach_px)
-            fine = refined(*strips.overlapping, strips.near_px, leeway_px)
+            fine = refined_within(*strips.overlapping, strips.near_px, leeway_px)
             if (
                 fine is None
                 or fine.correlation < least_correlation

@@ -11,16 +11,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from reconstruction.stitching.layout import Floats, joined_groups
+from reconstruction.stitching.firmness import differences_of, firm_tiles
+from reconstruction.stitching.layout import Floats, Pair, joined_groups
 from reconstruction.stitching.links import Link
 
-FIRM_PX = 0.25  # a standard error
 _WEAK_PRIOR_PX = 10.0  # it only holds what the links leave free
 _LEAST_PRIOR_PX = 1.0
 _REWEIGHTINGS = 12
 _USUAL_MISFIT_PX = 0.3  # beyond which a link counts for less and less
 _LEAST_WRONG_PX = 1.0
 _WRONG_TIMES_USUAL = 5
+_LEAST_LEAP_PX = 5.0
 _LEAST_FOR_DISTORTION = 6
 _EVIDENT_SIGMAS = 3.0
 
@@ -32,6 +33,7 @@ class Placement:
     places_px: Floats  # (tile, 2)
     links: tuple[Link, ...]  # that it rests on
     residuals_px: Floats  # how far each link is from the places
+    is_firm: NDArray[np.bool_]  # any two such neighbours are in step to `FIRM_PX`
     contradicted: int = 0  # links that were left out
     scatter_px: float = 0.0  # how far the stage usually puts two neighbours from their match
 
@@ -52,14 +54,6 @@ class Placement:
         return np.isfinite(self.tile_residuals_px)
 
     @property
-    def is_firm(self) -> NDArray[np.bool_]:
-        """Whether each tile's links hold it closely in every direction, as one fibre does not."""
-        precisions = np.zeros((len(self.places_px), 2, 2))
-        for link in self.links:
-            precisions[list(link.pair)] += link.precision
-        return np.asarray(np.linalg.eigvalsh(precisions).min(axis=1) > FIRM_PX**-2)
-
-    @property
     def tile_residuals_px(self) -> Floats:
         """The largest of each tile's links, or NaN if it has none."""
         largest_px = np.full(len(self.places_px), np.nan)
@@ -69,28 +63,66 @@ class Placement:
         return largest_px
 
 
-def placed(stage_px: Floats, links: Sequence[Link]) -> Placement:
-    """A tile with no link lies where the stage says, as the other tiles have calibrated that."""
+def placed(stage_px: Floats, links: Sequence[Link], pairs: Sequence[Pair] = ()) -> Placement:
+    """A tile with no link lies where the stage says, as the other tiles have calibrated that.
+
+    `pairs` are all that overlap, matched or not.
+    """
     if not links:
-        return Placement(stage_px, (), np.zeros(0))
-    gaps_px = _gaps_px(_robustly_solved(_calibrated(stage_px, links), links), links)
-    misfits_px = np.linalg.norm(gaps_px, axis=1)
-    sigmas = np.sqrt(np.einsum("li,lij,lj->l", gaps_px, _precisions(links), gaps_px).clip(0))
+        return Placement(stage_px, (), np.zeros(0), np.zeros(len(stage_px), bool))
+    robust_px = _robustly_solved(_calibrated(stage_px, links), links)
+    misfits_px = _misfits_px(robust_px, links)
     is_wrong = misfits_px > max(_LEAST_WRONG_PX, _WRONG_TIMES_USUAL * np.median(misfits_px))
-    is_wrong &= sigmas > _WRONG_TIMES_USUAL
+    is_wrong &= _sigmas(robust_px, links) > _WRONG_TIMES_USUAL
     kept = [link for link, wrong in zip(links, is_wrong, strict=True) if not wrong]
+    kept = _without_lone_leaps(stage_px, kept, pairs)
     expected_px = _calibrated(stage_px, kept)
     scatter_px = float(np.median(_misfits_px(expected_px, kept)))
     # Fibres that run nearly the same way say little along it, and there the stage must hold.
     prior_px = max(scatter_px, _LEAST_PRIOR_PX)
     places_px = _solved(expected_px, kept, np.ones(len(kept)), prior_px)
+    normal, _ = _normal_equations(len(stage_px), kept, np.ones(len(kept)), prior_px)
     return Placement(
         places_px=places_px,
+        is_firm=firm_tiles(normal, kept, _sigmas(places_px, kept), pairs),
         links=tuple(kept),
         residuals_px=_misfits_px(places_px, kept),
         contradicted=len(links) - len(kept),
         scatter_px=scatter_px,
     )
+
+
+def _without_lone_leaps(
+    stage_px: Floats, links: Sequence[Link], pairs: Sequence[Pair]
+) -> list[Link]:
+    """A few beads can fit others by chance, far from where the stage ever errs to.
+
+    Such a link must be borne out by a loop of others, if the layout has room for one.
+    """
+    if len(links) < _LEAST_FOR_DISTORTION:
+        return list(links)
+    misfits_px = _misfits_px(_calibrated(stage_px, links), links)
+    furthest_px = max(_WRONG_TIMES_USUAL * float(np.median(misfits_px)), _LEAST_LEAP_PX)
+    linked = [link.pair for link in links]
+
+    def is_in_loop(pair: Pair, among: Sequence[Pair]) -> bool:
+        groups = joined_groups([each for each in among if each != pair], len(stage_px))
+        return any(pair.first in group and pair.second in group for group in groups)
+
+    return [
+        link
+        for link, misfit_px in zip(links, misfits_px, strict=True)
+        if misfit_px <= furthest_px
+        or is_in_loop(link.pair, linked)
+        or not is_in_loop(link.pair, pairs)
+    ]
+
+
+def _sigmas(places_px: Floats, links: Sequence[Link]) -> Floats:
+    """Each link's misfit, in its own standard errors."""
+    gaps_px = _gaps_px(places_px, links)
+    squares = np.einsum("li,lij,lj->l", gaps_px, _precisions(links), gaps_px)
+    return np.asarray(np.sqrt(squares.clip(0)))
 
 
 def _precisions(links: Sequence[Link]) -> Floats:
@@ -120,7 +152,7 @@ def _misfits_px(places_px: Floats, links: Sequence[Link]) -> Floats:
 
 def _calibrated(stage_px: Floats, links: Sequence[Link]) -> Floats:
     """The stage's places, turned and stretched where the links show that they are off that way."""
-    links = [link for link in links if np.linalg.matrix_rank(link.precision, 1e-6) == 2]
+    links = [link for link in links if link.holds_both_ways]
     if len(links) < _LEAST_FOR_DISTORTION:
         return stage_px
     moves_px, gaps_px = _between(stage_px, links), _gaps_px(stage_px, links)
@@ -148,13 +180,21 @@ def _robustly_solved(expected_px: Floats, links: Sequence[Link]) -> Floats:
 
 
 def _solved(expected_px: Floats, links: Sequence[Link], trust: Floats, prior_px: float) -> Floats:
-    """The unknowns are y and x of the first tile, then of the second, and so on."""
-    tiles = sparse.eye_array(len(expected_px), format="csr")
-    firsts, seconds = _tiles_of(links)
-    differences = sparse.kron(tiles[seconds] - tiles[firsts], np.eye(2), format="csr")
+    normal, weighted = _normal_equations(len(expected_px), links, trust, prior_px)
+    moves_px = spsolve(normal, weighted @ _gaps_px(expected_px, links).ravel())
+    return np.asarray(expected_px + moves_px.reshape(-1, 2))
+
+
+def _normal_equations(
+    count: int, links: Sequence[Link], trust: Floats, prior_px: float
+) -> tuple[sparse.csc_array, sparse.csc_array]:
+    """The precision of so many tiles' places, and what takes the gaps to the right-hand side.
+
+    The unknowns are y and x of the first tile, then of the second, and so on.
+    """
+    differences = differences_of([link.pair for link in links], count)
     on_diagonal = np.arange(len(links) + 1)
     blocks = trust[:, None, None] * _precisions(links)
     weighted = differences.T @ sparse.bsr_array((blocks, on_diagonal[:-1], on_diagonal))
-    normal = weighted @ differences + sparse.eye_array(expected_px.size) / prior_px**2
-    moves_px = spsolve(normal.tocsc(), weighted @ _gaps_px(expected_px, links).ravel())
-    return np.asarray(expected_px + moves_px.reshape(-1, 2))
+    normal = weighted @ differences + sparse.eye_array(2 * count) / prior_px**2
+    return normal.tocsc(), weighted.tocsc()

@@ -227,3 +227,13 @@ def test_staggered_planes_give_the_mosaic_that_aligned_ones_do(tmp_path):
     assert raw.image[:, 150:-150, 10:-10].min() > 0  # no plane's padding is blended in
     photonloom.reconstruct(path, tmp_path / "aligned.h5")
     np.testing.assert_array_equal(photonloom.stitch(tmp_path / "aligned.h5").image, raw.image)
+
+
+def test_narrow_overlaps_that_leave_tiles_loose_are_named_as_the_cause(tmp_path):
+    grid = Grid((2, 2), (64, 64), overlap=0.15)
+    light = 0.04 * grid.cut(texture(grid.scene_shape, sigma_px=2.5), grid.missed(0.5)).clip(0)
+    light[:2] *= 10
+    tiles = np.random.default_rng(0).poisson(light).astype(np.uint16)
+    result = photonloom.stitch(write_tiles(tmp_path / "tiles.ome.tif", tiles, grid.nominal_px))
+    assert result["placed_loosely"] and "10 pixels wide" in result["remarks"]
+    assert "`tile_overlap`" in result["remarks"]

@@ -11,7 +11,7 @@ from reconstruction.stitching.layout import overlapping_pairs
 from reconstruction.stitching.links import Link, Linker, usual_reach_px
 from reconstruction.stitching.placing import placed
 from reconstruction.stitching.registration import registered
-from tests.mosaics import Grid, texture
+from tests.mosaics import Grid, seams_px, texture
 
 GRID = Grid((3, 3), (72, 96))
 
@@ -103,3 +103,33 @@ def test_an_empty_tile_follows_the_turn_of_the_camera_that_the_others_show():
     placement = placed(grid.nominal_px, links)
     assert np.ptp(placement.places_px - true_px, axis=0).max() < 0.05
     assert np.isnan(placement.tile_residuals_px).tolist() == [True] + 19 * [False]
+
+
+@pytest.mark.parametrize(("photons", "least_firm"), [(1, 15), (0.2, 0)])
+def test_firm_neighbours_with_six_pixels_of_overlap_are_in_step(photons, least_firm):
+    grid = Grid((4, 4), (64, 64), overlap=0.1)
+    true_px = grid.missed(1.2)
+    light = photons * grid.cut(texture(grid.scene_shape, sigma_px=2), true_px).clip(0)
+    placement = placement_of(np.random.default_rng(0).poisson(light), grid)
+    errors = np.where(placement.is_firm[:, None], placement.places_px - true_px, np.nan)
+    assert placement.is_firm.sum() >= least_firm
+    assert seams_px(errors, grid.counts).max(initial=0) < 0.5
+
+
+def test_neighbours_that_only_the_stage_relates_are_not_both_firm():
+    grid = Grid((2, 4))
+    links = exact_links(grid, grid.missed())
+    within_halves = [link for link in links if link.pair not in [(1, 2), (5, 6)]]
+    is_firm = placed(grid.nominal_px, within_halves, [link.pair for link in links]).is_firm
+    assert not is_firm[[1, 2]].all() and not is_firm[[5, 6]].all() and is_firm.sum() == 6
+
+
+def test_a_leap_from_the_stages_place_needs_a_loop_to_bear_it_out():
+    grid = Grid((3, 4))
+    true_px = grid.missed()
+    true_px[0] += (12, -9)
+    links = exact_links(grid, true_px)
+    pairs = [link.pair for link in links]
+    assert placed(grid.nominal_px, links, pairs).is_firm.all()
+    alone = placed(grid.nominal_px, links[1:], pairs)
+    assert alone.contradicted == 1 and not alone.is_matched[0]

@@ -9,9 +9,10 @@ from acquisition.files.caveats import of_file
 from app.jobs.report import Report
 from app.jobs.stitching.mosaic import Mosaic
 from app.jobs.stitching.registering import Round
-from reconstruction.stitching.placing import FIRM_PX
+from reconstruction.stitching.firmness import FIRM_PX
 
 _NOTABLE_RESIDUAL_PX = 1.0
+_AMPLE_OVERLAP_PX = 16
 
 
 def report_on(mosaic: Mosaic, *, refined: bool, is_orientation_certain: bool) -> Report:
@@ -95,13 +96,29 @@ def _remarks(mosaic: Mosaic, found: dict[str, Any], refined: bool) -> Iterator[s
             yield f"{tiles} had nothing to match, and went by the stage and the other tiles."
         if count := found["placed_loosely"]:
             tiles = _tiles_text(count, mosaic)
-            yield f"{tiles} had too little detail to be placed to {FIRM_PX} pixels each way."
+            yield f"{tiles} could not be placed to {FIRM_PX} pixels, so seams there may be wider."
+            yield _advice_on_loose_tiles(mosaic)
         if found["islands"] > 1:
             yield f"The matches form {found['islands']} islands, which only the stage relates."
     if found["stage_axes"] != "normal":
         yield f"The stage's axes run otherwise than the image's: {found['stage_axes']}."
     if ranges := [each for each in found["gain_ranges"] if each]:
         yield f"Evened out illumination of {np.min(ranges):.0%} to {np.max(ranges):.0%}."
+
+
+def _advice_on_loose_tiles(mosaic: Mosaic) -> str:
+    widths_px = [
+        (mosaic.fields.size - abs(own.stage_px[second] - own.stage_px[first])).min()
+        for own in mosaic.rounds
+        for first, second in own.pairs
+    ]
+    width_px = np.median(widths_px)
+    if width_px >= _AMPLE_OVERLAP_PX - 0.5:
+        return "Their overlaps have too little detail, or the specimen changed between them."
+    return (
+        f"The overlaps are only {width_px:.0f} pixels wide: "
+        f"record with a `tile_overlap` that gives {_AMPLE_OVERLAP_PX} or more."
+    )
 
 
 def _warnings(
