@@ -49,7 +49,7 @@ def _parts_at_rest(axes: Axes, visit: Visit) -> Iterator[Visit]:
     sideways_um = _table_um(axes, visit)[..., 1:]
     for axis, (name, span) in enumerate(visit._asdict().items(), start=1):
         has_moved = abs(np.diff(sideways_um, axis=axis)) > 0
-        is_break = np.moveaxis(has_moved, axis, 0).any(axis=(1, 2, 3, 4))
+        is_break = np.asarray(np.moveaxis(has_moved, axis, 0).any(axis=(1, 2, 3, 4)))
         if is_break.any():
             parts = [
                 visit._replace(**{name: span[run.start : run.stop]})
