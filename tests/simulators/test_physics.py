@@ -201,7 +201,7 @@ def test_a_trigger_that_comes_too_early_is_ignored(tmp_path):
         experiment = experiment_on(microscope, {"rate_hz": 100}, 6)
         sequencer = experiment.first_sequencer
         hurried = dataclasses.replace(sequencer.waveforms, sample_rate_hz=400e3)
-        experiment.sequencer = lambda index: dataclasses.replace(sequencer, waveforms=hurried)
+        experiment.sequencer = lambda *point: dataclasses.replace(sequencer, waveforms=hurried)
         run = Run(experiment, tmp_path / "run.h5")
         run.start()
         run.wait(60)
