@@ -245,6 +245,8 @@ class Player:
         self._crew.state = State.RUNNING
         if self._reel.writer:  # in the live view, the window follows the devices
             self.taker.watch("hand watch", self._follow_hands)
+        if self._lookout:
+            self.taker.watch("holding watch", self.gather_warnings)
         if self.taker.follow(start, self._is_to_break):
             self.frames_of_point = range(first_frame, self.taker.next_frame)
 

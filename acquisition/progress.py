@@ -60,6 +60,7 @@ class Progress:
     timeline: Timeline = field(default_factory=Timeline)
     is_pausing: bool = False  # from the request for a pause until its end
     place: Positions | None = None  # the focus and stage that steering without a position changes
+    holding_warnings: tuple[str, ...] = ()  # sentences, with the newest last
 
     @property
     def falling_behind(self) -> bool:

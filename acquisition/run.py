@@ -192,6 +192,7 @@ class Run:
             written_bytes=self._writer.written_bytes if self._writer else 0,
             free_bytes=self._writer.free_bytes if self._writer else None,
             timeline=self._player.pacing.timeline(frames),
+            holding_warnings=tuple(self._player.warnings),
             is_pausing=self._player.steering.is_paused,
             place=self.place_of(None),
         )

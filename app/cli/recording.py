@@ -100,6 +100,8 @@ def _follow(run: Callable[..., Outcome], live: "HeadlessAnalyses | None", warn: 
             time_line.show(progress)
             if progress.falling_behind:
                 warn("the disk", progress.warning)
+            for sentence in progress.holding_warnings:
+                warn(sentence, sentence)
             if live:
                 live.follow()
 

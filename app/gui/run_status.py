@@ -22,9 +22,11 @@ class RunStatus:
         self.device = plain_label()
         self.health = Health()
         self.time_line = TimeLine()
+        self._said_of_holding: tuple[str, ...] = ()
 
     def begin(self, started: messages.Started) -> None:
         self.health.begin()
+        self._said_of_holding = ()
         if warnings := started.plan.signals.warnings:
             self._message.say(" ".join(warnings), warn=True)
 
@@ -38,6 +40,9 @@ class RunStatus:
         doing = command.title or doing
         planned = f" of {progress.planned_frames}" if progress.planned_frames else ""
         self.label.setText(f"{doing}: {progress.frames}{planned} frames. {progress.warning}")
+        if progress.holding_warnings != self._said_of_holding:
+            self._said_of_holding = progress.holding_warnings
+            self._message.say(" ".join(progress.holding_warnings), warn=True)
         if command.path:
             self.time_line.show_progress(progress)
         if command.path or not command.frames:

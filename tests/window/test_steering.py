@@ -185,6 +185,17 @@ def focus_during_live(user):
     user.stop()
 
 
+def hold_in_the_dark(user):
+    window = user.window
+    window.setup.change({"laser_mw": 0, "hold_position": True, "rows": 64, "columns": 64})
+    user.editor("frames").setValue(None)
+    user.record()
+    user.until(lambda: "showed nothing" in window.message.text())
+    assert user.controller.mode is Mode.RECORDING
+    user.shoot(window, "not_held")
+    user.stop()
+
+
 def test_a_user_steers_continues_and_focuses(laser, open_window, request):
     window = open_window("sim-cameras")
     window.resize(1366, 728)
@@ -193,3 +204,4 @@ def test_a_user_steers_continues_and_focuses(laser, open_window, request):
     steer_a_movie(user)
     steer_and_continue_a_time_lapse(user)
     focus_during_live(user)
+    hold_in_the_dark(user)
