@@ -13,10 +13,10 @@ from acquisition.accounting import Status
 from acquisition.errors import FileError, SettingsError
 from acquisition.files import hdf5
 from acquisition.files.changes import RecordedChanges
+from acquisition.files.events import Change
 from acquisition.files.header import GeometryOf, Header, read_header
 from acquisition.files.locking import is_being_written
 from acquisition.files.point_table import EVERY_POSITION
-from acquisition.files.provenance import Change
 from acquisition.plan import Earlier, Plan
 from acquisition.points import USUAL_ORDER, strides_of
 

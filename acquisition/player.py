@@ -10,8 +10,8 @@ from functools import partial
 from acquisition.accessories import Shift
 from acquisition.crew import Crew
 from acquisition.experiment import Experiment
+from acquisition.files.events import BY_USER
 from acquisition.files.point_table import change_row, point_row, warning_row
-from acquisition.files.provenance import BY_USER
 from acquisition.flow import Flow, Start
 from acquisition.holding import Visit
 from acquisition.lookout import Lookout

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 from acquisition.accessories import NO_SHIFT, SHIFTED, Positions, Shift
 from acquisition.errors import AcquisitionError, SettingsError
 from acquisition.experiment import Experiment
-from acquisition.files.provenance import BY_EARLIER, BY_HOLDING, BY_USER
+from acquisition.files.events import BY_EARLIER, BY_HOLDING, BY_USER
 from acquisition.points import Point
 from acquisition.settings import Settings
 from acquisition.validation import suggestion, validated

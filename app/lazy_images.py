@@ -15,10 +15,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from acquisition.errors import FileError
 from acquisition.files.axes import AXES
+from acquisition.files.events import GivenStimuli
 from acquisition.files.inputs import Input
 from acquisition.files.memory import check_memory
 from acquisition.files.placing import plane_places_um
-from acquisition.files.provenance import GivenStimuli
 from acquisition.files.series import Series, Window
 from acquisition.validation import AnyPath, as_path
 from app.opening import open_series

@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from acquisition.files.events import Event
 from acquisition.files.neurons.table import Neurons, Source, Traces, Trials
 from acquisition.files.neurons.writing import MovieFacts, as_shown, write_neurons
-from acquisition.files.provenance import Event, Provenance, Step
+from acquisition.files.provenance import Provenance, Step
 from acquisition.files.series import Series, Shape, for_each_plane
 
 PLANES, HEIGHT, WIDTH = 2, 20, 30

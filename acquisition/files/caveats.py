@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from acquisition.accounting import Status
-from acquisition.files.provenance import BY_USER, Change, Provenance
+from acquisition.files.events import BY_USER, Change
+from acquisition.files.provenance import Provenance
 from acquisition.files.series import Series
 
 _MOST_NAMED = 10

@@ -7,8 +7,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from acquisition.files.events import BY_HOLDING, Change, Corrections
 from acquisition.files.point_table import CHANGES, grouped
-from acquisition.files.provenance import BY_HOLDING, Change, Corrections
 
 _MOST_OF_A_RECORDING = 1000  # corrections of one setting at one position
 _MOST_OF_A_RESULT = 10  # which show on a time line how far holding had got

@@ -13,9 +13,9 @@ import numpy as np
 
 from acquisition.accounting import Outcome, Status
 from acquisition.errors import FileError
+from acquisition.files.events import Event
 from acquisition.files.hdf5 import storable
 from acquisition.files.point_table import PointTable, create_tables, read_points
-from acquisition.files.provenance import Event
 from acquisition.geometry import Geometry
 from acquisition.plan import Extent, Plan, Segment
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,14 +10,13 @@ from pydantic import ConfigDict, Field, JsonValue, with_config
 
 from acquisition.accounting import Status
 from acquisition.calibrations import Alignment, DetectorCalibration
+from acquisition.files.events import Change, Corrections, Event, GivenStimuli
 from acquisition.optics import KnownOptics
 from acquisition.validation import Stored
 
 Rgb = tuple[int, int, int]  # each from 0 to 255
 DarkCounts = tuple[tuple[float | None, ...], ...]  # (z, channel)
 
-BY_USER, BY_HOLDING = "user", "hold"  # the causes of a change
-BY_EARLIER = "earlier"  # carried over from the recording that this one continues
 
 # Depths count as evenly spaced if each is within this share of a step of its even place.
 _EVEN_WITHIN = 0.05
@@ -31,75 +30,6 @@ class Colour(Stored):
     laser_mw: float | None = None
     filter_slot: int | None = None
     exposure_s: float | None = None
-
-
-class Event(Stored):
-    """A marker that someone set during the run."""
-
-    trigger: int  # -1 if no frame was being taken
-    time_s: float
-    text: str
-
-
-class Change(NamedTuple):
-    """A new focus, stage position or power during the run, or the start or end of a pause."""
-
-    time_s: float
-    trigger: int  # of the first frame after it
-    setting: str  # or "paused"
-    value: float
-    cause: str
-
-
-class Corrections(Stored):
-    """All that holding did to one setting at one position. Values are in the setting's unit."""
-
-    setting: str
-    count: int
-    first_s: float
-    last_s: float
-    lowest: float
-    highest: float
-    last: float
-
-
-def stimulus_name(output: str, volts: float | None) -> str:
-    return output if volts is None else f"{output} {volts:g} V"
-
-
-class GivenStimuli(Stored):
-    """The stimuli that one output gave at one level. Each tuple has a value for each of them."""
-
-    output: str
-    volts: float | None  # None for a digital output
-    onsets_s: tuple[float, ...]  # on the clock of the frames
-    durations_s: tuple[float, ...]  # from the start of its first pulse to the end of its last
-    triggers: tuple[int, ...]  # of the frame in which it began
-    pulses: tuple[int, ...]
-
-    @property
-    def name(self) -> str:
-        """Of the condition that they are."""
-        return stimulus_name(self.output, self.volts)
-
-    @property
-    def spans_s(self) -> NDArray[np.float64]:
-        """As (stimulus, [onset, end])."""
-        return np.column_stack([self.onsets_s, np.add(self.onsets_s, self.durations_s)])
-
-    def summary(self) -> dict[str, JsonValue]:
-        """What `info` says. It is as short for 100,000 as for one."""
-        return {
-            "name": self.name,
-            "output": self.output,
-            "volts": self.volts,
-            "count": len(self.onsets_s),
-            "pulses": sum(self.pulses),
-            "first_s": self.onsets_s[0],
-            "last_s": self.onsets_s[-1],
-            "shortest_s": min(self.durations_s),
-            "longest_s": max(self.durations_s),
-        }
 
 
 class StaggeredPlanes(Stored):

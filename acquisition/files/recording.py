@@ -24,6 +24,7 @@ from acquisition.files.caveats import (
     unreached_warning,
 )
 from acquisition.files.changes import RecordedChanges
+from acquisition.files.events import Change, Event
 from acquisition.files.header import GeometryOf, Header, read_header, shapes_in
 from acquisition.files.locking import is_being_written
 from acquisition.files.point_table import (
@@ -35,7 +36,7 @@ from acquisition.files.point_table import (
     read_warnings,
     rows_of_frames,
 )
-from acquisition.files.provenance import Change, Event, Provenance
+from acquisition.files.provenance import Provenance
 from acquisition.files.series import Series, SeriesAt
 from acquisition.files.stored_signals import RecordedSignals
 from acquisition.files.trial_triggers import stored_trial_warnings

@@ -14,8 +14,9 @@ from acquisition.accounting import Status
 from acquisition.errors import FileError
 from acquisition.files.caveats import ending_warning, frame_warnings, of_file
 from acquisition.files.changes import for_a_result
+from acquisition.files.events import GivenStimuli
 from acquisition.files.header import software
-from acquisition.files.provenance import Colour, GivenStimuli, Provenance, Step
+from acquisition.files.provenance import Colour, Provenance, Step
 from acquisition.files.series import Series, Shape
 from acquisition.optics import KnownOptics
 

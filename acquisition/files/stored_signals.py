@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.errors import FileError
+from acquisition.files.events import GivenStimuli
 from acquisition.files.inputs import Input
 from acquisition.files.point_table import PointTable, grouped, rows_of_frames
-from acquisition.files.provenance import GivenStimuli
 from acquisition.files.signals import FORMAT_VERSION, INPUTS, OUTPUTS, STARTS
 
 JOINED_WITHIN_S = 0.2  # from the end of one pulse to the start of the next

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.files.provenance import BY_HOLDING, Change
+from acquisition.files.events import BY_HOLDING, Change
 from app.wording import duration_text
 
 _MOST_HOLDING_MARKS = 10

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from acquisition.files.events import GivenStimuli
 from acquisition.files.inputs import Input
-from acquisition.files.provenance import GivenStimuli
 from reconstruction.progress import OnProgress
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import photonloom
-from acquisition.files.provenance import Change
+from acquisition.files.events import Change
 from acquisition.points import Index
 from acquisition.progress import Light, Progress, State, Timeline
 from acquisition.run import Run

@@ -5,7 +5,7 @@ import pytest
 
 import photonloom
 from acquisition.errors import FileError, SettingsError
-from acquisition.files.provenance import Event
+from acquisition.files.events import Event
 from tests.mosaics import PIXEL_UM, Grid, as_tile, texture
 from tests.results import write_positions
 

@@ -8,7 +8,7 @@ import pytest
 import photonloom
 from acquisition.accounting import Status
 from acquisition.errors import FileError
-from acquisition.files.provenance import Event
+from acquisition.files.events import Event
 from app.jobs.neurons.events import events_of
 from app.jobs.neurons.options import TraceOptions
 from app.jobs.neurons.retiming import retimed

@@ -9,9 +9,10 @@ import pytest
 import tifffile
 
 import photonloom
+from acquisition.files.events import Event
 from acquisition.files.neurons.reading import NeuronResult
 from acquisition.files.neurons.table import Origin
-from acquisition.files.provenance import Event, Provenance
+from acquisition.files.provenance import Provenance
 from app.errors import Cancelled
 from app.jobs.neurons import figures
 from app.jobs.neurons.chart import BLACK, Box, Page

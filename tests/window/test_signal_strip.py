@@ -8,8 +8,8 @@ import pytest
 from PySide6.QtCore import QPointF
 
 import photonloom
+from acquisition.files.events import GivenStimuli
 from acquisition.files.inputs import BLOCK_SAMPLES, Input
-from acquisition.files.provenance import GivenStimuli
 from app.viewing.signals import envelope
 from tests.known_signals import add_signals, pulses
 from tests.neuron_results import write_known

@@ -10,7 +10,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from acquisition.errors import FileError
-from acquisition.files.provenance import Event
+from acquisition.files.events import Event
 from acquisition.optics import KnownOptics
 from acquisition.plan import Illumination
 from acquisition.preview import Spot

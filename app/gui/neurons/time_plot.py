@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from acquisition.files.provenance import GivenStimuli
+from acquisition.files.events import GivenStimuli
 from app.gui.neurons.outlines import ADDING
 from app.gui.widgets import WARNING_COLOUR
 from app.viewing.neurons.time_axis import Span, TimeAxis

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.errors import FileError, SettingsError
-from acquisition.files.provenance import Event, Provenance
+from acquisition.files.events import Event
+from acquisition.files.provenance import Provenance
 from acquisition.quantities import parse_number, split_numbers, unit_of
 from acquisition.validation import as_path, suggestion
 from app.jobs.neurons.event_columns import Columns, columns_named

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from acquisition.files.events import GivenStimuli
 from acquisition.files.inputs import Input
-from acquisition.files.provenance import GivenStimuli
 from acquisition.files.series import Series, for_each_plane
 from reconstruction.neurons.stretches import frame_period_s
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.errors import FileError
+from acquisition.files.events import Event
 from acquisition.files.placing import plane_places_um
-from acquisition.files.provenance import Event, Provenance, as_moves_um
+from acquisition.files.provenance import Provenance, as_moves_um
 from acquisition.files.series import WHOLE, Series, Window
 
 _Source = tuple[Series, int]  # and a time point of it

@@ -2,8 +2,8 @@
 
 from copy import deepcopy
 
+from acquisition.files.events import stimulus_name
 from acquisition.files.hdf5 import Rows
-from acquisition.files.provenance import stimulus_name
 from acquisition.files.signals import OUTPUTS
 from acquisition.files.stored_signals import JOINED_WITHIN_S
 from acquisition.plan import SignalPlan
