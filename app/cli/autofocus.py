@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from acquisition.errors import AcquisitionError
-from app.cli.terminal import cancellable_steps, parse_pairs
+from app.cli.set_option import given_settings, set_option
+from app.cli.terminal import cancellable_steps
 
 
 def autofocus(
@@ -16,12 +17,7 @@ def autofocus(
     ] = None,
     settings: Annotated[
         list[str] | None,
-        Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change one of the rig's settings, such as the focus_um to start from. "
-            "It may be repeated.",
-        ),
+        set_option("Change one of the rig's settings, such as the focus_um to start from."),
     ] = None,
 ) -> None:
     """Find where the specimen is sharpest, and leave the focus there.
@@ -30,9 +26,8 @@ def autofocus(
     If it finds no focus, it says why, puts the focus back, and ends with an error.
     """
     from app.live.open_rig import open_rig
-    from app.rigs.files import plain_key
 
-    given = {plain_key(key): value for key, value in parse_pairs("--set", settings).items()}
+    given = given_settings(settings)
     with cancellable_steps() as begin_step, open_rig(rig) as opened:
         # Checked first, so that no key can be taken for an argument.
         opened._microscope.rig.settings_with(given)

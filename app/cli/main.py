@@ -16,7 +16,8 @@ from acquisition.errors import AcquisitionError
 from app.cli.autofocus import autofocus
 from app.cli.help import FILE_HELP, RecordCommand, command, laid_out
 from app.cli.jobs import Axes, Overwrite, batch, command_for
-from app.cli.terminal import cancellable_steps, parse_faults, parse_pairs
+from app.cli.set_option import given_settings, set_option
+from app.cli.terminal import cancellable_steps, parse_faults
 from app.cli.tune import tune_galvos
 from app.cli.window import has_display, open_window
 from app.errors import Cancelled, describe
@@ -188,11 +189,7 @@ def record(
     ] = None,
     settings: Annotated[
         list[str] | None,
-        Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change one of the settings listed below. It may be repeated.",
-        ),
+        set_option("Change one of the settings listed below."),
     ] = None,
     settings_from: Annotated[
         Path | None, Option(help="Start from a settings file, or the settings of a recording.")
@@ -217,10 +214,9 @@ def record(
 ) -> None:
     """Record with no window. The exit code is 0 only if the run was completed or stopped."""
     from app.cli.recording import record_in_terminal
-    from app.rigs.files import plain_key
     from app.rigs.settings_files import changed, load_settings
 
-    given = {plain_key(key): value for key, value in parse_pairs("--set", settings).items()}
+    given = given_settings(settings)
     chosen = changed(load_settings(settings_from) if settings_from else {}, given)
     faults = parse_faults(fault)
     record_in_terminal(rig, out, frames, chosen, faults, preview, analysis or [], result)

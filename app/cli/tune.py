@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from app.cli.jobs import Overwrite
-from app.cli.terminal import cancellable_steps, parse_pairs
+from app.cli.set_option import given_settings, set_option
+from app.cli.terminal import cancellable_steps
 
 
 def tune_galvos(
@@ -16,11 +17,7 @@ def tune_galvos(
     ] = None,
     settings: Annotated[
         list[str] | None,
-        Option(
-            "--set",
-            metavar="KEY=VALUE",
-            help="Change one of the rig's settings for the tuning. It may be repeated.",
-        ),
+        set_option("Change one of the rig's settings for the tuning."),
     ] = None,
     reach_us: Annotated[
         float | None,
@@ -36,10 +33,9 @@ def tune_galvos(
     """
     from app.live import tune
     from app.rigs.editing import is_editable
-    from app.rigs.files import plain_key
     from app.tuning import REACH_US
 
-    given = {plain_key(key): value for key, value in parse_pairs("--set", settings).items()}
+    given = given_settings(settings)
     with cancellable_steps() as begin_step:
         found = tune.tune_galvos(
             rig,
