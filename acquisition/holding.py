@@ -33,8 +33,8 @@ class Holder(Protocol):
     def see(self, frame: Frame) -> bool:
         """It gets the newest frames, and each point's last. True asks for a break in the point."""
 
-    def forget(self, position: int | None) -> None:
-        """The user has changed that position, or all. What comes next is to be held."""
+    def note_move(self, position: int | None, step: Shift) -> None:
+        """The user has moved that position, or all. What comes next is to be held."""
 
     @property
     def warnings(self) -> list[str]:

@@ -71,10 +71,10 @@ class Lookout:
                 return self._holder.before(visit, look)
         return Shift()
 
-    def forget(self, position: int | None) -> None:
+    def note_move(self, position: int | None, step: Shift) -> None:
         with self._lock, self._holding_may_fail():
             if self._holder:
-                self._holder.forget(position)
+                self._holder.note_move(position, step)
 
     @property
     def warnings(self) -> list[str]:

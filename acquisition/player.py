@@ -153,12 +153,12 @@ class Player:
         with suppress(DeviceError):
             place = self._experiment.mover.moved_by_hand()
             if place.given():
-                self.steering.follow_hand(self._position, place)
-                self._hold_anew(None)
+                step = self.steering.follow_hand(self._position, place)
+                self._hold_anew(None, step)
 
-    def _hold_anew(self, position: int | None) -> None:
+    def _hold_anew(self, position: int | None, step: Shift) -> None:
         if self._lookout:
-            self._lookout.forget(position)
+            self._lookout.note_move(position, step)
 
     def _correct(self, point: Point) -> None:
         if self._lookout is None:

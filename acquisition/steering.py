@@ -75,17 +75,18 @@ class Steering:
             self._requests.append(request)
         return request.answer
 
-    def obey(self, on_change: Callable[[int | None], None]) -> None:
-        """`on_change` is told of each position that has changed, or None for all."""
+    def obey(self, on_move: Callable[[int | None, Shift], None]) -> None:
+        """`on_move` is told of each position that has moved, or None for all, and how far."""
         while self._requests:
             values, position, answer = self._requests[0]
             if answer.set_running_or_notify_cancel():
                 try:
-                    self._change(values, position)
+                    step = self._change(values, position)
                 except (SettingsError, DeviceError) as refusal:
                     answer.set_exception(refusal)
                 else:
-                    on_change(position)
+                    if step != NO_SHIFT:
+                        on_move(position, step)
                     answer.set_result(None)
             self._requests.popleft()
 
@@ -138,10 +139,12 @@ class Steering:
         self._held[position] = held
         self._move(step, position, BY_HOLDING)
 
-    def follow_hand(self, position: int, place: Positions) -> None:
+    def follow_hand(self, position: int, place: Positions) -> Shift:
         """Devices were moved there while at that position. Every position moves by as much."""
         self._held.clear()
-        self._move(self.centre_of(position).shift_to(place), None, BY_USER)
+        step = self.centre_of(position).shift_to(place)
+        self._move(step, None, BY_USER)
+        return step
 
     def _warn_of_limit(self, cause: str) -> None:
         sentence = f"The sample was not always held, since {cause}."
@@ -163,7 +166,7 @@ class Steering:
         settings = self._experiment.settings
         return validated(type(settings), {**dict(settings), **changes}, "settings")
 
-    def _change(self, values: dict[str, object], position: int | None) -> None:
+    def _change(self, values: dict[str, object], position: int | None) -> Shift:
         experiment = self._experiment
         goal = Positions.model_validate({name: values.get(name) for name in SHIFTED})
         experiment.check_targets(goal)
@@ -174,12 +177,12 @@ class Steering:
                 experiment.check_reach(each, self.shift_of(each).plus(step))
         if powers := {name: values[name] for name in POWERS if name in values}:
             self._change_powers(powers)
-        if position is None:
-            self._held.clear()
-        else:
-            self._held.pop(position, None)
+        if step != NO_SHIFT:  # `hold_range_um` counts from the new place
+            for each in moved:
+                self._held.pop(each, None)
         self._moved |= goal.given().keys()
         self._move(step, position, BY_USER)
+        return step
 
     def _change_powers(self, powers: dict[str, object]) -> None:
         settings = self._with(powers)

@@ -4,7 +4,7 @@ The experiment, its steering and the holder are the real ones. Only the devices 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -87,6 +87,7 @@ class Rehearsal:
     stage_error_um: float = 0.0
     stage_axes: Any = ((1, 0), (0, 1))  # where a move along (y, x) truly goes
     is_triggered: bool = False  # so that there is no look before the first point
+    steers: dict[int, dict[str, float]] = field(default_factory=dict)  # before those time points
     errors_um: list[Floats] = field(default_factory=list)  # of each frame, from its first place
     corrections: int = 0
     looks: int = 0
@@ -113,7 +114,7 @@ class Rehearsal:
         self._firsts_um: dict[Index, Floats] = {}
         for point in experiment.points:
             self._play_point(point, frames)
-        self.warnings = self._holder.warnings
+        self.warnings = [*self._holder.warnings, *self._steering.warnings]
         return self
 
     def _play_point(self, point: Point, frames: int) -> None:
@@ -121,6 +122,9 @@ class Rehearsal:
             if point.index.time == 0:
                 self._lapse_began_s = self._now_s
             self._now_s = max(self._now_s, self._lapse_began_s + point.due_s)
+            if changes := self.steers.get(point.index.time):
+                self._steering.ask(changes, None)
+                self._steering.obey(self._holder.note_move)
         self._correct(point)
         for number in range(1, frames + 1):
             frame, field_um = self._take(self._steering.steered(point))
@@ -150,6 +154,8 @@ class Rehearsal:
         experiment, time_s = self._experiment, self._now_s
         place = point.targets.laid_over(experiment.home)
         plan = experiment.plan.at(0, experiment.segment(point, place, experiment.plan))
+        if self.steers:
+            plan = replace(plan, laser_mw=experiment.settings.laser_mw)
         field_um = self._reached_um(place) - self.drift_um(time_s)
         self._now_s += plan.frame_period_s
         streams = self.scene(plan, field_um, time_s)

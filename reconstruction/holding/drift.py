@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reconstruction.filters import Image
 from reconstruction.holding.evidence import Estimate, Evidence, Floats, FocusGauge
@@ -92,6 +93,11 @@ class Drift:
         if self.stage_has_moved:
             return self.at(time_s)
         return self.at(time_s) - [each.miss_um for each in self._trackers]
+
+    def hold_at(self, sample: Sample, axes: NDArray[np.bool_]) -> None:
+        """On those axes, its field is the one to be held from now on."""
+        home_um = sample.place_um - self.seen_at(sample.time_s)
+        self.home_um = np.where(axes, home_um, self.home_um)
 
     def refer_to(self, first: Sample) -> None:
         """Judge by this from now on. The drift still counts from the very first."""

@@ -47,6 +47,21 @@ def test_fading_and_a_change_of_power_move_nothing_and_soon_need_no_looks():
     assert played.corrections == 0 and played.looks <= 3
 
 
+def test_the_first_field_is_still_held_after_changes_of_power_and_a_dark_spell():
+    steers = {3: {"laser_mw": 0.08}, 4: {"laser_mw": 0}, 7: {"laser_mw": 0.1}}
+    played = scan_of("tissue", (0.14, 0.14, -0.14), steers=steers).play(time_points=9, **SCAN)
+    assert (played.worst_um < TOLERANCE_UM).all()
+    assert len(played.warnings) == 1 and "power was 0" in played.warnings[0]
+
+
+@pytest.mark.parametrize(("setting", "axis"), [("focus_um", 0), ("stage_x_um", 2)])
+def test_a_move_along_one_axis_loses_no_drift_along_the_others(setting, axis):
+    played = scan_of("tissue", (0.15, 0.15, 0.15), steers={3: {setting: 0.8}})
+    played.play(time_points=6, **SCAN)
+    moved_um = np.eye(3)[axis] * (0.8 - 3 * 0.15)
+    assert (abs(played.errors_um[3:] - moved_um) < TOLERANCE_UM).all() and not played.warnings
+
+
 def test_a_blank_field_moves_nothing_and_says_so():
     played = scan_of("sheet", (0.1, 0.1, 0.1), light_at=lambda time_s: 0)
     played.play(time_points=4, **SCAN)

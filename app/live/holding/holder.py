@@ -27,6 +27,7 @@ _REFERENCE_BYTES = 200_000_000  # of all positions together
 _MISSES_TO_WARN = 3
 
 _BLANK = "Where the field showed nothing, it was not held, or only followed other positions."
+_DARK = "While the power was 0, the drift was not seen, but only foreseen from its rate."
 _LOST = "The specimen was not always recognised, and was not held meanwhile."
 _NO_FOCUS = "The pictures did not always tell the focus, and it was not held meanwhile."
 _RAN_AWAY = "Moving the {} made the drift worse, so it was put back and held no further. {}"
@@ -41,6 +42,8 @@ class _Site:
     keeper: Keeper | None = None
     is_empty: bool = False  # or has no room for a reference
     second: Sample | None = None  # a look for the reference that the next frame will complete
+    is_moving: bool = False  # by the user, so that until its next visit frames have the old place
+    was_lit: bool = False  # by a laser whose power the run sets
     last: Index | None = None  # its latest point
     has_looked: bool = False  # in that time point
     start_s: float = 0.0  # of that time point, as it was foreseen
@@ -76,16 +79,22 @@ class DriftHolder:
     def warnings(self) -> list[str]:
         return list(self._warnings)
 
-    def forget(self, position: int | None) -> None:
+    def note_move(self, position: int | None, step: Shift) -> None:
+        # A move of many positions says how far they are to go, and a move of one says where.
+        is_to_place = position is not None or self._count == 1
         for each in list(self._sites) if position is None else [position]:
-            self._sites.pop(each, None)
-        self._newest = None
+            site = self._sites[each]
+            site.second, site.is_moving = None, True
+            if site.keeper and site.keeper.is_holding:
+                site.keeper.note_move(step, is_to_place=is_to_place)
+            else:
+                self._sites[each] = _Site(is_moving=True)
 
     def before(self, visit: Visit, look: Look | None) -> Shift:
         site = self._arrive(visit.at)
         is_break = site.last == visit.at
         opens = site.last is None or site.last.time != visit.at.time
-        site.last = visit.at
+        site.last, site.is_moving = visit.at, False
         if opens or is_break:
             site.has_looked = False
         if not self._sight.may_look:
@@ -109,14 +118,18 @@ class DriftHolder:
     def see(self, frame: Frame) -> bool:
         if not self._is_judged(frame.plan.point.index) or frame.time_s < self._read_due_s:
             return False
+        site = self._sites[frame.position]
+        if site.is_moving:
+            return True
         began_s = self._clock()
         sample = self._sample(frame)
         if sample is None:
             return False
-        site = self._sites[frame.position]
         if not site.knows_lag:
             site.lag_s, site.knows_lag = frame.time_s - site.start_s, True
-        if site.keeper:
+        if site.keeper and site.keeper.is_moved:
+            wants_break = self._begin_again(site, site.keeper, sample, frame.position)
+        elif site.keeper:
             wants_break = self._read(site, site.keeper, sample)
         else:
             wants_break = self._begin(site, sample, frame.position)
@@ -141,7 +154,7 @@ class DriftHolder:
     ) -> Shift:
         """For a frame that begins so long after the visit starts."""
         place_um = self._place_um(visit.centre)
-        if look and keeper.lacks_second:
+        if look and keeper.lacks_second and not keeper.is_moved:
             step = keeper.step_from(place_um, self._clock())
             if second := self._second_reference(site, look, step):
                 keeper.drift.add_second(second)
@@ -191,6 +204,14 @@ class DriftHolder:
         self._newest = site.keeper = Keeper(self._sight, self._holds, sample, site.second)
         return site.keeper.lacks_second
 
+    def _begin_again(self, site: _Site, keeper: Keeper, sample: Sample, position: int) -> bool:
+        """As `_begin`, where the user has moved to. The rates that were learnt still hold."""
+        if not has_content(sample.picture):
+            site.keeper = None
+            return self._begin(site, sample, position)
+        keeper.renew(sample, site.second)
+        return keeper.lacks_second
+
     def _follow(self, site: _Site, time_s: float) -> Shift:
         """The step of a position that cannot be judged: that of one that can."""
         if site.leader is None or site.leader.misses or site.followed_um is None:
@@ -220,6 +241,13 @@ class DriftHolder:
         return np.array([z_um, centre.stage_y_um or 0.0, centre.stage_x_um or 0.0])
 
     def _sample(self, frame: Frame) -> Sample | None:
+        """None if it is from another camera, or the user has turned the light off."""
+        site = self._sites[frame.position]
+        if frame.plan.laser_mw:
+            site.was_lit = True
+        elif site.was_lit and site.keeper:
+            self._warnings[_DARK] = None
+            return None
         picture = self._sight.picture_of(frame)
         if picture is None:
             return None

@@ -32,6 +32,8 @@ class Keeper:
         self.misses = 0  # pictures in a row that did not show its field
         self.focus_misses = 0  # likewise, that did not tell the focus
         self.is_stale = False  # its reference
+        self.is_moved = False  # by the user, since its reference was taken
+        self._is_placed = np.zeros(3, bool)  # the axes that then are to stay where they were put
         self._focus_doubt_um = 0.0
         self._is_surprised = self._tries_other_side = False
         self._readings_out = 0  # in a row, beyond the dead band
@@ -42,8 +44,26 @@ class Keeper:
     def lacks_second(self) -> bool:
         return self.drift.reference.lacks_second
 
+    @property
+    def is_holding(self) -> bool:
+        """Whether it sees its field, and has given up no device."""
+        return not self.misses and bool((self._active == self._holds).all())
+
+    def note_move(self, step: Shift, *, is_to_place: bool) -> None:
+        """Until there are new references, it goes by the drift that it foresees."""
+        self.drift.home_um = self.drift.home_um + step
+        self.is_moved = self.is_stale = True
+        if is_to_place:
+            self._is_placed |= np.array(step) != 0
+
     def renew(self, first: Sample, second: Sample | None) -> None:
-        """Take these as its references. The place that is held stays the same."""
+        """Take these as its references. The place that is held stays, unless the user moved it."""
+        if self.is_moved:
+            self.drift.hold_at(first, self._is_placed)
+            self._is_placed[:] = self.is_moved = False
+            self.focus_misses = 0
+            self.focus_runaway = Runaway(self._tolerance_um[:1])
+            self.stage_runaway = Runaway(self._tolerance_um[SIDEWAYS])
         self.drift.refer_to(first)
         self.is_stale = False
         if second:
@@ -78,6 +98,7 @@ class Keeper:
         is_due = error_um > np.maximum(_LEAST_STEP * self._tolerance_um, drift.scatters_um)
         is_due[SIDEWAYS] = is_due[SIDEWAYS].any()  # a stage moves along both anyway
         is_due[Z] &= not self.focus_misses
+        is_due &= ~self._is_placed
         step_um = is_due * (drift.at(time_s) + lead_um - held_um)
         return Shift(*(step_um + undone_um).tolist())
 
