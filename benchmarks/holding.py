@@ -34,17 +34,26 @@ def report(title: str, runs: Iterable[Rehearsal], tolerance_um: tuple[float, flo
     played = list(runs)
     worst_um = np.array([(each.worst_um[0], each.worst_um[1:].max()) for each in played])
     focus, field = (f"{np.median(each):.0f}, worst {each.max():.0f}" for each in 1e3 * worst_um.T)
-    within = (worst_um < tolerance_um).all(axis=1).sum()
+    is_held = (worst_um < tolerance_um).all(axis=1)
+    is_warned = np.array([bool(each.warnings) for each in played])
     looks = np.mean([each.looks for each in played])
     breaks = np.mean([each.breaks for each in played])
     print(
-        f"{title}: {within} of {len(played)} held; largest error of a run (median) in focus "
-        f"{focus} nm, in place {field} nm; {looks:.1f} looks, {breaks:.1f} breaks"
+        f"{title}: {is_held.sum()} of {len(played)} held; largest error of a run (median) in focus "
+        f"{focus} nm, in place {field} nm; {looks:.1f} looks, {breaks:.1f} breaks; "
+        f"{(~is_held & ~is_warned).sum()} missed in silence, {(is_held & is_warned).sum()} warned in vain"
     )
 
 
 def drifting(
-    rig: str, scene: Scene, runs: int, reach_um: Any, times: int = 9, **settings: Any
+    rig: str,
+    scene: Scene,
+    runs: int,
+    reach_um: Any,
+    times: int = 9,
+    *,
+    is_triggered: bool = False,
+    **settings: Any,
 ) -> Iterator[Rehearsal]:
     """From random places within that reach (z, y, x), and in either direction."""
     rng = np.random.default_rng(SEED)
@@ -52,7 +61,7 @@ def drifting(
         rates = DRIFT_UM / (times - 1) * np.array([(-1) ** run, *rng.choice([-1, 1], 2)])
         start = (rng.uniform(-1, 1, 3) * reach_um).tolist()
         place = dict(zip(("focus_um", "stage_y_um", "stage_x_um"), start, strict=True))
-        rehearsal = Rehearsal(rig, scene, rates.__mul__)
+        rehearsal = Rehearsal(rig, scene, rates.__mul__, is_triggered=is_triggered)
         yield rehearsal.play(time_points=times, interval_s=1, **place, **settings)
 
 
@@ -77,6 +86,11 @@ def scans() -> None:
         case(name, emitters, 4, side=128, times=9)
         case(name, emitters, 2, side=64, times=100)
     case("tissue that fades", tissue, 4, side=96, times=9, light_at=lambda time_s: 0.85**time_s)
+    scene = scanned(lambda time_s: tissue)
+    played = drifting(
+        "sim-ism", scene, RUNS, (0.25, 20, 20), is_triggered=True, pixels_y=96, pixels_x=96
+    )
+    report("ISM, tissue after a trigger, 96 pixels, 9 time points", played, (0.1, 0.08))
     case("tissue, wrong optics", tissue, 4, side=96, times=9, **flaws)
 
 

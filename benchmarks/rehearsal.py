@@ -4,7 +4,7 @@ The experiment, its steering and the holder are the real ones. Only the devices 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -35,6 +35,7 @@ Floats = NDArray[np.float64]
 Scene = Callable[[Plan, Floats, float], dict[str, NDArray[Any]]]
 
 _SETUP_S = 0.04  # before each point
+_TRIGGER_WAIT_S = 1.0
 _DARK_COUNTS_PER_US = 2e-4
 
 
@@ -126,6 +127,8 @@ class Rehearsal:
                 self._steering.ask(changes, None)
                 self._steering.obey(self._holder.note_move)
         self._correct(point)
+        if self.is_triggered and not self.errors_um:
+            self._now_s = self._lapse_began_s = self._now_s + _TRIGGER_WAIT_S
         for number in range(1, frames + 1):
             frame, field_um = self._take(self._steering.steered(point))
             first_um = self._firsts_um.setdefault(point.index._replace(time=0), field_um)
@@ -154,11 +157,10 @@ class Rehearsal:
         experiment, time_s = self._experiment, self._now_s
         place = point.targets.laid_over(experiment.home)
         plan = experiment.plan.at(0, experiment.segment(point, place, experiment.plan))
-        if self.steers:
-            plan = replace(plan, laser_mw=experiment.settings.laser_mw)
+        as_steered = plan.model_copy(update={"laser_mw": experiment.settings.laser_mw})
         field_um = self._reached_um(place) - self.drift_um(time_s)
         self._now_s += plan.frame_period_s
-        streams = self.scene(plan, field_um, time_s)
+        streams = self.scene(as_steered, field_um, time_s)
         frame = (ScanFrame if SCAN_STREAM in streams else Frame)(
             number=0,
             time_s=time_s,

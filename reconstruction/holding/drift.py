@@ -19,6 +19,10 @@ _USELESS = 3.0  # a focus that is less certain is none
 _FAR = 6.0  # a greater surprise in focus is believed only of a specimen that looks the same
 _RATE_GUESSES, _GUESS_SHARE = 2, 0.7  # each changes the next reading, and whole ones would swing
 _USUAL_LIKENESS = 0.9  # until a frame has shown it
+# Shares of the likeness that noise allows. Below the first a match is false, and below the
+# second it is believed only where it was expected.
+_LEAST_RESEMBLANCE, _CLEAR_RESEMBLANCE = 0.55, 0.8
+_CONTRADICTION = 3.0  # tolerances, and as many standard deviations of what was foreseen
 _FARTHEST_SHARE = 0.2  # of the field
 
 
@@ -38,6 +42,8 @@ class Reading(NamedTuple):
     focus_doubt_um: float | None  # None if it did not tell the focus
     has_changed: bool  # the specimen, from the reference
     has_left: bool  # so much of the reference's field that it may soon be lost
+    field_doubt_um: float = 0.0
+    resemblance: float = 1.0  # the share of the likeness to the references that noise allows
 
 
 class _Sighting(NamedTuple):
@@ -106,14 +112,44 @@ class Drift:
         # Where its field lies in the specimen, from the very first.
         self._origin_um = first.place_um - self.home_um - self.seen_at(first.time_s)
         self._second_um = np.zeros(3)
+        self._caught_up_um, self._caught_up_s = np.zeros(3), first.time_s  # see `catch_up`
         self._second_after_s = 0.0
         self._likeness = self._best_likeness = 0.0
         self._look: _Sighting | None = None
 
     def add_second(self, second: Sample) -> None:
-        self._second_um = second.place_um - self._first.place_um
-        self._second_after_s = second.time_s - self._first.time_s
+        self._second_um = second.place_um - self._first.place_um - self._caught_up_um
+        self._second_after_s = second.time_s - self._caught_up_s
         self.reference.add_second(second.picture, self._second_um)
+
+    def catch_up(self, near: Sample, aside: Sample) -> None:
+        """Learn the step since a first picture that was left without a second.
+
+        Only two new looks are a known distance apart, so that picture is read against them.
+        """
+        first = self._first
+        pair = Reference(near.picture, self._pixel_um, self._gauge)
+        apart_um = aside.place_um - near.place_um
+        pair.add_second(aside.picture, apart_um)
+        undrifted_um = first.place_um - near.place_um
+        expected_um = undrifted_um + self.at(near.time_s) - self.at(first.time_s)
+        expected = Estimate(expected_um[Z], self._expected_focus(0.0, near.time_s).error_um)
+        found = None
+        for _ in range(_RATE_GUESSES):
+            offset = pair.offset_of(first.picture, expected_um[SIDEWAYS])
+            if not (offset and offset.z and offset.resemblance >= _LEAST_RESEMBLANCE):
+                break
+            found = pair.focus_from(offset.z, expected), offset.y, offset.x
+            step_um = [each.um for each in found] - undrifted_um
+            share = (aside.time_s - near.time_s) / (near.time_s - first.time_s)
+            pair.second_um = apart_um - share * step_um
+        if found is None:
+            return
+        before_um = self.seen_at(first.time_s)
+        bases_um = before_um - undrifted_um
+        for tracker, base_um, each in zip(self._trackers, bases_um, found, strict=True):
+            tracker.take(near.time_s, Estimate(base_um + each.um, each.error_um), after_move=False)
+        self._caught_up_um, self._caught_up_s = self.at(near.time_s) - before_um, near.time_s
 
     def read(self, sample: Sample, *, is_look: bool, is_of_movie: bool) -> Reading | None:
         """Learn from a picture. None if it does not show the field."""
@@ -128,6 +164,8 @@ class Drift:
             return None
 
         surprise_um = np.array([offset.y.um, offset.x.um]) - expected_um[SIDEWAYS]
+        if self._is_false(offset, surprise_um, sample.time_s):
+            return None
         if is_of_movie and not self.stage_has_moved and self._may_be_twitch(surprise_um):
             as_foreseen_um = expected_um + self._origin_um
             return Reading(as_foreseen_um, np.zeros(3), 0.0, has_changed=False, has_left=False)
@@ -156,7 +194,17 @@ class Drift:
             focus_doubt_um=focus.error_um if focus else None,
             has_changed=has_changed,
             has_left=any(abs(offset_um[SIDEWAYS]) > _FARTHEST_SHARE * self.reference.field_um),
+            field_doubt_um=max(offset.y.error_um, offset.x.error_um),
+            resemblance=offset.resemblance,
         )
+
+    def _is_false(self, offset: Offset, surprise_um: Floats, time_s: float) -> bool:
+        """Whether other things were matched, as a thick specimen offers at another focus."""
+        if offset.resemblance >= _CLEAR_RESEMBLANCE:
+            return False
+        leeway_um = self._tolerance_um + self.doubt_at(time_s) + self.scatters_um
+        contradicts = (abs(surprise_um) > _CONTRADICTION * leeway_um[SIDEWAYS]).any()
+        return offset.resemblance < _LEAST_RESEMBLANCE or bool(contradicts)
 
     def _may_be_twitch(self, surprise_um: Floats) -> bool:
         """An animal that swims soon comes back, so a surprise counts only once it is repeated."""

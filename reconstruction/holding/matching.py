@@ -24,6 +24,7 @@ _LEAST_SIGNIFICANCE, _MORE_PER_SIDE = 3.0, 5.0
 _LEAST_CONTENT = 5.0  # likewise, for a picture's likeness to itself
 _PULL = 0.3  # the share of its likeness that a peak loses by lying a side from the expected place
 _LEAST_ERROR_PX = 0.05
+_LEAST_CLARITY = 0.2  # a lower one cannot be measured
 
 
 class Match(NamedTuple):
@@ -96,9 +97,28 @@ def shared_part(shape: tuple[int, ...], shifts_px: list[Pair]) -> tuple[slice, .
     return (slice(None), *map(slice, first, end))
 
 
+def clarity(picture: Image) -> float:
+    """The correlation of its pattern with what that would be without noise.
+
+    So two pictures of the same thing have a likeness of the product of their clarities.
+    A chequerboard of signs turns the finest detail, which is noise, into the band that is compared.
+    """
+    signs = 1 - 2 * (np.indices(picture.shape[1:]).sum(axis=0) % 2).astype(np.float32)
+    finest = np.stack([each - blur(each, _FINE_PX) for each in picture])
+    detail, noise = _detail(picture), _detail(finest * signs)
+    unit = 2 * detail.std() + 1e-12
+    noise_power = (noise**2 / (unit**2 + detail**2)).mean()  # through the slope of `_pattern`
+    power = (np.arcsinh(detail / unit) ** 2).mean() + 1e-12
+    return math.sqrt(max(1 - noise_power / power, _LEAST_CLARITY**2))
+
+
+def _detail(picture: Image) -> Image:
+    return np.stack([blur(each, _FINE_PX) - blur(each, _COARSE_PX) for each in picture])
+
+
 def _pattern(picture: Image) -> Image:
     """Its detail, with the brightest evened out so that a few flashing cells do not decide."""
-    detail = np.stack([blur(each, _FINE_PX) - blur(each, _COARSE_PX) for each in picture])
+    detail = _detail(picture)
     return np.arcsinh(detail / (2 * detail.std() + 1e-12))
 
 

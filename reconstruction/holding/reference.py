@@ -8,7 +8,14 @@ import numpy as np
 
 from reconstruction.filters import Image
 from reconstruction.holding.evidence import Estimate, Evidence, Floats, FocusGauge
-from reconstruction.holding.matching import Pair, has_content, match, moved_back, shared_part
+from reconstruction.holding.matching import (
+    Pair,
+    clarity,
+    has_content,
+    match,
+    moved_back,
+    shared_part,
+)
 
 _LEAST_SHARED_PX = 10
 _NEAR_PX = 2.5
@@ -22,6 +29,7 @@ class Offset(NamedTuple):
     y: Estimate
     x: Estimate
     likeness: float
+    resemblance: float  # the share of the likeness that their noise would allow
 
 
 class Reference:
@@ -66,12 +74,16 @@ class Reference:
         templates = references
         if self._second is not None:  # a thick specimen shows other things at another focus
             templates = [*references, references[0] + references[1]]
-        matches = [match(each, picture, -place_um / self._pixel_um) for each in templates]
-        found = max(filter(None, matches), key=lambda each: each.likeness, default=None)
-        if found is None:
+        expected_px = -place_um / self._pixel_um
+        pairs = [(one, each) for each in templates if (one := match(each, picture, expected_px))]
+        if not pairs:
             return None
+        found, template = max(pairs, key=lambda pair: pair[0].likeness)
+        resemblance = found.likeness / (clarity(template) * clarity(picture))
         y, x = map(Estimate, -found.shift_px * self._pixel_um, found.error_px * self._pixel_um)
-        return Offset(self._weigh(references, picture, found.shift_px), y, x, found.likeness)
+        return Offset(
+            self._weigh(references, picture, found.shift_px), y, x, found.likeness, resemblance
+        )
 
     def focus_from(self, evidence: Evidence, expected: Estimate) -> Estimate:
         """Far from both references, a gauge is less right than it believes."""

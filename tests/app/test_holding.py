@@ -6,6 +6,7 @@ from unittest.mock import Mock
 import h5py
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import photonloom
 from acquisition.errors import SettingsError
@@ -13,6 +14,7 @@ from acquisition.lookout import Lookout
 from acquisition.preview import CameraPreview
 from app.live.holding import holder
 from app.rigs.files import rig_text
+from benchmarks.holding import resampled
 from benchmarks.rehearsal import Rehearsal, photographed, scanned
 from simulators.specimen import ReferenceSheet, Tissue
 
@@ -60,6 +62,43 @@ def test_a_move_along_one_axis_loses_no_drift_along_the_others(setting, axis):
     played.play(time_points=6, **SCAN)
     moved_um = np.eye(3)[axis] * (0.8 - 3 * 0.15)
     assert (abs(played.errors_um[3:] - moved_um) < TOLERANCE_UM).all() and not played.warnings
+
+
+@pytest.mark.parametrize("z_um_per_s", [0.22, -0.15])
+def test_no_step_is_missed_after_a_trigger(z_um_per_s):
+    played = scan_of("tissue", (z_um_per_s, 0.22, -0.22), is_triggered=True)
+    played.play(time_points=3, **SCAN)
+    assert (played.worst_um < TOLERANCE_UM).all() and not played.warnings
+
+
+def test_beyond_its_range_it_follows_no_false_match():
+    played = scan_of("tissue", (0.2, 0.2, -0.2))
+    played.play(time_points=9, hold_range_um=0.6, **SCAN | {"pixels_y": 96, "pixels_x": 96})
+    assert played.errors_um[-1] == pytest.approx((-1, -1, 1), abs=0.1)
+    assert "hold_range_um" in played.warnings[-1]
+
+
+def test_a_field_whose_focus_runs_off_is_warned_of():
+    played = scan_of("tissue", (0.25, 0.2, -0.2)).play(time_points=4, hold_focus=False, **SCAN)
+    assert played.warnings
+
+
+def test_a_plane_that_shows_only_haze_is_warned_of():
+    haze = Tissue(2).emitters
+    scene = scanned(lambda time_s: haze)
+    played = Rehearsal("sim-ism", scene, lambda time_s: np.multiply((0.2, -0.2, 0.2), time_s))
+    played.play(time_points=5, focus_um=1.5, **SCAN)
+    assert "may not always have been held" in played.warnings[0]
+
+
+def test_sections_that_are_too_thin_for_a_camera_are_warned_of():
+    grains = ndimage.gaussian_filter(
+        np.random.default_rng(0).normal(size=(15, 90, 90)), (0.6, 2, 2)
+    )
+    scene = resampled(np.exp(3 * grains) * np.hanning(15)[:, None, None])
+    played = Rehearsal("sim-cameras", scene, lambda time_s: (-0.3 * time_s, 0, 0))
+    played.play(time_points=8, interval_s=1, rows=64, columns=64)
+    assert "may not always have been held" in played.warnings[0]
 
 
 def test_a_blank_field_moves_nothing_and_says_so():

@@ -25,11 +25,16 @@ _MOST_BUSY = 0.1  # the share of the time that reading may take from the recordi
 _QUICK_FRAME_S, _READINGS_FOR_BREAK = 0.04, 2
 _REFERENCE_BYTES = 200_000_000  # of all positions together
 _MISSES_TO_WARN = 3
+_DOUBTS_TO_WARN = 2
 
 _BLANK = "Where the field showed nothing, it was not held, or only followed other positions."
 _DARK = "While the power was 0, the drift was not seen, but only foreseen from its rate."
 _LOST = "The specimen was not always recognised, and was not held meanwhile."
 _NO_FOCUS = "The pictures did not always tell the focus, and it was not held meanwhile."
+_UNSURE = (
+    "The specimen may not always have been held, since its pictures became unlike the first, "
+    "or told its place too vaguely."
+)
 _RAN_AWAY = "Moving the {} made the drift worse, so it was put back and held no further. {}"
 _STAGE_RAN_AWAY = _RAN_AWAY.format("stage", "Check reverse_x, reverse_y and swap_xy in [stage].")
 _FOCUS_RAN_AWAY = _RAN_AWAY.format("focus", "The pictures may not tell its direction.")
@@ -60,6 +65,7 @@ class DriftHolder:
         self, sight: Sight, experiment: Experiment, clock: Callable[[], float] = time.perf_counter
     ) -> None:
         settings, plan = experiment.settings, experiment.plan
+        self._experiment = experiment
         self._sight = sight
         self._clock = clock
         self._holds = np.array([settings.hold_focus, *[settings.hold_position] * 2], float)
@@ -97,14 +103,14 @@ class DriftHolder:
         site.last, site.is_moving = visit.at, False
         if opens or is_break:
             site.has_looked = False
+        awaits_trigger = look is None
         if not self._sight.may_look:
             look = None
 
         # A stack is not corrected midway, or its slices would be uneven.
         step = NO_SHIFT
         if site.keeper and (opens or is_break):
-            lag_s = site.lag_s if opens else 0.0
-            step = self._correction(site, site.keeper, visit, look, lag_s)
+            step = self._correction(site, site.keeper, visit, look, opens)
         elif site.is_empty and opens:
             step = self._follow(site, self._start_s(visit) + site.lag_s)
 
@@ -112,7 +118,8 @@ class DriftHolder:
         if look and wants_reference and self._is_judged(visit.at) and not site.has_looked:
             site.second = self._second_reference(site, look, step)
         if opens:
-            site.start_s, site.knows_lag = self._start_s(visit), False
+            # The wait for the run's trigger is no lag that later time points will have.
+            site.start_s, site.knows_lag = self._start_s(visit), awaits_trigger
         return step
 
     def see(self, frame: Frame) -> bool:
@@ -150,11 +157,14 @@ class DriftHolder:
         return max(self._clock(), visit.due_s)
 
     def _correction(
-        self, site: _Site, keeper: Keeper, visit: Visit, look: Look | None, lag_s: float
+        self, site: _Site, keeper: Keeper, visit: Visit, look: Look | None, opens: bool
     ) -> Shift:
-        """For a frame that begins so long after the visit starts."""
+        """For a visit that opens a time point, or else goes on after a break."""
+        lag_s = site.lag_s if opens else 0.0
         place_um = self._place_um(visit.centre)
         if look and keeper.lacks_second and not keeper.is_moved:
+            if opens:  # else too little has drifted since the first reference to matter
+                self._catch_up(site, keeper, look, place_um)
             step = keeper.step_from(place_um, self._clock())
             if second := self._second_reference(site, look, step):
                 keeper.drift.add_second(second)
@@ -163,6 +173,13 @@ class DriftHolder:
             if sample:
                 keeper.read(sample, is_look=True)
         return keeper.step_from(place_um, self._start_s(visit) + lag_s, self._lasting_s)
+
+    def _catch_up(self, site: _Site, keeper: Keeper, look: Look, place_um: Floats) -> None:
+        """For a first reference that had no look beside it, as after a trigger."""
+        step = keeper.step_from(place_um, self._clock())
+        near = self._look(site, look, step)
+        if near and (aside := self._second_reference(site, look, step)):
+            keeper.drift.catch_up(near, aside)
 
     def _look(self, site: _Site, look: Look, shift: Shift) -> Sample | None:
         site.has_looked = True
@@ -227,6 +244,7 @@ class DriftHolder:
         causes = {
             _LOST: keeper.misses >= _MISSES_TO_WARN,
             _NO_FOCUS: keeper.focus_misses >= _MISSES_TO_WARN,
+            _UNSURE: keeper.doubtful_frames >= _DOUBTS_TO_WARN and keeper.misses < _MISSES_TO_WARN,
             _FOCUS_RAN_AWAY: keeper.focus_runaway.has_run_away,
             _STAGE_RAN_AWAY: keeper.stage_runaway.has_run_away,
         }
@@ -243,7 +261,9 @@ class DriftHolder:
     def _sample(self, frame: Frame) -> Sample | None:
         """None if it is from another camera, or the user has turned the light off."""
         site = self._sites[frame.position]
-        if frame.plan.laser_mw:
+        settings = self._experiment.settings  # a frame's plan has the power that the run began with
+        power_mw = settings.colour_mw[0] if settings.colour_mw else settings.laser_mw
+        if power_mw:
             site.was_lit = True
         elif site.was_lit and site.keeper:
             self._warnings[_DARK] = None

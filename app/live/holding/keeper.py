@@ -15,8 +15,14 @@ _LEAST_STEP = 0.25
 _DOUBT = 0.4  # a larger uncertainty or surprise is worth a look
 _DEAD_BAND = 0.6  # a larger error is worth a break
 _MOST_LEAD = 0.3  # a long point starts this far ahead of the drift, so that it breaks less often
+_VAGUE = np.array([1.5, 0.8, 0.8])  # a reading (z, y, x) that is less certain assures nothing
+
 _MOST_MISSES = 6  # after which no more light is spent on looking
 _ENDLESS_S = 1e6
+# Shares of the likeness that noise allows: of a frame that is held, of one whose field alone
+# is, and of one that is fit to be a reference.
+_HELD_RESEMBLANCE, _FIELD_RESEMBLANCE, _FIT_RESEMBLANCE = 0.89, 0.78, 0.68
+_MOVIE_WEIGHT = 0.25  # of a doubt in a quick frame, since an animal moves for a moment
 
 
 class Keeper:
@@ -31,6 +37,7 @@ class Keeper:
         self.stage_runaway = Runaway(tolerance_um[SIDEWAYS])
         self.misses = 0  # pictures in a row that did not show its field
         self.focus_misses = 0  # likewise, that did not tell the focus
+        self.doubtful_frames = 0.0  # of late
         self.is_stale = False  # its reference
         self.is_moved = False  # by the user, since its reference was taken
         self._is_placed = np.zeros(3, bool)  # the axes that then are to stay where they were put
@@ -123,6 +130,7 @@ class Keeper:
             self.misses += 1
             self.is_stale = False
             if not is_look:
+                self._note_doubt(True, is_of_movie)
                 self.stage_runaway.note_loss()
                 self.focus_runaway.note_loss()
             return
@@ -137,6 +145,20 @@ class Keeper:
         self.stage_runaway.note(held_um[SIDEWAYS], reading.error_um[SIDEWAYS])
         if not is_look:
             self._judge_frame(reading, held_um)
+            self._note_doubt(self._is_doubtful(reading), is_of_movie)
+
+    def _note_doubt(self, is_doubtful: bool, is_of_movie: bool) -> None:
+        """A good frame takes back only part, so that doubts which come and go add up."""
+        weight = _MOVIE_WEIGHT if is_of_movie else 1.0
+        change = weight if is_doubtful else -weight / 2
+        self.doubtful_frames = max(self.doubtful_frames + change, 0.0)
+
+    def _is_doubtful(self, reading: Reading) -> bool:
+        """Whether the frame gives no assurance that it is within the aim."""
+        # A field alone can be held while the focus drifts, which makes its frames less alike.
+        least = _HELD_RESEMBLANCE if self._holds[Z] else _FIELD_RESEMBLANCE
+        doubts_um = np.array([self._focus_doubt_um, *[reading.field_doubt_um] * 2])
+        return reading.resemblance < least or self._exceeds(doubts_um / _VAGUE, 1, scatters=0)
 
     def _judge_frame(self, reading: Reading, held_um: Floats) -> None:
         self._is_surprised = self._exceeds(reading.surprise_um, _DOUBT, scatters=3)
@@ -147,6 +169,9 @@ class Keeper:
             self.focus_runaway.note(held_um[:1], reading.error_um[:1])
         is_field_held = self._active[SIDEWAYS].any()
         self.is_stale |= reading.has_changed or (reading.has_left and not is_field_held)
+        if not self._holds[Z]:  # a drifting focus changes the picture, and the reference follows
+            self.is_stale |= reading.resemblance < _HELD_RESEMBLANCE
+        self.is_stale &= reading.resemblance >= _FIT_RESEMBLANCE
 
     def _exceeds(self, amounts_um: Floats, tolerances: float, *, scatters: float) -> bool:
         """On any axis that is held. Neither a look nor a move helps with a stage's scatter."""
