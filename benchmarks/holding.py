@@ -41,7 +41,8 @@ def report(title: str, runs: Iterable[Rehearsal], tolerance_um: tuple[float, flo
     print(
         f"{title}: {is_held.sum()} of {len(played)} held; largest error of a run (median) in focus "
         f"{focus} nm, in place {field} nm; {looks:.1f} looks, {breaks:.1f} breaks; "
-        f"{(~is_held & ~is_warned).sum()} missed in silence, {(is_held & is_warned).sum()} warned in vain"
+        f"{(~is_held & ~is_warned).sum()} missed in silence, "
+        f"{(is_held & is_warned).sum()} warned in vain"
     )
 
 
