@@ -176,7 +176,8 @@ class DriftHolder:
 
     def _catch_up(self, site: _Site, keeper: Keeper, look: Look, place_um: Floats) -> None:
         """For a first reference that had no look beside it, as after a trigger."""
-        step = keeper.step_from(place_um, self._clock())
+        below = Shift(z_um=self._sight.span_um / 2)  # so that the two looks bracket its plane
+        step = keeper.step_from(place_um, self._clock()).minus(below)
         near = self._look(site, look, step)
         if near and (aside := self._second_reference(site, look, step)):
             keeper.drift.catch_up(near, aside)
