@@ -5,12 +5,14 @@ python -m benchmarks.between_points [POINTS]
 The simulated devices move at once, but their time to render a new field is counted as ours.
 """
 
+import os
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import h5py
+import mm_test_adapters
 import numpy as np
 import psutil
 
@@ -27,6 +29,17 @@ EXPERIMENTS: dict[str, dict[str, float]] = {
     "tiles": {"tiles_x": 20, "tiles_y": 10},
     "slices": {"z_slices": 200, "z_step_um": 0.02},
 }
+DEMO_RIG = """
+format_version = 1
+microscope = "cameras"
+name = "demo"
+
+[[cameras]]
+name = "camera"
+driver = "micromanager"
+adapter = "DemoCamera"
+device = "DCam"
+"""
 
 
 def gaps_ms(path: Path) -> np.ndarray:
@@ -55,6 +68,35 @@ def scripted(folder: Path, takes: int = 100) -> None:
     print(f"sim-ism, chosen by a script: {np.median(gaps_ms(path)):.1f} ms")
 
 
+def beside_the_peer(folder: Path, points: int = 500) -> None:
+    """From one point to the next on Micro-Manager's demo camera, with its 1 ms of exposure."""
+    os.environ["MICROMANAGER_PATH"] = str(mm_test_adapters.device_adapter_path())
+    import useq
+    from pymmcore_plus import CMMCorePlus
+
+    core = CMMCorePlus()
+    core.loadDevice("Camera", "DemoCamera", "DCam")
+    core.initializeAllDevices()
+    core.setCameraDevice("Camera")
+    core.definePixelSizeConfig("usual", "Camera", "Binning", "1")
+    core.setPixelSizeUm("usual", 1.0)
+    core.setROI(0, 0, 48, 32)
+    core.setExposure(1)
+    core.setAutoShutter(False)
+    core.mda.engine.use_hardware_sequencing = False
+    times_s: list[float] = []
+    core.mda.events.frameReady.connect(lambda *frame: times_s.append(time.perf_counter()))
+    lapse = useq.MDASequence(time_plan={"interval": 0, "loops": points})
+    core.mda.run(lapse, output=folder / "peer.ome.tif")
+    core.unloadAllDevices()
+
+    (folder / "demo.toml").write_text(DEMO_RIG, encoding="utf-8")
+    settings = {"rows": 32, "columns": 48, "exposure_ms": 1, "time_points": points}
+    photonloom.record(folder / "demo.toml", folder / "demo.h5", frames=1, settings=settings)
+    ours_ms, peer_ms = np.median(gaps_ms(folder / "demo.h5")) + 1, 1e3 * np.median(np.diff(times_s))
+    print(f"demo camera, a whole point: {ours_ms:.1f} ms, and in pymmcore-plus {peer_ms:.1f} ms")
+
+
 def long_run(folder: Path, points: int) -> None:
     path = folder / "long.h5"
     settings = SMALL["sim-ism"] | {"time_points": points // 20, "tiles_x": 4, "z_slices": 5}
@@ -77,4 +119,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         between_points(Path(scratch))
         scripted(Path(scratch))
+        beside_the_peer(Path(scratch))
         long_run(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 20_000)
