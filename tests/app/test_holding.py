@@ -9,6 +9,7 @@ import pytest
 from scipy import ndimage
 
 import photonloom
+from acquisition.accessories import SHIFTED
 from acquisition.errors import SettingsError
 from acquisition.lookout import Lookout
 from acquisition.preview import CameraPreview
@@ -165,7 +166,7 @@ def test_a_camera_holds_neurons_that_fire(um_per_s):
         ("sim-transim", {}, (1.5, -3, 2), 0.7),
         (
             "sim-cameras",
-            {"colours": "green,red"},
+            {"colours": "green,red", "stage_x_um": 2000},  # cells would fire by the real clock
             (0, 4, 3),
             1,
         ),
@@ -191,7 +192,7 @@ def test_a_run_undoes_a_jump_and_records_that(
         changes = file["photonloom/changes"][:]
     assert set(changes["cause"]) == {b"hold"}
     last = {row["setting"].decode(): row["value"] for row in changes}
-    place_um = [last.get(name, 0) for name in ("focus_um", "stage_y_um", "stage_x_um")]
+    place_um = [last[name] - settings.get(name, 0) if name in last else 0 for name in SHIFTED]
     assert place_um == pytest.approx(jump_um, abs=tolerance_um)
 
 
