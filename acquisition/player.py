@@ -77,6 +77,10 @@ class Player:
                 if self._crew.must_end():
                     return False
                 self._frames_before += self.taker.next_frame - first_frame
+            numbers = self._experiment.numbers
+            if self._lookout and self._experiment.trigger and number == numbers[0] != numbers[-1]:
+                self._rest()
+                self._correct(point)  # with the look that was not allowed before the trigger
         return True
 
     def gather_warnings(self) -> None:

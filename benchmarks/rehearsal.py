@@ -136,6 +136,8 @@ class Rehearsal:
             if self._holder.see(frame) and number < frames:
                 self.breaks += 1
                 self._correct(point)
+        if self.is_triggered and point.index == Index():
+            self._correct(point)
 
     def _correct(self, point: Point) -> None:
         position = point.index.position

@@ -112,44 +112,14 @@ class Drift:
         # Where its field lies in the specimen, from the very first.
         self._origin_um = first.place_um - self.home_um - self.seen_at(first.time_s)
         self._second_um = np.zeros(3)
-        self._caught_up_um, self._caught_up_s = np.zeros(3), first.time_s  # see `catch_up`
         self._second_after_s = 0.0
         self._likeness = self._best_likeness = 0.0
         self._look: _Sighting | None = None
 
     def add_second(self, second: Sample) -> None:
-        self._second_um = second.place_um - self._first.place_um - self._caught_up_um
-        self._second_after_s = second.time_s - self._caught_up_s
+        self._second_um = second.place_um - self._first.place_um
+        self._second_after_s = second.time_s - self._first.time_s
         self.reference.add_second(second.picture, self._second_um)
-
-    def catch_up(self, near: Sample, aside: Sample) -> None:
-        """Learn the step since a first picture that was left without a second.
-
-        Only two new looks are a known distance apart, so that picture is read against them.
-        """
-        first = self._first
-        pair = Reference(near.picture, self._pixel_um, self._gauge)
-        apart_um = aside.place_um - near.place_um
-        pair.add_second(aside.picture, apart_um)
-        undrifted_um = first.place_um - near.place_um
-        expected_um = undrifted_um + self.at(near.time_s) - self.at(first.time_s)
-        expected = Estimate(expected_um[Z], self._expected_focus(0.0, near.time_s).error_um)
-        found = None
-        for _ in range(_RATE_GUESSES):
-            offset = pair.offset_of(first.picture, expected_um[SIDEWAYS])
-            if not (offset and offset.z and offset.resemblance >= _LEAST_RESEMBLANCE):
-                break
-            found = pair.focus_from(offset.z, expected), offset.y, offset.x
-            step_um = [each.um for each in found] - undrifted_um
-            share = (aside.time_s - near.time_s) / (near.time_s - first.time_s)
-            pair.second_um = apart_um - share * step_um
-        if found is None:
-            return
-        before_um = self.seen_at(first.time_s)
-        bases_um = before_um - undrifted_um
-        for tracker, base_um, each in zip(self._trackers, bases_um, found, strict=True):
-            tracker.take(near.time_s, Estimate(base_um + each.um, each.error_um), after_move=False)
-        self._caught_up_um, self._caught_up_s = self.at(near.time_s) - before_um, near.time_s
 
     def read(self, sample: Sample, *, is_look: bool, is_of_movie: bool) -> Reading | None:
         """Learn from a picture. None if it does not show the field."""

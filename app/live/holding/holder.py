@@ -163,8 +163,6 @@ class DriftHolder:
         lag_s = site.lag_s if opens else 0.0
         place_um = self._place_um(visit.centre)
         if look and keeper.lacks_second and not keeper.is_moved:
-            if opens:  # else too little has drifted since the first reference to matter
-                self._catch_up(site, keeper, look, place_um)
             step = keeper.step_from(place_um, self._clock())
             if second := self._second_reference(site, look, step):
                 keeper.drift.add_second(second)
@@ -173,14 +171,6 @@ class DriftHolder:
             if sample:
                 keeper.read(sample, is_look=True)
         return keeper.step_from(place_um, self._start_s(visit) + lag_s, self._lasting_s)
-
-    def _catch_up(self, site: _Site, keeper: Keeper, look: Look, place_um: Floats) -> None:
-        """For a first reference that had no look beside it, as after a trigger."""
-        below = Shift(z_um=self._sight.span_um / 2)  # so that the two looks bracket its plane
-        step = keeper.step_from(place_um, self._clock()).minus(below)
-        near = self._look(site, look, step)
-        if near and (aside := self._second_reference(site, look, step)):
-            keeper.drift.catch_up(near, aside)
 
     def _look(self, site: _Site, look: Look, shift: Shift) -> Sample | None:
         site.has_looked = True
