@@ -42,11 +42,15 @@ device = "DCam"
 """
 
 
+def steps_ms(path: Path) -> np.ndarray:
+    """From the start of each point to that of the next."""
+    with h5py.File(path) as file:
+        return 1e3 * np.diff(file["photonloom/points"]["start_s"])
+
+
 def gaps_ms(path: Path) -> np.ndarray:
     """From the end of each point's frame to the start of the next."""
-    with h5py.File(path) as file:
-        starts_s = file["photonloom/points"]["start_s"]
-    return 1e3 * (np.diff(starts_s) - photonloom.info(path)["frame_period_s"])
+    return steps_ms(path) - 1e3 * photonloom.info(path)["frame_period_s"]
 
 
 def between_points(folder: Path) -> None:
@@ -93,7 +97,7 @@ def beside_the_peer(folder: Path, points: int = 500) -> None:
     (folder / "demo.toml").write_text(DEMO_RIG, encoding="utf-8")
     settings = {"rows": 32, "columns": 48, "exposure_ms": 1, "time_points": points}
     photonloom.record(folder / "demo.toml", folder / "demo.h5", frames=1, settings=settings)
-    ours_ms, peer_ms = np.median(gaps_ms(folder / "demo.h5")) + 1, 1e3 * np.median(np.diff(times_s))
+    ours_ms, peer_ms = np.median(steps_ms(folder / "demo.h5")), 1e3 * np.median(np.diff(times_s))
     print(f"demo camera, a whole point: {ours_ms:.1f} ms, and in pymmcore-plus {peer_ms:.1f} ms")
 
 
@@ -119,5 +123,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         between_points(Path(scratch))
         scripted(Path(scratch))
-        beside_the_peer(Path(scratch))
         long_run(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else 20_000)
+        beside_the_peer(Path(scratch))  # last, since its cores' buffers stay in memory
