@@ -22,9 +22,12 @@ def blur(image: NDArray[Any], sigma_px: float) -> Image:
     return np.asarray(blurred)
 
 
-def band_pass(image: NDArray[Any], sigma_px: float) -> Image:
-    """A difference of Gaussians, which responds most to a spot 1.4 times as wide as `sigma_px`."""
-    return blur(image, sigma_px) - blur(image, 2 * sigma_px)
+def band_pass(image: NDArray[Any], sigma_px: float, background_px: float | None = None) -> Image:
+    """A difference of Gaussians. The wider is twice the other, unless `background_px` says.
+
+    It then responds most to a spot 1.4 times as wide as `sigma_px`.
+    """
+    return blur(image, sigma_px) - blur(image, background_px or 2 * sigma_px)
 
 
 def resized(image: NDArray[Any], shape: tuple[int, ...]) -> Image:

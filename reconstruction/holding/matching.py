@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from reconstruction.filters import Image, blur, shrunken
+from reconstruction.filters import Image, band_pass, blur, shrunken
 from reconstruction.neurons.motion.peak import vertex
 
 Pair = NDArray[np.float64]  # (y, x)
@@ -113,7 +113,7 @@ def clarity(picture: Image) -> float:
 
 
 def _detail(picture: Image) -> Image:
-    return np.stack([blur(each, _FINE_PX) - blur(each, _COARSE_PX) for each in picture])
+    return np.stack([band_pass(each, _FINE_PX, _COARSE_PX) for each in picture])
 
 
 def _pattern(picture: Image) -> Image:

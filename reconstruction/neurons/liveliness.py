@@ -6,7 +6,7 @@ motion, which takes from one side what it gives to the other.
 
 import numpy as np
 
-from reconstruction.filters import Image, blur
+from reconstruction.filters import Image, band_pass
 
 LEAST_LIVELINESS = 0.3  # noise and motion stay below it
 _SPOT_PX = 1.5
@@ -20,7 +20,7 @@ def liveliness(pairs: Image) -> float:
     may be lopsided too.
     """
     images = pairs.reshape(-1, *pairs.shape[2:])
-    spots = np.array([blur(each, _SPOT_PX) - blur(each, _SURROUNDINGS_PX) for each in images])
+    spots = np.array([band_pass(each, _SPOT_PX, _SURROUNDINGS_PX) for each in images])
     usual = np.median(spots, axis=0)
     # Bleaching and a shutter change the whole image by one factor.
     gains = np.tensordot(spots, usual, axes=2) / max(np.vdot(usual, usual), 1e-20)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from reconstruction.filters import Image, blur, robust_sigma, shrunken
+from reconstruction.filters import Image, band_pass, blur, robust_sigma, shrunken
 from reconstruction.stitching.layout import Floats, overlap
 
 LEAST_OVERLAP_PX = 4
@@ -67,7 +67,7 @@ def repeats_within(first: Image, second: Image, near_px: Floats, reach_px: int) 
 
 def detail_of(image: Image, sigma_px: float) -> Image:
     """Without its finest noise, and without its background and the shading of the field."""
-    return blur(image, sigma_px) - blur(image, _BACKGROUND_SIGMAS * sigma_px)
+    return band_pass(image, sigma_px, _BACKGROUND_SIGMAS * sigma_px)
 
 
 def without_spikes(image: Image) -> Image:
