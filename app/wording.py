@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from acquisition.accounting import Outcome
+from acquisition.files.events import BY_USER
 from acquisition.plan import Plan
 from reconstruction.ism.findings import Findings
 
@@ -170,7 +171,7 @@ def describe_file(summary: Mapping[str, Any]) -> str:
         elif key == "position_list":
             lines += _describe_positions(value, summary["positions"])
         elif key == "changes" and isinstance(value, list):  # `corrections` sum up the others
-            by_user = [change for change in value if change["cause"] == "user"]
+            by_user = [change for change in value if change["cause"] == BY_USER]
             lines += _describe_each("change", by_user)
         elif key == "position_names":
             continue

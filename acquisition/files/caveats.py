@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from acquisition.accounting import Status
-from acquisition.files.events import BY_USER, Change
+from acquisition.files.events import BY_USER, PAUSED, Change
 from acquisition.files.provenance import Provenance
 from acquisition.files.series import Series
 
@@ -20,7 +20,7 @@ _ENDINGS = {
 }
 _NEW_POWER = "The power was changed at {}, so brightness before and after cannot be compared."
 _CHANGES = {  # by the first word of the setting
-    "paused": "The run was paused at {}. The file holds the true times.",
+    PAUSED: "The run was paused at {}. The file holds the true times.",
     "focus": "The focus was moved at {}. The file holds the true depth of each plane.",
     "stage": "The stage was moved at {}. The file holds the true place of each plane.",
     "laser": _NEW_POWER,
@@ -69,7 +69,7 @@ def change_warnings(changes: Sequence[Change]) -> list[str]:
     """Of what the user changed during the run."""
     times_s: dict[str, list[float]] = {}
     for change in changes:
-        ends_pause = change.setting == "paused" and not change.value
+        ends_pause = change.setting == PAUSED and not change.value
         if change.cause == BY_USER and not ends_pause:
             kind = change.setting.partition("_")[0]
             times_s.setdefault(_CHANGES[kind], []).append(change.time_s)

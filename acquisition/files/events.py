@@ -10,6 +10,7 @@ from acquisition.validation import Stored
 
 BY_USER, BY_HOLDING = "user", "hold"  # the causes of a change
 BY_EARLIER = "earlier"  # carried over from the recording that this one continues
+PAUSED = "paused"  # in place of a setting, with 1 as a pause begins and 0 as it ends
 
 
 class Event(Stored):
@@ -25,7 +26,7 @@ class Change(NamedTuple):
 
     time_s: float
     trigger: int  # of the first frame after it
-    setting: str  # or "paused"
+    setting: str  # or PAUSED
     value: float
     cause: str
 

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 from acquisition.accounting import Status
 from acquisition.run import Run
 from app.errors import Cancelled
+from app.live.running import POLL_S
 from reconstruction.progress import OnProgress
 
 if TYPE_CHECKING:
     from app.live.open_rig import OpenRig
-
-_POLL_S = 0.05
 
 
 def play_sweep(
@@ -21,7 +20,7 @@ def play_sweep(
     with opened._playing(run):
         outcome = None
         while outcome is None:
-            outcome = run.wait(_POLL_S)
+            outcome = run.wait(POLL_S)
             done = run.progress().frames / (run.plan.frames or 1)
             on_progress((sweep + done) / sweeps)
     if outcome.status is Status.STOPPED:

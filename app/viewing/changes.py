@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.files.events import BY_HOLDING, Change
+from acquisition.files.events import BY_HOLDING, PAUSED, Change
 from app.wording import duration_text
 
 _MOST_HOLDING_MARKS = 10
@@ -31,7 +31,7 @@ def changes_by_time(changes: Sequence[Change], clock: NDArray[np.float64]) -> di
     paused_s = None
     for time, change in zip(times.tolist(), shown, strict=True):
         text = ""
-        if change.setting != "paused":
+        if change.setting != PAUSED:
             text = _describe(change)
         elif change.value:
             text, paused_s = "paused", change.time_s
