@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from acquisition.accessories import SHIFTED, Shift
 from acquisition.accounting import Status
 from acquisition.errors import FileError, SettingsError
@@ -49,8 +47,7 @@ class Continuation:
 
     def describe(self) -> str:
         """What is left, as a sentence."""
-        shape = self.plan.extent.shape
-        points = int(np.prod(shape))
+        points = self.plan.extent.all_points
         if points > 1:
             left = f"{points - self.first_point} of its {points} points are left"
         elif self.frames is None:
@@ -74,18 +71,22 @@ def continuation_of(path: Path, geometry_of: GeometryOf) -> Continuation:
         raise FileError(f"a script chose the points of {path}, so only a script can go on with it")
     if header.status in (Status.COMPLETE, Status.INCOMPLETE) or stored == plan.frames:
         raise FileError(f"{path} reached its end, so nothing is left to record")
-    frames = plan.point.frames
-    is_movie = np.prod(plan.extent.shape) == 1
-    if frames is not None:
-        frames = frames // plan.turns - (stored // plan.turns if is_movie else 0)
+    is_movie = plan.extent.all_points == 1
     return Continuation(
         earlier=Earlier(file=path.name, started=header.started),
         plan=plan,
         settings=_with_last_powers(plan.settings, changes.at(EVERY_POSITION).listed),
-        frames=frames,
+        frames=_frames_left(plan, stored if is_movie else 0),
         first_point=0 if is_movie else _first_point(header, stored),
         shifts=_shifts(changes),
     )
+
+
+def _frames_left(plan: Plan, taken: int) -> int | None:
+    """Of a point that has had so many triggers, in each colour if two alternate."""
+    if plan.point.frames is None:
+        return None
+    return plan.point.frames // plan.turns - taken // plan.turns
 
 
 def _first_point(header: Header, stored: int) -> int:

@@ -69,8 +69,8 @@ class Experiment:
             order=settings.order,
         )
         self._stepped = self._stepped_settings()
-        free = self.home.given().keys() & set(SHIFTED) - self._stepped
-        self.mover = Mover(accessories, self.home, free)
+        present = self.home.given().keys() & set(SHIFTED)
+        self.mover = Mover(accessories, self.home, free=present - self._stepped)
         first_point = continuation.first_point if continuation else 0
         self.numbers = range(first_point, self.points.count)  # of the points to be taken
         self.first_shifts = continuation.shifts if continuation else {}

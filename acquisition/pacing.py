@@ -66,25 +66,28 @@ class Pacing:
     def timeline(self, frames_taken: int) -> Timeline:
         experiment, point = self._experiment, self._point
         done = self.number - experiment.numbers.start
-        next_s = None
-        if point.opens_time_point and not self._has_started and self.until_due_s() > 0:
-            next_s = self.until_due_s()
-        left_s = None
-        if experiment.frames and not experiment.trials:
-            planned_s = experiment.frames * experiment.plan.frame_period_s
-            point_s = max(self._busy_s / max(done, 1), planned_s)
-            now_s = time.perf_counter()
-            lapsed_s = now_s - (self._lapse_began_s or now_s - point.due_s)
-            so_far = experiment.numbers.start + frames_taken / experiment.frames
-            left_s = experiment.points.time_left_s(so_far, point_s, lapsed_s)
+        until_due_s = self.until_due_s()
+        is_awaited = point.opens_time_point and not self._has_started and until_due_s > 0
         at, shape = point.index, experiment.points.shape
         return Timeline(
             done,
             len(experiment.numbers),
             at,
-            next_s,
-            left_s,
-            shape,
+            next_s=until_due_s if is_awaited else None,
+            left_s=self._left_s(done, frames_taken),
+            shape=shape,
             position_name=experiment.sites[at.position].name,
             colour_name=experiment.settings.colours[at.colour] if shape.colour > 1 else "",
         )
+
+    def _left_s(self, points_done: int, frames_taken: int) -> float | None:
+        """None if Stop or triggers decide."""
+        experiment = self._experiment
+        if experiment.frames is None or experiment.trials:
+            return None
+        planned_s = experiment.frames * experiment.plan.frame_period_s
+        point_s = max(self._busy_s / max(points_done, 1), planned_s)
+        now_s = time.perf_counter()
+        lapsed_s = now_s - (self._lapse_began_s or now_s - self._point.due_s)
+        so_far = experiment.numbers.start + frames_taken / experiment.frames
+        return experiment.points.time_left_s(so_far, point_s, lapsed_s)

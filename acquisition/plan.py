@@ -1,5 +1,6 @@
 """What a run will do, in the values the devices accepted. Recordings store it as JSON."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -39,6 +40,11 @@ class Extent(Stored):
     shape: Index = Index(1, 1, 1, 1)  # how many there are along each axis
     interval_s: float = 0.0
     is_scripted: bool = False  # then a script added further points, of which this knows nothing
+
+    @property
+    def all_points(self) -> int:
+        """Of the whole experiment, also those that an earlier recording took."""
+        return math.prod(self.shape)
 
 
 class Earlier(Stored):

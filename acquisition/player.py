@@ -10,7 +10,7 @@ from functools import partial
 from acquisition.accessories import Shift
 from acquisition.crew import Crew
 from acquisition.experiment import Experiment
-from acquisition.files.events import BY_USER
+from acquisition.files.events import BY_USER, PAUSED
 from acquisition.files.point_table import change_row, point_row, warning_row
 from acquisition.flow import Flow, Start
 from acquisition.holding import Visit
@@ -67,7 +67,8 @@ class Player:
 
     def play(self) -> bool:
         """Returns whether it reached the end. The last point is left for the run to end."""
-        for number in self._experiment.numbers:
+        numbers = self._experiment.numbers
+        for number in numbers:
             point = self._experiment.points.numbered(number)
             self.pacing.come_to(number, point)
             self._frames_before = 0
@@ -77,11 +78,15 @@ class Player:
                 if self._crew.must_end():
                     return False
                 self._frames_before += self.taker.next_frame - first_frame
-            numbers = self._experiment.numbers
-            if self._lookout and self._experiment.trigger and number == numbers[0] != numbers[-1]:
-                self._rest()
-                self._correct(point)  # with the look that was not allowed before the trigger
+            if number == numbers.start and len(numbers) > 1:
+                self._make_up_first_look(point)
         return True
+
+    def _make_up_first_look(self, point: Point) -> None:
+        """A holder was allowed none before the run's trigger."""
+        if self._lookout and self._experiment.trigger:
+            self._rest()
+            self._correct(point)
 
     def gather_warnings(self) -> None:
         found = [*self.steering.warnings, *(self._lookout.warnings if self._lookout else ())]
@@ -143,7 +148,7 @@ class Player:
         return False
 
     def _note_pause(self, is_paused: bool, opens: bool) -> None:
-        self._note_change("paused", is_paused, None, BY_USER)
+        self._note_change(PAUSED, is_paused, None, BY_USER)
         if is_paused:
             self.pacing.pause()
         else:
