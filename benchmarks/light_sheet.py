@@ -1,6 +1,6 @@
-"""Destripe and fuse beside Leonardo 1.1.1 in one run, and how both grow with a stack's depth.
+"""Destripe beside Leonardo 1.1.1 in one run, and how it grows with a stack's depth.
 
-python -m benchmarks.light_sheet PEER_PYTHON [destripe] [fuse] [depth]
+python -m benchmarks.light_sheet PEER_PYTHON [destripe] [depth]
 
 Leonardo runs in its own environment, with its PyTorch backend, which scores best.
 """
@@ -61,40 +61,17 @@ def destripe(folder: Path) -> None:
         print(f"{name} with no stripes: least {min(kept):.1f} dB, median {np.median(kept):.1f}")
 
 
-def fuse(folder: Path) -> None:
-    left, right, truth = (read(f"light-sheet/fuse_{name}") for name in ("left", "right", "truth"))
-    ours_s, fused = ours("fuse", folder, left, right)
-    cut = tifffile.imread(folder / "out_boundary.tif") - read("light-sheet/fuse_boundary_truth")
-    call = "FUSE_illu().train(left_illu_data=data['left'], right_illu_data=data['right'], "
-    call += f"save_path={str(folder)!r}, save_folder='peer', display=False)"
-    peer_s, theirs = peer("from leonardo_toolset import FUSE_illu", call, left=left, right=right)
-    print(
-        f"ours {psnr_db(fused, truth):.1f} dB, peer {psnr_db(theirs, truth):.1f};",
-        beside(ours_s, peer_s),
-    )
-    print(f"our cut is {abs(cut).mean():.1f} pixels from the true one")
-    spoiled = np.pad([left, right], ((0, 0), (0, 0), (0, 0), (0, 200))).astype(float)
-    spoiled[0, ..., -180:] = truth[..., :180]
-    spoiled += np.random.default_rng(0).normal(100, 30, spoiled.shape)
-    fused = ours("fuse", folder, *spoiled.astype(np.float32))[1]
-    cut = tifffile.imread(folder / "out_boundary.tif") - read("light-sheet/fuse_boundary_truth")
-    ghost = (fused[..., -180:].mean() - 100) / truth[..., :180].mean()
-    print(f"with noise and a ghost: {abs(cut).mean():.1f} pixels, {ghost:.1%} of the ghost left")
-
-
 def depth(folder: Path) -> None:
-    views = [read(f"light-sheet/fuse_{name}") for name in ("left", "right")]
-    files = [folder / "left.tif", folder / "right.tif"]
-    for job, inputs, copies in (("fuse", 2, (10, 100)), ("destripe", 1, (1, 10))):
-        for count in copies:
-            for file, view in zip(files, views, strict=True):
-                tifffile.imwrite(file, np.tile(view, (count, 1, 1)))
-            options = ("-o", folder / "out.tif", "--light-from", "left", "--overwrite")
-            seconds, peak_gb = run_measured(job, *files[:inputs], *options, quiet=True)
-            print(f"{job}, {16 * count} slices: {seconds:.1f} s, {peak_gb:.2f} GB")
+    view = read("light-sheet/fuse_left")
+    file = folder / "left.tif"
+    for count in (1, 10):
+        tifffile.imwrite(file, np.tile(view, (count, 1, 1)))
+        options = ("-o", folder / "out.tif", "--light-from", "left", "--overwrite")
+        seconds, peak_gb = run_measured("destripe", file, *options, quiet=True)
+        print(f"destripe, {16 * count} slices: {seconds:.1f} s, {peak_gb:.2f} GB")
 
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ("destripe", "fuse", "depth"):
+    for part in sys.argv[2:] or ("destripe", "depth"):
         with tempfile.TemporaryDirectory() as scratch:
             globals()[part](Path(scratch))

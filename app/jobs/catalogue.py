@@ -12,7 +12,8 @@ from app.jobs.ism import offers as ism
 from app.jobs.ism.options import LifetimeOptions, ReconstructOptions, ResponseOptions
 from app.jobs.job import IMAGE_ENDINGS, Job
 from app.jobs.lightsheet import offers as lightsheet
-from app.jobs.lightsheet.options import DestripeOptions, FuseOptions
+from app.jobs.lightsheet.fuse_options import FuseOptions
+from app.jobs.lightsheet.options import DestripeOptions
 from app.jobs.neurons import offers as neurons
 from app.jobs.neurons.handing import options as handing
 from app.jobs.neurons.options import TraceOptions

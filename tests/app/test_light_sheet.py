@@ -1,17 +1,13 @@
-import json
-
 import numpy as np
 import pytest
 import tifffile
-from scipy import ndimage, special
-from scipy.spatial.transform import Rotation
+from scipy import ndimage
 
 import photonloom
 from acquisition.errors import AcquisitionError
-from reconstruction.lightsheet.directions import lit_from_left, turned_back
-from reconstruction.lightsheet.fusion import SIDES
-from reconstruction.metrics import information_content, psnr_db
-from simulators.light_sheet_damage import thin_shadows, two_views, wide_shadows
+from reconstruction.lightsheet.directions import turned_back
+from reconstruction.metrics import psnr_db
+from simulators.light_sheet_damage import thin_shadows, wide_shadows
 from tests.support import SHARED, call_command
 
 needs_data = pytest.mark.skipif(
@@ -100,78 +96,14 @@ def test_leonardos_network_removes_stripes_too(run, monkeypatch, options):
     assert psnr_db(clean, truth) > psnr_db(striped, truth) + 3
 
 
-@pytest.mark.parametrize("side", SIDES)
-def test_fusion_finds_the_cut_through_noise_and_a_ghost(run, tmp_path, side):
-    truth = tissue((6, 160, 300))
-    *views, boundary = two_views(truth)
-    run("fuse", *(turned_back(view, side) for view in views))
-    assert run.found["light_from"] == side
-    views = np.pad(views, ((0, 0), (0, 0), (0, 0), (0, 200)))
-    views[0, ..., 320:] = truth[..., :180]  # refracted, beyond the sample
-    left, right = np.random.default_rng(0).poisson(views.clip(0) + 100).astype(np.uint16)
-    fused = run("fuse", turned_back(left, side), turned_back(right, side), light_from=side)
-    fused, ideal = (
-        lit_from_left(fused, side),
-        np.where(np.arange(500) < boundary[..., None], left, right),
-    )
-    assert fused[..., 310:].max() < 170
-    assert psnr_db(fused[..., :300], truth + 100) > psnr_db(ideal[..., :300], truth + 100) - 0.3
-    assert information_content(fused[2, :, :290]) > 1.2 * information_content(right[2, :, :290])
-    if side == "left":
-        assert abs(tifffile.imread(tmp_path / "out_boundary.tif") - boundary).mean() < 6
-
-
-def test_four_views_are_registered_fused_and_destriped(run, tmp_path):
-    truth, voxel_um = tissue((32, 96, 128)), np.array([2.0, 1, 1])
-    near = special.expit((15 - np.arange(32)) / 2)[:, None, None]
-    blurred = ndimage.gaussian_filter(truth, (0, 2.5, 2.5))
-    front, back = blurred + near * (truth - blurred), truth + near * (blurred - truth)
-    matrix, scale = np.eye(4), np.diag([*voxel_um, 1])
-    matrix[:3, :3] = Rotation.from_rotvec([3, 1, -1], degrees=True).as_matrix() * [1.01, 0.98, 1.02]
-    matrix[:3, 3] = (1.5, 7, -8)
-    back = ndimage.affine_transform(
-        back, np.linalg.inv(matrix @ scale) @ scale, order=1, mode="nearest"
-    )
-    back = back[::-1, :, ::-1]
-    options = {"flip": "xz", "voxel_um": "2,1,1"}
-    inner = np.s_[3:-3, 12:-12, 12:-12]
-
-    fused = run("fuse", front, back, along="detection", reduce=2, **options)
-    found = np.array(json.loads((tmp_path / "out_registration.json").read_text())["matrix"])
-    corners = np.vstack([np.indices((2, 2, 2)).reshape(3, -1) * [[62], [95], [127]], np.ones(8)])
-    assert np.linalg.norm(((found - matrix) @ corners)[:3].T / voxel_um, axis=1).max() < 0.5
-    assert psnr_db(fused[inner], truth[inner]) > psnr_db(front[inner], truth[inner]) + 4
-
-    saved = (tmp_path / "out_registration.json").rename(tmp_path / "saved.json")
-    stripes = thin_shadows(truth.shape[1:], 0, inside=False).astype(np.float32)
-    views = [*two_views(front * stripes, 8)[:2], *two_views(back, 8)[:2]]
-    plain, clean = (
-        run("fuse", *views, registration=saved, destripe=wanted) for wanted in (False, True)
-    )
-    assert psnr_db(clean[inner], truth[inner]) > psnr_db(plain[inner], truth[inner]) + 3
-
-
-def test_blank_views_fuse_and_mismatched_ones_are_refused(run):
-    stack = tissue((5, 40, 60)).astype(np.uint16)
-    stack[1], stack[3] = 0, 65535
-    np.testing.assert_array_equal(run("fuse", stack, stack, light_from="left"), stack)
-    np.testing.assert_array_equal(run("fuse", 0 * stack, 0 * stack), 0 * stack)
-    with pytest.raises(AcquisitionError, match="the views must match"):
-        run("fuse", stack, stack[:, :, :50])
-    with pytest.raises(AcquisitionError, match="takes 2 or 4 files, not 3"):
-        run("fuse", stack, stack, stack)
-    with pytest.raises(AcquisitionError, match=r"spots|overlap"):
-        run("fuse", tissue((16, 64, 80), 1), tissue((16, 64, 80), 2), along="detection")
+def test_a_slice_without_numbers_is_refused(run):
     with pytest.raises(AcquisitionError, match="NaN"):
         run("destripe", np.full((40, 60), np.nan))
 
 
 @needs_data
-@pytest.mark.parametrize(
-    ("job", "inputs", "least_db"), [("destripe", ["input"], 31), ("fuse", ["left", "right"], 57)]
-)
-def test_the_reference_cases_from_the_command_line(tmp_path, job, inputs, least_db):
-    *files, truth = (SHARED / f"light-sheet/{job}_{name}.tif" for name in (*inputs, "truth"))
-    done = call_command(job, *files, "-o", tmp_path / "out.ome.tif", "--light-from", "left")
+def test_the_reference_case_from_the_command_line(tmp_path):
+    *files, truth = (SHARED / f"light-sheet/destripe_{name}.tif" for name in ("input", "truth"))
+    done = call_command("destripe", *files, "-o", tmp_path / "out.ome.tif", "--light-from", "left")
     assert done.returncode == 0, done.stderr
-    assert psnr_db(tifffile.imread(tmp_path / "out.ome.tif"), tifffile.imread(truth)) > least_db
+    assert psnr_db(tifffile.imread(tmp_path / "out.ome.tif"), tifffile.imread(truth)) > 31

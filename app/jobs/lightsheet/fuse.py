@@ -22,7 +22,8 @@ from app.jobs.lightsheet.destripe import (
     destriper_for,
     sample_of,
 )
-from app.jobs.lightsheet.options import DestripeOptions, FuseOptions
+from app.jobs.lightsheet.fuse_options import FuseOptions
+from app.jobs.lightsheet.options import DestripeOptions
 from app.jobs.report import Report, json_bytes
 from app.jobs.request import STACKS, Request
 from reconstruction.errors import ReconstructionError
