@@ -98,7 +98,7 @@ _BUILT_IN = (
     Job(
         "align",
         "Find where TranSIM's planes lie, from a z-stack of a bead sheet.",
-        Lazy("app.jobs.volumes.beads:align"),
+        Lazy("app.jobs.volumes.align:align"),
         AlignOptions,
         (".json",),
         positions="one",

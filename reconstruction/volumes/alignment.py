@@ -16,6 +16,7 @@ from reconstruction.volumes.beads import Beads, Floats, find_beads
 from reconstruction.volumes.planes import read_planes
 
 _LEAST_BEADS = 6
+_LEAST_UNCLIPPED = 3
 _LEAST_MATCHED_SHARE = 0.35  # of the beads that two planes could have in common
 _WORST_RESIDUAL_PX = 1.0
 _MOST_SLICES = 61  # around a plane's focus
@@ -37,6 +38,7 @@ class PlaneFit:
     brightness: float
     matched_xy: Floats  # the beads that it shares with its neighbour
     residuals_xy: Floats
+    is_clipped: bool = False  # whether too few of those are unclipped for a true brightness
 
     @property
     def residual_px(self) -> float:
@@ -141,12 +143,18 @@ def _fit_pair(moving: Beads, fixed: Beads, shape: tuple[int, ...]) -> PlaneFit |
 
     delays = moving.z[matched] - fixed.z[partners]
     ratios = moving.height[matched] / fixed.height[partners]
+    # Clipping keeps a bead's centre, but makes all beads equally high.
+    unclipped = ~(moving.is_clipped[matched] | fixed.is_clipped[partners])
+    is_clipped = np.count_nonzero(unclipped) < _LEAST_UNCLIPPED
+    if not is_clipped:
+        ratios = ratios[unclipped]
     fit = PlaneFit(
         slices=float(np.median(delays)),
         matrix=np.vstack([affine, [0, 0, 1]]),
         brightness=float(np.median(ratios)),
         matched_xy=moving.xy[matched],
         residuals_xy=residuals,
+        is_clipped=bool(is_clipped),
     )
     moved = ours @ affine.T
     inside = (moved > 0) & (moved < (width, height))

@@ -1,7 +1,7 @@
 """Finding beads in a z-stack, and measuring their widths (thesis 2.2.1 and 7.2)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import interpolate, ndimage, optimize, spatial
 
 from reconstruction.filters import Image, band_pass, blur, robust_sigma
 from reconstruction.progress import OnProgress, ignore_progress, part_of
+from reconstruction.volumes.clipping import clipping_level
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -28,6 +29,8 @@ class Beads:
     place: Floats  # (bead, [z, y, x]), in voxels
     height: Floats  # in counts, after the band-pass
     sigma_px: float  # of the band-pass that suits them
+    is_clipped: NDArray[np.bool_]  # so that its height and its widths are wrong
+    clipped: int  # how many beads that is: a wide plateau is found at several places
 
     @property
     def z(self) -> Floats:
@@ -37,6 +40,14 @@ class Beads:
     def xy(self) -> Floats:
         _, y, x = self.place.T
         return np.column_stack([x, y])
+
+
+class BeadWidths(NamedTuple):
+    """The lone beads of a stack that are not clipped, as (bead, [z, y, x])."""
+
+    places: Floats
+    widths: Floats  # full widths at half maximum
+    clipped: int  # how many were left out for being so
 
 
 def find_beads(stack: NDArray[Any], on_progress: OnProgress = ignore_progress) -> Beads:
@@ -62,18 +73,17 @@ def find_beads(stack: NDArray[Any], on_progress: OnProgress = ignore_progress) -
     for number, peak in enumerate(chosen):
         on_progress(0.8 + 0.2 * number / len(chosen))
         places[number] = _centre(spots, z[peak], y[peak], x[peak])
-    return Beads(places, heights[chosen].astype(float), sigma_px)
+    is_clipped, clipped = _clipped(stack, y[chosen], x[chosen], sigma_px)
+    return Beads(places, heights[chosen].astype(float), sigma_px, is_clipped, clipped)
 
 
-def bead_widths(
-    stack: NDArray[Any], on_progress: OnProgress = ignore_progress
-) -> tuple[Floats, Floats]:
-    """The places and full widths at half maximum of lone beads: (bead, [z, y, x]), in voxels."""
+def bead_widths(stack: NDArray[Any], on_progress: OnProgress = ignore_progress) -> BeadWidths:
+    """Measure the beads of a stack (z, y, x), in voxels."""
     beads = find_beads(stack, part_of(on_progress, 0, 0.7))
     reach = round(5 * beads.sigma_px) + 2
     distances_px, _ = spatial.KDTree(beads.xy).query(beads.xy, k=2)
     is_lone = distances_px[:, 1] > reach  # the nearest of all is the bead itself
-    places = beads.place[is_lone][:_MOST_MEASURED]
+    places = beads.place[is_lone & ~beads.is_clipped][:_MOST_MEASURED]
     widths = np.zeros(places.shape)
     for number, (z, y, x) in enumerate(places.round().astype(int)):
         on_progress(0.7 + 0.3 * number / len(places))
@@ -87,7 +97,7 @@ def bead_widths(
             _gaussian_fwhm(along_y, peak=y - top),
             _gaussian_fwhm(along_x, peak=x - left),
         )
-    return places, widths
+    return BeadWidths(places, widths, beads.clipped)
 
 
 def without_bead(widths_um: Floats, bead_um: float) -> Floats:
@@ -97,6 +107,23 @@ def without_bead(widths_um: Floats, bead_um: float) -> Floats:
     """
     squared = widths_um**2 - bead_um**2
     return np.sqrt(np.where(squared > 0, squared, np.nan))
+
+
+def _clipped(
+    stack: NDArray[Any], y: Indices, x: Indices, sigma_px: float
+) -> tuple[NDArray[np.bool_], int]:
+    """Whether the spot at each y and x is clipped, and on how many plateaus those spots lie."""
+    reach = round(2 * sigma_px) + 1  # spots are further than this from the edge
+    squares = [
+        np.s_[row - reach : row + reach + 1, column - reach : column + reach + 1]
+        for row, column in zip(y, x, strict=True)
+    ]
+    level = clipping_level(stack, [stack[:, rows, columns] for rows, columns in squares])
+    at_level = stack.max(axis=0) >= level
+    plateaus, _ = ndimage.label(at_level, np.ones((3, 3)))
+    plateau_of_spot = np.array([plateaus[square].max() for square in squares], int)
+    is_clipped = plateau_of_spot > 0
+    return is_clipped, len(np.unique(plateau_of_spot[is_clipped]))
 
 
 def _bead_sigma_px(stack: NDArray[Any], on_progress: OnProgress) -> float:

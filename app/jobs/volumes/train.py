@@ -266,7 +266,7 @@ def _bead_widths(network: Network, beads: Movie, progress: Progress) -> dict[str
     volumes, true = _filled(network, beads, progress)
     medians = {}
     for name, volume in (volumes | {"truth": true}).items():
-        _, widths = bead_widths(volume, progress)
+        widths = bead_widths(volume, progress).widths
         if len(widths):
             medians[name] = np.median(widths, axis=0).tolist()
     return medians
