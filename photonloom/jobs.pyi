@@ -842,6 +842,7 @@ def fuse(
     registration: AnyPath | JobResult | None = None,
     voxel_um: Float | Sequence[Float] | NDArray[Any] | str = (),
     reduce: Int | None = None,
+    sparse: Bool = False,
     destripe: Bool = False,
     angles_deg: Float | Sequence[Float] | NDArray[Any] | str = (),
     position: Int | None = None,
@@ -874,6 +875,8 @@ def fuse(
         voxel_um: Give the sizes in z, y and x if the files lack them. It is in µm.
         reduce: Find the cut on a copy that is so many times smaller, which is faster. The result
             keeps its full size.
+        sparse: Take nothing for a ghost. Choose this if an object that only one view shows is
+            missing from the result.
         destripe: Also remove the stripes from each fused slice.
         angles_deg: List up to five angles, clockwise from the light's axis. Leave them out to have
             them found. It is in °.

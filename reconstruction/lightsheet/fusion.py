@@ -1,153 +1,138 @@
-"""Two views joined at the surface where one stops being the sharper, a slice at a time."""
+"""Two or four views joined where one stops being the sharper, a slice at a time.
 
+Views are stacks of one shape whose slices are (colour, y, x). All colours share each cut.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
-from scipy import ndimage
 
-from reconstruction.filters import Image, resized
-from reconstruction.lightsheet.boundary import View, clarity, evidence, find_cut, light_and_saliency
-from reconstruction.lightsheet.stacks import Shape, Stack, reduced_shape
-from reconstruction.progress import OnProgress, part_of
+from reconstruction.filters import Image
+from reconstruction.lightsheet.cuts import DEPTHS, Cut, clearest_side, cut_for, opposite
+from reconstruction.lightsheet.evidence import Survey, chosen, compared, filled, surveyed
+from reconstruction.lightsheet.stacks import Stack, reduced_shape
+from reconstruction.progress import OnProgress, nth_of, part_of
 
-SIDES = ("left", "right", "top", "bottom")
-DEPTHS = ("front", "back")
-_Z, _Y, _X = range(3)
-_AXES = {"left": _X, "right": _X, "top": _Y, "bottom": _Y, "front": _Z, "back": _Z}
-_FROM_THE_END = ("right", "bottom", "back")
 _USUAL_REDUCTION = 4
 _MOST_VOXELS = 2e6  # in the reduced copies
-_BLEND_PX = 7
-_SEAM_PX = 3  # the views' brightness is compared this far to either side of the cut
-_LEVELLING_PX = 60  # and any step between them is spread this far
+_SURVEYING_SHARE = 0.9  # of the work
+
+
+@dataclass(frozen=True)
+class Search:
+    """How to look for the cuts."""
+
+    sides: tuple[str, ...]  # the first view is the sharper on whichever of these fits best
+    reduce: int | None = None  # slices are at least so many times smaller each way for the search
+    sparse: bool = False  # whether to take nothing for a ghost
 
 
 @dataclass(frozen=True)
 class Fusion:
-    """The stack that two views make together, and where they were joined."""
+    """The stack that the views make together, and where they were joined."""
 
     fused: Stack
-    side: str  # where the first view is the sharper
-    boundary: Image  # its place along that axis, in voxels, for each pixel of the other two
+    cut: Cut  # between two views, or between the two sides of the light for four
+    depth_cuts: tuple[Cut, ...] = ()  # for four views, between the cameras on each of those sides
+    back_side: str | None = None  # for four views, from where the first back view is lit
+
+    @property
+    def side(self) -> str:
+        """Where the first view, or the front camera of four views, is the sharper."""
+        return self.depth_cuts[0].side if self.depth_cuts else self.cut.side
+
+    def boundary(self) -> Image:
+        """The `Cut.boundary` on that side's axis. Of two depth cuts, it is the one in use."""
+        if not self.depth_cuts:
+            return self.cut.boundary
+        first, second = self.depth_cuts
+        takes_first = self.cut.takes_first()
+        depth, height, width = self.fused.shape
+        reduced_depth, reduced_height, reduced_width = takes_first.shape
+        middle = (first.boundary + second.boundary + 1) / 2
+        z = (middle * reduced_depth / depth).astype(np.intp).clip(0, reduced_depth - 1)
+        y = np.arange(height)[:, None] * reduced_height // height
+        x = np.arange(width) * reduced_width // width
+        return np.where(takes_first[z, y, x], first.boundary, second.boundary)
 
 
-def fuse_views(
-    first: Stack, second: Stack, sides: tuple[str, ...], reduce: int | None, on_progress: OnProgress
+def fuse_two(
+    views: Sequence[Stack], search: Search, earlier: Fusion | None, on_progress: OnProgress
 ) -> Fusion:
-    """Join two stacks (z, y, x) of one shape. NaN marks what the second view lacks.
+    """Join two views. NaN marks what the second lacks.
 
-    The first view is the sharper on one of `sides`, and the one that fits best is taken. The
-    boundary is found on copies whose slices are at least `reduce` times smaller each way.
+    The fusion of an `earlier` time point settles the side, and steadies the cut.
     """
-    shape = reduced_shape(first.shape, reduce or _USUAL_REDUCTION, _MOST_VOXELS)
-    ours = first.reduced(shape, part_of(on_progress, 0, 0.45), light_and_saliency)
-    theirs = second.reduced(shape, part_of(on_progress, 0.45, 0.9), light_and_saliency)
-    theirs = np.where(np.isnan(theirs), ours, theirs)
-    report = part_of(on_progress, 0.9, 1)
-    side, cut = _side_and_cut(View(*ours), View(*theirs), sides, report)
-    axis = _AXES[side]
-    boundary = _enlarged(cut, axis, shape, first.shape)
+    first, second = views
+    evidence = compared(*_surveys(views, search, on_progress))
+    on_progress(0.95)
+    earlier_cut = earlier.cut if earlier else None
+    side = earlier.side if earlier else clearest_side([evidence], search.sides)
+    cut = cut_for(evidence, side, first.shape, sparse=search.sparse, earlier=earlier_cut)
 
     def read(z: int) -> Image:
-        before = np.asarray(first.read(z), np.float32)
-        after = np.asarray(second.read(z), np.float32)
-        after = np.where(np.isnan(after), before, after)
-        if side in _FROM_THE_END:
-            before, after = after, before
-        if axis == _Z:
-            share = 0.5 + (boundary - z) / 2
-            return _blended(before, after, share.clip(0, 1))
-        if axis == _Y:
-            return _joined(before.T, after.T, boundary[z]).T
-        return _joined(before, after, boundary[z])
+        return cut.joined(first.read(z), second.read(z), z)
 
-    return Fusion(Stack(first.shape, read), side, boundary)
+    return Fusion(Stack(first.shape, read), cut)
 
 
-def _side_and_cut(
-    first: View, second: View, sides: tuple[str, ...], on_progress: OnProgress
-) -> tuple[str, Image]:
-    """The first view's side, and how many voxels along that axis come before the boundary."""
-    on_progress(0)
-    favour = evidence(first.saliency, second.saliency)
-    side = max(sides, key=lambda side: clarity(_as_rays(favour, side)))
-    axis = _AXES[side]
-    on_progress(0.5)
-    cut = find_cut(
-        _as_rays(favour, side),
-        _as_rays(first.light, side),
-        _as_rays(second.light, side),
-    )
-    if axis == _Z:  # both of the cut's axes are then across the image
-        cut = ndimage.gaussian_filter(cut, sigma=2.0, mode="nearest")
-    if side in _FROM_THE_END:
-        cut = favour.shape[axis] - cut
-    return side, cut
+def fuse_four(
+    views: Sequence[Stack], search: Search, earlier: Fusion | None, on_progress: OnProgress
+) -> Fusion:
+    """As `fuse_two`, for the front camera's pair and then the back's, in either order.
 
-
-def _as_rays(volume: Image, side: str) -> Image:
-    """A view of the volume in which light from that side runs up the last axis."""
-    rays = np.moveaxis(volume, _AXES[side], -1)
-    if side in _FROM_THE_END:
-        return rays[..., ::-1]
-    return rays
-
-
-def _enlarged(cut: Image, axis: int, reduced: Shape, full: Shape) -> Image:
-    """A cut through the reduced copies, counted from the centre of the full stack's first voxel."""
-    across = tuple(size for other, size in enumerate(full) if other != axis)
-    zoom = np.float32(full[axis] / reduced[axis])
-    return resized(cut, across) * zoom - 0.5
-
-
-def _joined(left: Image, right: Image, cuts_px: Image) -> Image:
-    """Two slices (y, x), joined at one x in each row.
-
-    Detail changes view within a few pixels; a step in brightness is spread over many.
+    The cameras are joined for each side of the light, and then the two sides. Each voxel so has
+    exactly one view, and nothing is left to settle between surfaces that disagree.
     """
-    width = left.shape[1]
-    beyond_px = np.arange(width, dtype=np.float32) - cuts_px[:, None]
-    at_seam = (abs(beyond_px) < _SEAM_PX).astype(np.float32)
-    seam_widths = at_seam.sum(axis=1).clip(1)
-    steps = ((left - right) * at_seam).sum(axis=1) / seam_widths
-    steps = ndimage.median_filter(steps, size=41)
-    steps = ndimage.gaussian_filter1d(steps, sigma=10)
-    # Where one view has all of the ray, there is no seam.
-    from_edge_px = np.minimum(cuts_px, width - cuts_px)
-    steps *= (from_edge_px / _LEVELLING_PX).clip(0, 1)
-    spread = (1 - abs(beyond_px) / _LEVELLING_PX).clip(0)
-    spread *= steps[:, None] / 2  # each view goes half way
-    share = (0.5 - beyond_px).clip(0, 1)
-    return _blended(left - spread, right + spread, share)
+    shape = views[0].shape
+    surveys = _surveys(views, search, on_progress)
+    side, back_side = _lit_sides(surveys, search, earlier)
+    pairs = [(0, 2), (1, 3)] if back_side == side else [(0, 3), (1, 2)]
+
+    on_progress(0.92)
+    by_side = [compared(surveys[front], surveys[back]) for front, back in pairs]
+    depth_side = earlier.side if earlier else clearest_side(by_side, DEPTHS)
+    depth_cuts = []
+    sides = []
+    for number, (front, back) in enumerate(pairs):
+        on_progress(0.94 + 0.02 * number)
+        earlier_cut = earlier.depth_cuts[number] if earlier else None
+        cut = cut_for(by_side[number], depth_side, shape, sparse=search.sparse, earlier=earlier_cut)
+        depth_cuts.append(cut)
+        from_behind = filled(surveys[back], surveys[front])
+        sides.append(chosen(cut.takes_first(), surveys[front], from_behind))
+    del surveys, by_side  # they are large
+
+    on_progress(0.98)
+    earlier_cut = earlier.cut if earlier else None
+    cut = cut_for(compared(*sides), side, shape, sparse=search.sparse, earlier=earlier_cut)
+
+    def read(z: int) -> Image:
+        first, second = (
+            depth_cut.joined(views[front].read(z), views[back].read(z), z)
+            for depth_cut, (front, back) in zip(depth_cuts, pairs, strict=True)
+        )
+        return cut.joined(first, second, z)
+
+    return Fusion(Stack(shape, read), cut, tuple(depth_cuts), back_side)
 
 
-def _blended(first: Image, second: Image, share: Image) -> Image:
-    """second + w (first − second), where w is the first view's `share` after a guided filter.
-
-    The guide is the views' sum, so that a seam bends around structures.
-    """
-    guide = first + second
-    contrast = np.float32(guide.std() + 1e-30)
-    guide = (guide - guide.mean()) / contrast
-    weight = _guided(share, guide).clip(0, 1)
-    # Away from the seam, each view's counts are passed on exactly.
-    weight[weight <= 1e-4] = 0
-    return np.where(weight > 0.9999, first, second + weight * (first - second))
+def _surveys(views: Sequence[Stack], search: Search, on_progress: OnProgress) -> list[Survey]:
+    shape = reduced_shape(views[0].shape, search.reduce or _USUAL_REDUCTION, _MOST_VOXELS)
+    surveying = part_of(on_progress, 0, _SURVEYING_SHARE)
+    return [
+        surveyed(view, shape, nth_of(surveying, number, len(views)))
+        for number, view in enumerate(views)
+    ]
 
 
-def _guided(values: Image, guide: Image) -> Image:
-    """The guided filter: `values` as a straight line in the guide, fitted in each small window."""
-    mean_guide = _local_mean(guide)
-    mean_value = _local_mean(values)
-    slope = _local_mean(guide * values) - mean_guide * mean_value
-    variance = _local_mean(guide**2) - mean_guide**2
-    slope /= variance.clip(0) + 1
-    del variance  # slices can be large
-    intercept = mean_value - slope * mean_guide
-    return _local_mean(slope) * guide + _local_mean(intercept)
-
-
-def _local_mean(values: NDArray[np.floating]) -> Image:
-    return np.asarray(cv2.blur(values, (_BLEND_PX, _BLEND_PX)))
+def _lit_sides(surveys: list[Survey], search: Search, earlier: Fusion | None) -> tuple[str, str]:
+    """From where the first front view and the first back view are lit."""
+    if earlier and earlier.back_side:
+        return earlier.cut.side, earlier.back_side
+    first, second, third, fourth = surveys
+    side = clearest_side([compared(first, second)], search.sides)
+    # What the back camera does not see is the same in both its views, and favours neither.
+    of_back = compared(filled(third, first), filled(fourth, first))
+    return side, clearest_side([of_back], (side, opposite(side)))

@@ -4,27 +4,24 @@ A matrix is 4 x 4, and takes a place (z, y, x, 1) in the fixed stack to the movi
 the centre of the first voxel. SimpleITK orders its axes the other way round, as (x, y, z).
 """
 
-import itertools
 from collections.abc import Callable
-from functools import lru_cache, partial
-from typing import Any
+from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
-from numpy.typing import NDArray
 from scipy import ndimage, signal
 
 from reconstruction.errors import ReconstructionError
 from reconstruction.filters import Image
+from reconstruction.lightsheet.resampling import corners_of, placed_volume, resampled
 from reconstruction.lightsheet.spots import Floats, Quality, fit_affine, match_spots, spot_corners
-from reconstruction.lightsheet.stacks import Shape, Stack, reduced_shape
-from reconstruction.progress import OnProgress, ignore_progress, nth_of, part_of
+from reconstruction.lightsheet.stacks import Stack, reduced_shape
+from reconstruction.progress import OnProgress, nth_of, part_of
 
 _LEAST_SIDE = 8
 _MOST_VOXELS = 1.5e6  # in the reduced copies
 _SAMPLES = 30_000  # of their voxels, from which the mutual information is estimated
 _BLURS_VOXELS = (4, 2, 1)
-_SLAB_SLICES = 8
 _MOST_TURNS = 8
 _SETTLED_VOXELS = 0.2
 
@@ -49,81 +46,10 @@ def register(
         moved = resampled(moving, matrix, voxel_um, fixed.shape, report)
         correction, quality = fit_affine(match_spots(fixed, moved, corners, report))
         matrix = matrix @ to_um @ correction @ np.linalg.inv(to_um)
-        moves_voxels = _corners(fixed.shape) @ (correction - np.eye(4)).T
+        moves_voxels = corners_of(fixed.shape) @ (correction - np.eye(4)).T
         if abs(moves_voxels).max() < _SETTLED_VOXELS:
             return matrix, quality
     raise ReconstructionError("no affine lays the stacks' spots on each other")
-
-
-def resampled(
-    moving: Stack,
-    matrix: Floats,
-    voxel_um: Floats,
-    shape: Shape,
-    on_progress: OnProgress = ignore_progress,
-) -> Stack:
-    """The moving stack on the fixed stack's grid, and NaN where it has nothing.
-
-    One read may fetch many slices of `moving`, and reports how far through them it is.
-    """
-    depth, height, width = shape
-    to_um = np.diag([*voxel_um, 1])
-    in_voxels = np.linalg.inv(to_um) @ matrix @ to_um
-    linear_xyz = np.flip(in_voxels[:3, :3])
-    shift_xyz = np.flip(in_voxels[:3, 3])
-    transform = sitk.AffineTransform(linear_xyz.ravel().tolist(), shift_xyz.tolist())
-    held: dict[int, Image] = {}
-
-    @lru_cache(maxsize=1)
-    def source_of_slab(first: int) -> sitk.Image:
-        """The part of the moving stack that _SLAB_SLICES slices, from `first` on, come from."""
-        corners = _corners((min(_SLAB_SLICES, depth - first), height, width))
-        corners[:, 0] += first
-        needed = _slices_around(corners @ in_voxels[0], moving.shape[0])
-        for z in held.keys() - needed:
-            del held[z]
-        for number, z in enumerate(needed):
-            if z not in held:
-                on_progress(number / len(needed))
-                held[z] = np.asarray(moving.read(z), np.float32)
-        on_progress(1)
-        slices = np.stack([held[z] for z in needed])
-        origin = np.array([needed.start, 0, 0])
-        return _volume(slices, step=np.ones(3), origin=origin)
-
-    def read(z: int) -> Image:
-        found = sitk.Resample(
-            source_of_slab(z - z % _SLAB_SLICES),
-            (width, height, 1),
-            transform,
-            sitk.sitkLinear,
-            outputOrigin=(0, 0, int(z)),
-            defaultPixelValue=np.nan,
-        )
-        return sitk.GetArrayFromImage(found)[0]
-
-    return Stack(shape, read)
-
-
-def _slices_around(places: Floats, depth: int) -> range:
-    """The slices of a stack that are needed to interpolate at these places along z."""
-    first = np.clip(np.floor(places.min()), 0, depth - 1)
-    last = np.clip(np.ceil(places.max()), 0, depth - 1)
-    return range(int(first), int(last) + 1)
-
-
-def _corners(shape: Shape) -> Floats:
-    """The eight corner voxels, as rows of (z, y, x, 1)."""
-    ends = [(0, side - 1) for side in shape]
-    return np.array(list(itertools.product(*ends, [1])), float)
-
-
-def _volume(values: NDArray[Any], step: Floats, origin: Floats) -> sitk.Image:
-    """SimpleITK's image of an array. All three arguments are in the order (z, y, x)."""
-    volume = sitk.GetImageFromArray(values)
-    volume.SetSpacing(np.flip(step).astype(float).tolist())
-    volume.SetOrigin(np.flip(origin).astype(float).tolist())
-    return volume
 
 
 def _reduced(
@@ -136,7 +62,7 @@ def _reduced(
         raise ReconstructionError("a blank stack cannot be registered")
     step_um = voxel_um * stack.shape / shape
     origin_um = (step_um - voxel_um) / 2
-    return _volume(np.sqrt(light - light.min()), step_um, origin_um)
+    return placed_volume(np.sqrt(light - light.min()), step_um, origin_um)
 
 
 def _affine(fixed: sitk.Image, moving: sitk.Image, on_step: Callable[[], None]) -> Floats:

@@ -16,13 +16,13 @@ _USEFUL_SIDE_PX = 192
 _LEAST_SIDE_PX = 4
 
 
-def _light(image: Image) -> list[Image]:
+def _light(image: NDArray[Any]) -> list[Image]:
     return [image]
 
 
 @dataclass(frozen=True)
 class Stack:
-    """A volume that need not fit in memory: `read(z)` gives one slice (y, x)."""
+    """A volume that need not fit in memory: `read(z)` gives one slice, as (..., y, x)."""
 
     shape: Shape  # (z, y, x)
     read: Callable[[int], NDArray[Any]]
@@ -32,7 +32,7 @@ class Stack:
         order = range(self.shape[0])
         if "z" in axes:
             order = order[::-1]
-        in_slice = tuple(place for place, axis in enumerate("yx") if axis in axes)
+        in_slice = tuple(place for axis, place in (("y", -2), ("x", -1)) if axis in axes)
 
         def read(z: int) -> NDArray[Any]:
             return np.flip(self.read(order[z]), in_slice)
@@ -43,7 +43,7 @@ class Stack:
         self,
         shape: Shape,
         on_progress: OnProgress,
-        measure: Callable[[Image], list[Image]] = _light,
+        measure: Callable[[NDArray[Any]], list[Image]] = _light,
     ) -> Image:
         """The means over blocks of what `measure` makes of each slice, as (measure, z, y, x)."""
         depth = self.shape[0]
@@ -52,8 +52,7 @@ class Stack:
         total = None
         for z, block in enumerate(blocks):
             on_progress(z / depth)
-            image = np.ascontiguousarray(self.read(z), np.float32)
-            measures = [resized(each, (height, width)) for each in measure(image)]
+            measures = [resized(each, (height, width)) for each in measure(self.read(z))]
             if total is None:
                 total = np.zeros((len(measures), *shape), np.float32)
             total[:, block] += measures

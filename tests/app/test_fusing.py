@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 
 import photonloom
 from acquisition.errors import AcquisitionError
+from reconstruction.lightsheet.cuts import SIDES
 from reconstruction.lightsheet.directions import lit_from_left, turned_back
-from reconstruction.lightsheet.fusion import SIDES
 from reconstruction.metrics import information_content, psnr_db
 from simulators.light_sheet_damage import thin_shadows, two_views
 from tests.support import SHARED, call_command
@@ -86,9 +86,11 @@ def test_four_views_are_registered_fused_and_destriped(run, tmp_path):
     saved = (tmp_path / "out_registration.json").rename(tmp_path / "saved.json")
     stripes = thin_shadows(truth.shape[1:], 0, inside=False).astype(np.float32)
     views = [*two_views(front * stripes, 8)[:2], *two_views(back, 8)[:2]]
-    plain, clean = (
-        run("fuse", *views, registration=saved, destripe=wanted) for wanted in (False, True)
-    )
+    plain = run("fuse", *views, reduce=2, **options)
+    found = np.array(run.found["registration"]["matrix"])
+    misses_voxels = np.linalg.norm(((found - matrix) @ corners)[:3].T / voxel_um, axis=1)
+    assert misses_voxels.max() < 1.3  # only the front has stripes
+    clean = run("fuse", *views, registration=saved, destripe=True)
     assert psnr_db(clean[inner], truth[inner]) > psnr_db(plain[inner], truth[inner]) + 3
 
 

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from reconstruction.lightsheet.cuts import SIDES
 from reconstruction.lightsheet.destripe import Destriper
 from reconstruction.lightsheet.directions import stripe_angles
-from reconstruction.lightsheet.fusion import SIDES, fuse_views
+from reconstruction.lightsheet.fusion import Search, fuse_four, fuse_two
 from reconstruction.lightsheet.leonardo import fit
-from reconstruction.lightsheet.registration import register, resampled
+from reconstruction.lightsheet.registration import register
+from reconstruction.lightsheet.resampling import resampled
 from reconstruction.lightsheet.stacks import Stack
 from reconstruction.neurons.motion.template import sampled_template
 from reconstruction.volumes.alignment import beads_in_focus, sharpness
@@ -31,14 +33,16 @@ def beads():
 
 VOLUME = beads()
 STACK = Stack(VOLUME.shape, VOLUME.__getitem__)
+VIEW = Stack(VOLUME.shape, lambda z: VOLUME[z, None])
 CURVE = np.array([sharpness(image) for image in VOLUME])
 
 # Each with the fewest reports that show it to report from within its loops.
 WORK = {
     "destripe": (lambda report: Destriper("left")(VOLUME[8], None, report), 30),
     "angles": (lambda report: stripe_angles(VOLUME[:3], report), 3),
-    "fusion": (lambda report: fuse_views(STACK, STACK, SIDES, None, report), 34),
-    "resampling": (lambda r: resampled(STACK, np.eye(4), np.ones(3), STACK.shape, r).read(0), 8),
+    "fusion": (lambda report: fuse_two([VIEW] * 2, Search(SIDES), None, report), 34),
+    "four views": (lambda report: fuse_four([VIEW] * 4, Search(SIDES), None, report), 68),
+    "resampling": (lambda r: resampled(STACK, np.eye(4), np.ones(3), STACK.shape, r).read(0), 2),
     "beads in focus": (lambda report: beads_in_focus(VOLUME.__getitem__, CURVE, report), 30),
     "bead widths": (lambda report: bead_widths(VOLUME, report), 50),
     "densify": (lambda report: Densifier(Slim(2), 2, (100, 900))(VOLUME[:7], report), 10),

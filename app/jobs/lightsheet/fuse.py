@@ -2,320 +2,164 @@
 
 import io
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import lru_cache, partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
-from acquisition.calibrations import Registration, read_calibration
-from acquisition.errors import FileError, SettingsError
-from acquisition.files.provenance import even_depths_um
-from acquisition.files.series import Series
+from acquisition.files.series import Read
 from app.jobs.abandoning import abandonable
-from app.jobs.gaps import bridged, fullest_time
-from app.jobs.lightsheet.destripe import (
-    check_slice_size,
-    describe_stripes,
-    destriper_for,
-    sample_of,
-)
+from app.jobs.gaps import fullest_time
+from app.jobs.lightsheet.back_camera import BackCamera
+from app.jobs.lightsheet.destripe import describe_stripes, destriper_for, sample_of
 from app.jobs.lightsheet.fuse_options import FuseOptions
 from app.jobs.lightsheet.options import DestripeOptions
+from app.jobs.lightsheet.views import Views, checked_views, is_opposed
 from app.jobs.report import Report, json_bytes
 from app.jobs.request import STACKS, Request
-from reconstruction.errors import ReconstructionError
-from reconstruction.filters import as_type
-from reconstruction.lightsheet.destripe import Destriper
-from reconstruction.lightsheet.fusion import DEPTHS, SIDES, Fusion, fuse_views
-from reconstruction.lightsheet.stacks import Stack
+from reconstruction.filters import Image, as_type
+from reconstruction.lightsheet.cuts import DEPTHS, SIDES
+from reconstruction.lightsheet.fusion import Fusion, Search, fuse_four, fuse_two
 from reconstruction.progress import Progress
 
 _ESTIMATING_SHARE = 0.6  # of the work on one time point; the rest is joining its slices
-_SAME_VOXELS_WITHIN = 0.01
-_REGISTRABLE_WITHIN = 0.1  # the other camera has an objective of its own
+_REGISTERING_SHARE = 0.5  # of the first estimate
 
 
 def fuse(request: Request[FuseOptions]) -> Report:
     # A place in a front view is elsewhere in a back one, so then only the result can be cropped.
-    is_opposed = _is_opposed(request)
+    crops_result = is_opposed(request)
     with ExitStack() as files:
-        opening = partial(request.open, usual=STACKS, crop=not is_opposed)
-        views = [files.enter_context(opening(path)) for path in request.files]
-        fuser = _Fuser(request, _at_shared_times(request, views))
+        opening = partial(request.open, usual=STACKS, crop=not crops_result)
+        opened = [files.enter_context(opening(path)) for path in request.files]
+        views = checked_views(request, opened)
+        back = BackCamera(request, views)
         boundary_file = request.companion("_boundary.tif")
-        registration_file = request.companion("_registration.json") if fuser.registers else None
-        template = fuser.template()
-        shape = template.shape
-        if is_opposed:
-            request.cropped(template)  # which refuses a crop that does not fit, before the work
-        # The sides and the registration are found here, and then kept.
-        first_time = fullest_time(template)
-        first_channel = int(template.blank[first_time].sum(axis=0).argmin())
-        finding = request.progress.part(0, _ESTIMATING_SHARE / (shape.t * shape.channel))
-        first = fuser(first_time, first_channel, finding)
-        destriper = fuser.destriper(finding.part(1, 1)) if request.options.destripe else None
+        registration_file = None
+        if back.needs_registering:
+            registration_file = request.companion("_registration.json")
+        if crops_result:
+            request.cropped(views.template)  # refuses a crop that does not fit, before the work
+        finding = request.progress.part(0, _ESTIMATING_SHARE / views.template.shape.t)
+        fuser = Fuser(request, views, back, finding)
 
-        @lru_cache(maxsize=shape.channel)
-        def fusion(time: int, channel: int) -> Fusion:
-            if (time, channel) == (first_time, first_channel):
-                return first
-            estimating = request.stack_progress.part(0, _ESTIMATING_SHARE)
-            return fuser(time, channel, estimating.nth(channel, shape.channel))
-
-        def read(time: int, z: int) -> NDArray[Any]:
-            images = np.zeros((shape.channel, *shape.image), np.float32)
-            for channel in np.flatnonzero(~template.blank[time, z]).tolist():
-                images[channel] = fusion(time, channel).fused.read(z)
-                if destriper:
-                    progress = request.plane_progress.nth(channel, shape.channel)
-                    work = partial(destriper, images[channel], None)
-                    images[channel] = abandonable(work, progress)
-            return as_type(images, dtype)
-
-        dtype = np.result_type(*(view.dtype for view in views))
-        found = {"method": "fuse", "views": [view.path.name for view in views], **fuser.found}
-        surface = io.BytesIO()
-        tifffile.imwrite(surface, first.boundary, photometric="minisblack")
-        companions = {boundary_file: surface.getvalue()}
+        found = {"method": "fuse", "views": [view.path.name for view in opened], **fuser.found}
+        companions = {boundary_file: _tiff_bytes(fuser.first.boundary())}
         remarks = [
-            f"The first view is sharper at the {first.side}; the cut is in {boundary_file.name}."
+            f"The first view is sharper at the {fuser.first.side}; "
+            f"the cut is in {boundary_file.name}."
         ]
         if registration_file:
-            companions[registration_file] = json_bytes(fuser.registration_found)
-            remarks.append(fuser.agreement)
-        if destriper:
-            found["angles_deg"] = destriper.angles_deg
-            remarks.append(describe_stripes(destriper))
-        report = Report(found, " ".join(remarks))
-        result = template.with_images(read, dtype)
-        if is_opposed:
+            companions[registration_file] = json_bytes(back.registration)
+            remarks.append(back.agreement)
+        read: Read = fuser.read
+        if request.options.destripe:
+            read, stripes = _destriped(request, fuser, finding.part(1, 1))
+            found |= stripes.found
+            remarks.append(stripes.remarks or "")
+
+        dtype = np.result_type(*(view.dtype for view in opened))
+        result = views.template.with_images(lambda time, z: as_type(read(time, z), dtype), dtype)
+        if crops_result:
             result = request.cropped(result)
-        return request.write(result, report, companions=companions)
+        return request.write(result, Report(found, " ".join(remarks)), companions=companions)
 
 
-def _is_opposed(request: Request[FuseOptions]) -> bool:
-    """Whether some of the views are seen from the back."""
-    return len(request.files) == 4 or request.options.along == "detection"
+class Fuser:
+    """The fused slices of all time points. The sides and registration of the first serve all."""
 
-
-def _at_shared_times(request: Request[FuseOptions], views: list[Series]) -> list[Series]:
-    """A view that lost a time point would otherwise be joined with later ones of the others."""
-    numbers = [view.provenance.time_points for view in views]
-    known = [own for own in numbers if own is not None]
-    if len(known) < len(views) or not any(view.provenance.lost for view in views):
-        return views
-    shared = reduce(np.intersect1d, known)
-    if not len(shared):
-        raise FileError(f"{views[0].path} and the other views have no time point in common")
-    chosen = []
-    for view, own in zip(views, known, strict=True):
-        if left_out := len(own) - len(shared):
-            request.warn(
-                f"{view.path.name}: {left_out} of its time points were left out, "
-                "since another view lacks them."
-            )
-        chosen.append(view.choose_times(np.flatnonzero(np.isin(own, shared)).tolist()))
-    return chosen
-
-
-class _Fuser:
-    """Fuses one time point and channel. What it finds on its first serves for all."""
-
-    def __init__(self, request: Request[FuseOptions], views: list[Series]) -> None:
+    def __init__(
+        self, request: Request[FuseOptions], views: Views, back: BackCamera, progress: Progress
+    ) -> None:
         self._request = request
-        self._options = options = request.options
-        is_opposed = _is_opposed(request)
-        if not is_opposed and (options.flip != "none" or options.registration):
-            raise SettingsError(
-                "--flip and --registration are for --along detection, or four views"
-            )
-        fronts = len(views) // 2 if is_opposed else len(views)
-        self._front, self._back = views[:fronts], views[fronts:]
-        self._check_shapes()
-        if not options.voxel_um:
-            self._check_voxels()
-        self.registers = is_opposed and not (options.registered or options.registration)
-        self._registration = None
-        if options.registration:
-            self._registration = read_calibration(Registration, options.registration)
-            request.use(options.registration.name, self._registration)
-        self._sides: dict[str, str] = {}
-        self.registration_found: dict[str, object] = {}
-        self.agreement = ""
-        if any(view.blank.any() for view in self._back):
-            request.warn(f"{self._back[0].path.name}: In its gaps, the front view stands alone.")
+        self._back = back
+        self.views = views
+        self.first_time = fullest_time(views.template)
+        if back.needs_registering:
+            back.register(self.first_time, progress.part(0, _REGISTERING_SHARE))
+            progress = progress.part(_REGISTERING_SHARE, 1)
+        self.first = self._fused(self.first_time, None, progress)
+        self._latest = self.first_time, self.first
+
+    @property
+    def light_from(self) -> str | None:
+        """The side from which the first view is lit, if the views differ in that."""
+        side = self.first.cut.side
+        return side if side in SIDES else None
 
     @property
     def found(self) -> dict[str, object]:
-        found: dict[str, object] = dict(self._sides)
-        if self._registration and not self._options.registered:
-            found["registration"] = self.registration_found or self._registration.model_dump()
+        found: dict[str, object] = {}
+        if self.light_from:
+            found["light_from"] = self.light_from
+        if self.first.back_side:
+            found["back_light_from"] = self._back.as_seen(self.first.back_side)
+        if self._back.registration:
+            found["registration"] = self._back.registration
+        if self._request.options.sparse:
+            found["sparse"] = True
         return found
 
-    def template(self) -> Series:
-        """The first view, with the blank and inferred planes of all that lie on its grid."""
-        first = self._front[0]
-        blank = np.any([view.blank for view in self._front], axis=0)
-        inferred = {z for view in self._front for z in view.provenance.inferred_planes}
-        for view in self._back:
-            if view.provenance.inferred_planes and self._options.registered:
-                depths = range(view.shape.z)
-                if "z" in self._options.flip:
-                    depths = depths[::-1]
-                inferred |= {depths[z] for z in view.provenance.inferred_planes}
-            elif view.provenance.inferred_planes:  # once resampled, they are in every plane
-                inferred = set(range(first.shape.z))
-        lost = {each for view in (*self._front, *self._back) for each in view.provenance.lost}
-        result = first.with_facts(
-            blank=blank if blank.any() else None,
-            inferred_planes=tuple(sorted(inferred)),
-            lost=tuple(sorted(lost)),
-        )
-        if not self._options.voxel_um:
-            return result
-        z_um, y_um, x_um = self._options.voxel_um
-        result = result.with_facts(depths_um=even_depths_um(first.shape.z, z_um))
-        return replace(result, pixel_size_um=(y_um, x_um))
+    def read(self, time: int, z: int) -> Image:
+        """The fused slice (colour, y, x)."""
+        return self._fusion(time).fused.read(z)
 
-    def __call__(self, time: int, channel: int, progress: Progress) -> Fusion:
-        front = [_stack(view, time, channel) for view in self._front]
-        back = [_stack(view, time, channel) for view in self._back]
-        if not back:
-            return self._pair(front, "light_from", self._options.light_from, progress)
-        if len(back) == 2:
-            side = self._options.light_from
-            front = [self._pair(front, "light_from", side, progress.part(0, 1 / 6)).fused]
-            back = [self._pair(back, "back_light_from", None, progress.part(1 / 6, 1 / 3)).fused]
-            progress = progress.part(1 / 3, 1)
-        gaps = np.any([view.blank[time, :, channel] for view in self._back], axis=0)
-        laid_on = self._laid_on(front[0], back[0], gaps, progress.part(0, 0.6))
-        return fuse_views(front[0], laid_on, DEPTHS, self._options.reduce, progress.part(0.6, 1))
+    def cut_px(self, time: int, z: int) -> Image | None:
+        """Where that slice changes from one side's light to the other's, if it has two.
 
-    def destriper(self, progress: Progress) -> Destriper:
-        """One fit for each fused slice, with the angles of all the front views (Note 12)."""
-        side = self._options.light_from
-        if "light_from" in self._sides:
-            side = "left-right" if self._sides["light_from"] in ("left", "right") else "top-bottom"
-        options = DestripeOptions(light_from=side, angles_deg=self._options.angles_deg)
-        sample = [image for view in self._front for image in sample_of(view)]
-        return destriper_for(sample, options, progress)
+        It is an x for each row if the light is from left and right, or else a y for each column.
+        """
+        if not self.light_from:
+            return None
+        return self._fusion(time).cut.boundary[z]
 
-    def _check_shapes(self) -> None:
-        first = self._front[0]
-        for view in self._front:
-            check_slice_size(view)
-            _check_match(view, first, view.shape == first.shape)
-        for view in self._back:
-            check_slice_size(view)
-            # Only a back view that is still to be registered may be of another size.
-            model = first if self._options.registered else self._back[0]
-            _check_match(view, model, view.shape == model.shape)
-            same_times = view.shape.t == first.shape.t
-            _check_match(view, first, same_times and view.shape.channel == first.shape.channel)
+    def _fusion(self, time: int) -> Fusion:
+        if time == self.first_time:
+            return self.first
+        if time != self._latest[0]:
+            estimating = self._request.stack_progress.part(0, _ESTIMATING_SHARE)
+            self._latest = time, self._fused(time, self.first, estimating)
+        return self._latest[1]
 
-    def _check_voxels(self) -> None:
-        first = self._front[0]
-        for view in self._front:
-            _check_same_voxels(view, first, _SAME_VOXELS_WITHIN)
-        within = _SAME_VOXELS_WITHIN if self._options.registered else _REGISTRABLE_WITHIN
-        for view in self._back:
-            _check_same_voxels(view, first, within)
-
-    def _pair(self, stacks: list[Stack], key: str, side: str | None, progress: Progress) -> Fusion:
-        side = self._sides.get(key, side)
-        sides = (side,) if side else SIDES
-        fusion = fuse_views(stacks[0], stacks[1], sides, self._options.reduce, progress)
-        self._sides[key] = fusion.side
-        return fusion
-
-    def _laid_on(
-        self, front: Stack, back: Stack, gaps: NDArray[np.bool_], progress: Progress
-    ) -> Stack:
-        """The back view on the front's grid, and NaN where it has nothing."""
-        from reconstruction.lightsheet.registration import resampled  # SimpleITK is large
-
-        _, height, width = back.shape
-        nothing = np.full((height, width), np.nan, np.float32)
-        measured = Stack(back.shape, lambda z: nothing if gaps[z] else back.read(z))
-        if self._options.registered:
-            return measured.flipped(self._options.flip)
-        if self._registration is None:
-            self._registration = self._register(front, back, progress)
-        return resampled(
-            measured.flipped(self._registration.flip),
-            np.array(self._registration.matrix),
-            self._voxel_um(),
-            front.shape,
-            progress.part(0, 0),
-        )
-
-    def _register(self, front: Stack, back: Stack, progress: Progress) -> Registration:
-        from reconstruction.lightsheet.registration import register
-
-        options, voxel_um = self._options, self._voxel_um()
-        try:
-            flipped = back.flipped(options.flip)
-            matrix, quality = register(front, flipped, voxel_um, options.reduce, progress)
-        except ReconstructionError as error:
-            raise FileError(
-                f"{self._front[0].path} and {self._back[-1].path}: {error}; see --flip"
-            ) from None
-        registration = Registration(
-            flip=options.flip,
-            voxel_um=voxel_um.tolist(),
-            matrix=matrix.tolist(),
-            simulated=self._request.simulated,
-            warnings=self._request.warnings,
-        )
-        self.registration_found = {**registration.model_dump(), **quality}
-        spots, residual = quality["spots"], quality["residual_voxels"]
-        self.agreement = f"{spots} spots agree to {residual:.2f} voxel."
-        return registration
-
-    def _voxel_um(self) -> NDArray[np.float64]:
-        """As given, stated or saved, in that order. With none, voxels count as cubes."""
-        view = self._front[0]
-        if self._options.voxel_um:
-            return np.array(self._options.voxel_um)
-        if view.provenance.z_step_um and view.pixel_size_um:
-            return np.array([view.provenance.z_step_um, *view.pixel_size_um])
-        if view.provenance.is_uneven:
-            self._request.warn(
-                f"{view.path.name}: Its uneven slices were registered as if evenly spaced."
-            )
-        if self._registration:
-            return np.array(self._registration.voxel_um)
-        return np.ones(3)
+    def _fused(self, time: int, earlier: Fusion | None, progress: Progress) -> Fusion:
+        options = self._request.options
+        front = self.views.stacks(self.views.front, time)
+        # They are read long after `progress` has ended, and can then still be cancelled.
+        back = self._back.stacks(time, Progress(lambda _: self._request.progress.heartbeat()))
+        sides: tuple[str, ...] = SIDES
+        if len(front) == 1:
+            sides = DEPTHS
+        elif options.light_from:
+            sides = (options.light_from,)
+        search = Search(sides, options.reduce, options.sparse)
+        fuse_views = fuse_four if len(back) == 2 else fuse_two
+        return fuse_views([*front, *back], search, earlier, progress)
 
 
-def _check_match(view: Series, other: Series, matches: bool) -> None:
-    if not matches:
-        raise FileError(
-            f"{view.path} has the shape {tuple(view.shape)} and {other.path} "
-            f"{tuple(other.shape)}, as (t, z, channel, y, x): the views must match"
-        )
+def _destriped(
+    request: Request[FuseOptions], fuser: Fuser, progress: Progress
+) -> tuple[Read, Report]:
+    """All that `--destripe` does: one fit for each fused slice, with the front views' angles."""
+    side = request.options.light_from
+    if fuser.light_from:
+        side = "left-right" if fuser.light_from in ("left", "right") else "top-bottom"
+    options = DestripeOptions(light_from=side, angles_deg=request.options.angles_deg)
+    sample = [image for view in fuser.views.front for image in sample_of(view)]
+    destriper = destriper_for(sample, options, progress)
+
+    def read(time: int, z: int) -> NDArray[Any]:
+        images = fuser.read(time, z)
+        for colour in np.flatnonzero(~fuser.views.template.blank[time, z]).tolist():
+            work = partial(destriper, images[colour], None)
+            images[colour] = abandonable(work, request.plane_progress.nth(colour, len(images)))
+        return images
+
+    return read, Report({"angles_deg": destriper.angles_deg}, describe_stripes(destriper))
 
 
-def _check_same_voxels(view: Series, other: Series, within: float) -> None:
-    for what, own_um, other_um in (
-        ("pixels of", view.pixel_size_um, other.pixel_size_um),
-        ("a z step of", view.provenance.z_step_um, other.provenance.z_step_um),
-    ):
-        if own_um and other_um and not np.allclose(own_um, other_um, rtol=within):
-            own, others = (
-                " x ".join(f"{size:.4g}" for size in np.ravel(sizes))
-                for sizes in (own_um, other_um)
-            )
-            raise FileError(
-                f"{view.path} has {what} {own} µm and {other.path} {others} µm, so they are not "
-                "views of one volume. If a file has it wrong, give --voxel-um"
-            )
-
-
-def _stack(view: Series, time: int, channel: int) -> Stack:
-    unbroken = bridged(view)
-    size = (view.shape.z, *view.shape.image)
-    return Stack(size, lambda z: unbroken.finite(time, z)[channel])
+def _tiff_bytes(image: Image) -> bytes:
+    file = io.BytesIO()
+    tifffile.imwrite(file, image, photometric="minisblack")
+    return file.getvalue()

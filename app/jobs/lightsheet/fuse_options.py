@@ -52,6 +52,12 @@ class FuseOptions(Checked):
         description="Find the cut on a copy that is so many times smaller, which is faster. The "
         "result keeps its full size.",
     )
+    sparse: bool = Field(
+        False,
+        title="Sparse sample",
+        description="Take nothing for a ghost. Choose this if an object that only one view shows "
+        "is missing from the result.",
+    )
     destripe: bool = Field(
         False, title="Destripe", description="Also remove the stripes from each fused slice."
     )
