@@ -3,7 +3,6 @@
 Images are (y, x), in decades. A stripe's slope is how many rows it descends in each column.
 """
 
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -11,11 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from reconstruction.lightsheet.leonardo.wavelets import DB4, LEVELS, Wavelet
+
 SHRINK = 3  # of the grid, along the light
 LINE_PX = 49  # a gain should be steady over this length
-# The low-pass filter of the Daubechies 4 wavelet.
-_DB4 = (0.230378, 0.714847, 0.630881, -0.027984, -0.187035, 0.030841, 0.032883, -0.010597)
-_WAVELET_LEVELS = 6
 _ROUGHNESS_COST = 20
 _BRIGHTNESS_COST = 10
 _REACH_PX = 6  # of the second derivatives' kernels; the first ones reach half as far
@@ -36,13 +34,13 @@ class StripeLoss:
         )
         self._anchors = image == brightest[0]
         self._anchors[:, 1::2] = False
-        self._wavelets = _wavelet_kernels().to(image.device)
+        self._wavelet = Wavelet(DB4, image.device)
         self._fine = _Edges(image, known, slopes)
         shrunk_slopes = [slope / SHRINK for slope in slopes]
         self._wide = _Edges(_shrunk(image), _shrunk(known), shrunk_slopes)
 
     def __call__(self, found: Tensor) -> Tensor:
-        total = _roughness(found - self._image, self._wavelets) + self._edges(found)
+        total = _roughness(found - self._image, self._wavelet) + self._edges(found)
         if self._bright:
             # With stripes of both signs, the local brightness is what should stay.
             radii = (self._window, self._window)
@@ -149,35 +147,22 @@ def _convolved(first: Tensor, second: Tensor) -> Tensor:
     return functional.conv2d(images, kernels, padding=_REACH_PX).squeeze()
 
 
-def _roughness(change: Tensor, wavelets: Tensor) -> Tensor:
+def _roughness(change: Tensor, wavelet: Wavelet) -> Tensor:
     """The size of whatever in a change is not steady along the light."""
     smooth = _mean_along_rows(change[None], LINE_PX)
     smooth = _mean_along_rows(smooth, LINE_PX)
     rough = functional.interpolate(smooth - change, scale_factor=SHRINK, mode="linear")
-    return _wavelet_norm(rough, wavelets)
+    return _wavelet_norm(rough[0], wavelet)
 
 
-def _wavelet_kernels() -> Tensor:
-    """(band, y, x), with the approximation first and the diagonal details last."""
-    low = torch.tensor(_DB4)
-    high = low.flip(0)
-    high[1::2] *= -1
-    pairs = itertools.product((low, high), repeat=2)
-    return torch.stack([torch.outer(y, x) for y, x in pairs])
-
-
-def _wavelet_norm(image: Tensor, kernels: Tensor) -> Tensor:
+def _wavelet_norm(image: Tensor, wavelet: Wavelet) -> Tensor:
     """The sum of the magnitudes of its wavelet details. The diagonal ones count twice."""
-    taps = len(_DB4)
     total = image.new_zeros(())
-    for _ in range(_WAVELET_LEVELS):
-        padded = functional.pad(image, [taps - 2] * 4, mode="replicate")
-        bands = functional.conv2d(padded, kernels[:, None], stride=2)
-        image = bands[:1]
-        details = bands[1:].abs().sum()
-        diagonal = bands[-1].abs().sum()
-        total = total + _ROUGHNESS_COST * (details + diagonal)
-    return total
+    for _ in range(LEVELS):
+        image, details = wavelet.split(image)
+        sizes = details.abs()
+        total = total + sizes.sum() + sizes[-1].sum()
+    return _ROUGHNESS_COST * total
 
 
 def _mean_along_rows(images: Tensor, length: int) -> Tensor:
