@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from reconstruction.lightsheet.leonardo.smoothing import guided, mean_along_rows
 from reconstruction.lightsheet.leonardo.wavelets import DB4, LEVELS, Wavelet
 
 SHRINK = 3  # of the grid, along the light
 LINE_PX = 49  # a gain should be steady over this length
+_STEADY_RADIUS = 24  # in columns of the grid, over which a gain should be steady
 _ROUGHNESS_COST = 20
 _BRIGHTNESS_COST = 10
 _REACH_PX = 6  # of the second derivatives' kernels; the first ones reach half as far
@@ -34,6 +36,7 @@ class StripeLoss:
         )
         self._anchors = image == brightest[0]
         self._anchors[:, 1::2] = False
+        self._measured_brightness = self._brightness(image)
         self._wavelet = Wavelet(DB4, image.device)
         self._fine = _Edges(image, known, slopes)
         shrunk_slopes = [slope / SHRINK for slope in slopes]
@@ -43,32 +46,17 @@ class StripeLoss:
         total = _roughness(found - self._image, self._wavelet) + self._edges(found)
         if self._bright:
             # With stripes of both signs, the local brightness is what should stay.
-            radii = (self._window, self._window)
-            drift = guided(found, radii, epsilon=1) - guided(self._image, radii, epsilon=1)
+            drift = self._brightness(found) - self._measured_brightness
             return total + _BRIGHTNESS_COST * drift.abs().sum()
         # Holding the brightest pixels still is what lifts the shadows up to them.
         anchored = torch.where(self._anchors, self._image, found)
         return total + self._edges(anchored)
 
+    def _brightness(self, image: Tensor) -> Tensor:
+        return guided(image, radii_px=(self._window, self._window), epsilon=1)
+
     def _edges(self, found: Tensor) -> Tensor:
         return self._fine(found) + self._wide(_shrunk(found))
-
-
-def guided(image: Tensor, radii: tuple[int, int], epsilon: float) -> Tensor:
-    """The image, filtered with itself as the guide, in windows of these radii (y, x).
-
-    Detail is kept by the factor variance / (variance + epsilon).
-    """
-
-    def mean(values: Tensor) -> Tensor:
-        for radius in radii:
-            values = _mean_along_rows(values.T[None], 2 * radius + 1)[0]
-        return values
-
-    level = mean(image)
-    variance = (mean(image**2) - level**2).clamp_min(0)
-    slope = variance / (variance + epsilon)
-    return mean(slope) * image + mean(level * (1 - slope))
 
 
 class _Edges:
@@ -149,9 +137,9 @@ def _convolved(first: Tensor, second: Tensor) -> Tensor:
 
 def _roughness(change: Tensor, wavelet: Wavelet) -> Tensor:
     """The size of whatever in a change is not steady along the light."""
-    smooth = _mean_along_rows(change[None], LINE_PX)
-    smooth = _mean_along_rows(smooth, LINE_PX)
-    rough = functional.interpolate(smooth - change, scale_factor=SHRINK, mode="linear")
+    smooth = mean_along_rows(change, _STEADY_RADIUS)
+    smooth = mean_along_rows(smooth, _STEADY_RADIUS)
+    rough = functional.interpolate((smooth - change)[None], scale_factor=SHRINK, mode="linear")
     return _wavelet_norm(rough[0], wavelet)
 
 
@@ -163,12 +151,6 @@ def _wavelet_norm(image: Tensor, wavelet: Wavelet) -> Tensor:
         sizes = details.abs()
         total = total + sizes.sum() + sizes[-1].sum()
     return _ROUGHNESS_COST * total
-
-
-def _mean_along_rows(images: Tensor, length: int) -> Tensor:
-    return functional.avg_pool1d(
-        images, length, stride=1, padding=length // 2, count_include_pad=False
-    )
 
 
 def _nearby_maximum(images: Tensor, reach: int) -> Tensor:
