@@ -9,15 +9,15 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 import torch
-from scipy import ndimage
 from skimage.filters import threshold_otsu
 from torch import Tensor
 
 from reconstruction.filters import Image, blur
-from reconstruction.lightsheet.directions import filter_rows, sheared
-from reconstruction.lightsheet.leonardo.loss import LINE_PX
+from reconstruction.lightsheet.directions import sheared
+from reconstruction.lightsheet.leonardo.network import WEDGE_DEG
 from reconstruction.lightsheet.leonardo.prior import persisting
 from reconstruction.lightsheet.leonardo.repainting import fit_network
+from reconstruction.lightsheet.leonardo.upsampling import KERNEL_PX, steady_part
 from reconstruction.lightsheet.shadows import Stripes
 from reconstruction.progress import Heartbeat, OnProgress, Progress, nth_of, part_of
 
@@ -34,6 +34,9 @@ def fit_shadows(
     angles_deg: Sequence[float],
     stripes: Stripes,
     on_progress: OnProgress,
+    *,
+    wedge_deg: float = WEDGE_DEG,
+    kernel_px: int = KERNEL_PX,
 ) -> Image:
     """What to add to the natural logarithm of a slice. `known` is 1 where it can be trusted."""
     decades = logs / _LN_10
@@ -41,14 +44,15 @@ def fit_shadows(
     known = np.where(tissue > 0.99, known, 0)
     progress = Progress(on_progress)
     with _reporting(progress.heartbeat):
-        change = fit_network(decades, known, angles_deg, stripes, STEPS, progress.part(0, 0.9))
+        change = fit_network(
+            decades, known, angles_deg, stripes, wedge_deg, STEPS, progress.part(0, 0.9)
+        )
 
     shadows = np.zeros_like(logs)
     for number, angle_deg in enumerate(angles_deg):
         report = nth_of(part_of(on_progress, 0.9, 1), number, len(angles_deg))
-        # Guided upsampling: only what is steady along the light is applied, so detail stays.
-        steady = sheared(change - shadows, angle_deg)
-        steady = filter_rows(_median_along, steady, part_of(report, 0, 0.1))
+        left_over = sheared(change - shadows, angle_deg)
+        steady = steady_part(left_over, kernel_px, part_of(report, 0, 0.1))
         if stripes.only_grow:
             so_far = sheared(decades + shadows, angle_deg)
             steady = persisting(so_far, steady, stripes.wavy, _PRIOR_STEPS, part_of(report, 0.1, 1))
@@ -60,11 +64,6 @@ def fit_shadows(
     unshadowed_quantile = 0.5 if stripes.bright else 0.25
     shadows -= np.quantile(in_bright_parts, unshadowed_quantile)
     return shadows * tissue * _LN_10
-
-
-def _median_along(rows: Image) -> Image:
-    """A row at a time, since SciPy has a much quicker median for one dimension."""
-    return np.stack([ndimage.median_filter(row, LINE_PX) for row in rows])
 
 
 def _tissue(decades: Image) -> Image:

@@ -14,7 +14,6 @@ from reconstruction.lightsheet.leonardo.smoothing import guided, mean_along_rows
 from reconstruction.lightsheet.leonardo.wavelets import DB4, LEVELS, Wavelet
 
 SHRINK = 3  # of the grid, along the light
-LINE_PX = 49  # a gain should be steady over this length
 _STEADY_RADIUS = 24  # in columns of the grid, over which a gain should be steady
 _ROUGHNESS_COST = 20
 _BRIGHTNESS_COST = 10

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+WEDGE_DEG = 29  # to either side of the stripes' line in the spectrum
 _WIDTH = 16  # features of each frequency
 _NEIGHBOURS = 16
 _NODES_AT_ONCE = 65_536  # their neighbours' features take 134 MB
-_WEDGE_DEG = 29  # to either side of the stripes' line in the spectrum
 # These two are in waves across the image.
 _DISC_RADIUS = 32  # within it, every frequency counts as corrupted
 _RING_WIDTH = 11
@@ -24,7 +24,7 @@ class WedgeNetwork(nn.Module):
     corrupted node is repainted from random neighbours that are about as far from the origin.
     """
 
-    def __init__(self, image: Tensor, slopes: Sequence[float]) -> None:
+    def __init__(self, image: Tensor, slopes: Sequence[float], wedge_deg: float) -> None:
         super().__init__()
         self._shape = image.shape
         height, width = image.shape
@@ -34,8 +34,7 @@ class WedgeNetwork(nn.Module):
         differences = []
         for slope in slopes:
             turn = math.atan(slope)
-            off_line = torch.atan(kx / ky) + turn
-            corrupted |= off_line.abs() < math.radians(_WEDGE_DEG)
+            corrupted |= in_wedge(ky, kx, turn, wedge_deg)
             differences.append(_differences(ky / height, kx / width, turn))
 
         spectrum = torch.fft.fftshift(torch.fft.fft2(image)).flatten()
@@ -82,6 +81,13 @@ class WedgeNetwork(nn.Module):
             borrowed = borrowed.view(-1, _NEIGHBOURS, _WIDTH)
             sums.append((edges * borrowed).sum(dim=1))
         return torch.cat(sums)
+
+
+def in_wedge(ky: Tensor, kx: Tensor, turn_rad: float, wedge_deg: float) -> Tensor:
+    """Which frequencies lie within `wedge_deg` of the line of stripes that are turned so far."""
+    off_line_rad = torch.atan2(kx.float(), ky.float()) + turn_rad
+    # The sine repeats every half turn, as a line does, so a wide wedge goes on past the kx axis.
+    return off_line_rad.sin().abs() < math.sin(math.radians(wedge_deg))
 
 
 class _Layers(nn.Module):

@@ -12,13 +12,13 @@ from torch.nn import functional
 
 from reconstruction.compute import default_device
 from reconstruction.filters import Image, resized
-from reconstruction.lightsheet.leonardo.loss import LINE_PX
 from reconstruction.lightsheet.leonardo.minimise import minimise
 from reconstruction.lightsheet.leonardo.smoothing import guided
 from reconstruction.progress import OnProgress
 
 _RATE = 1.0
 _COLUMN_PX = 10
+_DRIFT_RADII = (490, 49)  # in rows and columns of the grid
 
 
 def persisting(
@@ -61,7 +61,7 @@ def persisting(
     lasting = shadows().detach()
     # Running sums drift, so over large distances the network's own result is kept.
     added = lasting - before.clamp_min(0)
-    drift = guided(added, radii_px=(10 * LINE_PX, LINE_PX), epsilon=10)
+    drift = guided(added, radii_px=_DRIFT_RADII, epsilon=10)
     return resized((lasting - drift).cpu().numpy(), decades.shape)
 
 

@@ -22,6 +22,7 @@ def fit_network(
     known: Image,
     angles_deg: Sequence[float],
     stripes: Stripes,
+    wedge_deg: float,
     steps: int,
     on_progress: OnProgress,
 ) -> Image:
@@ -37,7 +38,7 @@ def fit_network(
     on_progress(0)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        network = WedgeNetwork(image, slopes).to(device)
+        network = WedgeNetwork(image, slopes, wedge_deg).to(device)
     on_progress(0)
     loss = StripeLoss(image.to(device), trusted.to(device), slopes, stripes.bright)
     minimise(lambda: loss(network()), network.parameters(), _RATE, steps, on_progress)
