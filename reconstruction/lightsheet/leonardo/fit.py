@@ -9,21 +9,21 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 import torch
-from skimage.filters import threshold_otsu
+from numpy.typing import NDArray
 from torch import Tensor
 
-from reconstruction.filters import Image, blur
+from reconstruction.filters import Image
 from reconstruction.lightsheet.directions import sheared
 from reconstruction.lightsheet.leonardo.network import WEDGE_DEG
 from reconstruction.lightsheet.leonardo.prior import persisting
 from reconstruction.lightsheet.leonardo.repainting import fit_network
+from reconstruction.lightsheet.leonardo.tissue import tissue_share
 from reconstruction.lightsheet.leonardo.upsampling import KERNEL_PX, steady_part
 from reconstruction.lightsheet.shadows import Stripes
-from reconstruction.progress import Heartbeat, OnProgress, Progress, nth_of, part_of
+from reconstruction.progress import Heartbeat, OnProgress, Progress
 
 STEPS = 300
 _PRIOR_STEPS = 1000
-_BACKGROUND_DECADES = 0.8  # what is this much darker than the tissue is no shadow
 _LN_10 = np.float32(math.log(10))
 _LARGE_TENSOR = 1_000_000  # elements
 
@@ -39,43 +39,47 @@ def fit_shadows(
     kernel_px: int = KERNEL_PX,
 ) -> Image:
     """What to add to the natural logarithm of a slice. `known` is 1 where it can be trusted."""
-    decades = logs / _LN_10
-    tissue = _tissue(decades)
-    known = np.where(tissue > 0.99, known, 0)
     progress = Progress(on_progress)
+    progress(0)
+    decades = logs / _LN_10
+    tissue = tissue_share(decades)
+    trusted = (known > 0.5) & (tissue > 0.99)
+    if not trusted.any():
+        return np.zeros_like(logs)
+
     with _reporting(progress.heartbeat):
-        change = fit_network(
-            decades, known, angles_deg, stripes, wedge_deg, STEPS, progress.part(0, 0.9)
-        )
+        report = progress.part(0, 0.9)
+        change = fit_network(decades, trusted, angles_deg, stripes, wedge_deg, STEPS, report)
+    change = _levelled(change, decades, trusted, stripes)
 
     shadows = np.zeros_like(logs)
     for number, angle_deg in enumerate(angles_deg):
-        report = nth_of(part_of(on_progress, 0.9, 1), number, len(angles_deg))
+        report = progress.part(0.9, 1).nth(number, len(angles_deg))
+        report(0)
         left_over = sheared(change - shadows, angle_deg)
-        steady = steady_part(left_over, kernel_px, part_of(report, 0, 0.1))
-        if stripes.only_grow:
-            so_far = sheared(decades + shadows, angle_deg)
-            steady = persisting(so_far, steady, stripes.wavy, _PRIOR_STEPS, part_of(report, 0.1, 1))
-        shadows += sheared(steady, angle_deg, back_to_rows=len(logs))
-    on_progress(1)
-
-    # The loss leaves the scale free, so the least shadowed tissue is taken to be unshadowed.
-    in_bright_parts = shadows[decades >= np.quantile(decades, 0.6)]
-    unshadowed_quantile = 0.5 if stripes.bright else 0.25
-    shadows -= np.quantile(in_bright_parts, unshadowed_quantile)
+        steady = steady_part(left_over, kernel_px, report.part(0, 0.1))
+        so_far = sheared(decades + shadows, angle_deg)
+        inside = _sheared_mask(trusted, angle_deg)
+        lasting = persisting(so_far, steady, inside, stripes, _PRIOR_STEPS, report.part(0.1, 1))
+        shadows += sheared(lasting, angle_deg, back_to_rows=len(logs))
+    shadows = _levelled(shadows, decades, trusted, stripes)
+    progress(1)
     return shadows * tissue * _LN_10
 
 
-def _tissue(decades: Image) -> Image:
-    """1, fading to 0 over a background far darker than any shadow, which must not be lifted."""
-    smooth = blur(decades, sigma_px=3)
-    inside = smooth > threshold_otsu(smooth)
-    if inside.all() or not inside.any():
-        return np.ones_like(decades)
-    contrast = smooth[inside].mean() - smooth[~inside].mean()
-    if contrast < _BACKGROUND_DECADES:
-        return np.ones_like(decades)
-    return blur(inside, sigma_px=4)
+def _levelled(change: Image, decades: Image, trusted: NDArray[np.bool_], stripes: Stripes) -> Image:
+    """The loss leaves the scale free, so the least shadowed tissue is taken to be unshadowed."""
+    is_bright = trusted & (decades >= np.quantile(decades[trusted], 0.6))
+    unshadowed_quantile = 0.5 if stripes.bright else 0.25
+    return change - np.float32(np.quantile(change[is_bright], unshadowed_quantile))
+
+
+def _sheared_mask(mask: NDArray[np.bool_], angle_deg: float) -> NDArray[np.bool_]:
+    share = mask.astype(np.float32)
+    if angle_deg:
+        # Shearing repeats the edge rows into the corners, where nothing was measured.
+        share[0] = share[-1] = 0
+    return sheared(share, angle_deg) > 0.7
 
 
 def _reporting(heartbeat: Heartbeat) -> AbstractContextManager[None]:

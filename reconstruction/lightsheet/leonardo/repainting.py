@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from reconstruction.compute import default_device
 from reconstruction.filters import Image, resized
@@ -19,7 +20,7 @@ _RATE = 0.01
 
 def fit_network(
     decades: Image,
-    known: Image,
+    known: NDArray[np.bool_],
     angles_deg: Sequence[float],
     stripes: Stripes,
     wedge_deg: float,
