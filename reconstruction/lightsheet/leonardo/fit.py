@@ -1,4 +1,4 @@
-"""Fitting the network to a slice, then guided upsampling and the illumination prior.
+"""The steps on one slice: the network, guided upsampling, the illumination prior and detail.
 
 Images are (y, x), and `decades` are their logarithms to base 10.
 """
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from reconstruction.filters import Image
 from reconstruction.lightsheet.directions import sheared
+from reconstruction.lightsheet.leonardo.detail import with_detail
 from reconstruction.lightsheet.leonardo.network import WEDGE_DEG
 from reconstruction.lightsheet.leonardo.prior import persisting
 from reconstruction.lightsheet.leonardo.repainting import fit_network
@@ -57,14 +58,28 @@ def fit_shadows(
         report = progress.part(0.9, 1).nth(number, len(angles_deg))
         report(0)
         left_over = sheared(change - shadows, angle_deg)
-        steady = steady_part(left_over, kernel_px, report.part(0, 0.1))
         so_far = sheared(decades + shadows, angle_deg)
+        report(0)
         inside = _sheared_mask(trusted, angle_deg)
-        lasting = persisting(so_far, steady, inside, stripes, _PRIOR_STEPS, report.part(0.1, 1))
-        shadows += sheared(lasting, angle_deg, back_to_rows=len(logs))
+        found = _along_rows(so_far, left_over, inside, stripes, kernel_px, report)
+        shadows += sheared(found, angle_deg, back_to_rows=len(logs))
     shadows = _levelled(shadows, decades, trusted, stripes)
     progress(1)
     return shadows * tissue * _LN_10
+
+
+def _along_rows(
+    decades: Image,
+    change: Image,
+    trusted: NDArray[np.bool_],
+    stripes: Stripes,
+    kernel_px: int,
+    progress: Progress,
+) -> Image:
+    """The part of the network's change that is due to stripes along the rows."""
+    steady = steady_part(change, kernel_px, progress.part(0, 0.1))
+    lasting = persisting(decades, steady, trusted, stripes, _PRIOR_STEPS, progress.part(0.1, 0.9))
+    return with_detail(decades, lasting, steady, kernel_px, progress.part(0.9, 1))
 
 
 def _levelled(change: Image, decades: Image, trusted: NDArray[np.bool_], stripes: Stripes) -> Image:
