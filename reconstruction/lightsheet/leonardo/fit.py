@@ -24,7 +24,7 @@ from reconstruction.lightsheet.shadows import Stripes
 from reconstruction.progress import Heartbeat, OnProgress, Progress
 
 STEPS = 300
-_PRIOR_STEPS = 1000
+_PRIOR_STEPS = 300  # the paper takes 1000, by which the prior has begun to flatten the specimen
 _LN_10 = np.float32(math.log(10))
 _LARGE_TENSOR = 1_000_000  # elements
 
