@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from reconstruction.lightsheet.leonardo.smoothing import guided, mean_along_rows
 from reconstruction.lightsheet.leonardo.wavelets import DB4, LEVELS, Wavelet
+from reconstruction.progress import Heartbeat
 
 SHRINK = 3  # of the grid, along the light
 _STEADY_RADIUS = 24  # in columns of the grid, over which a gain should be steady
@@ -25,7 +26,14 @@ _ACROSS, _ALONG, _TWICE_ACROSS, _TWICE_ALONG, _MIXED = range(5)
 class StripeLoss:
     """Scores a destriped version of `image`: lower is better. `known` is 1 where it is trusted."""
 
-    def __init__(self, image: Tensor, known: Tensor, slopes: Sequence[float], bright: bool) -> None:
+    def __init__(
+        self,
+        image: Tensor,
+        known: Tensor,
+        slopes: Sequence[float],
+        bright: bool,
+        heartbeat: Heartbeat,
+    ) -> None:
         self._image = image
         self._bright = bright
         reach = len(image) // 20
@@ -35,11 +43,12 @@ class StripeLoss:
         )
         self._anchors = image == brightest[0]
         self._anchors[:, 1::2] = False
+        heartbeat()
         self._measured_brightness = self._brightness(image)
         self._wavelet = Wavelet(DB4, image.device)
-        self._fine = _Edges(image, known, slopes)
+        self._fine = _Edges(image, known, slopes, heartbeat)
         shrunk_slopes = [slope / SHRINK for slope in slopes]
-        self._wide = _Edges(_shrunk(image), _shrunk(known), shrunk_slopes)
+        self._wide = _Edges(_shrunk(image), _shrunk(known), shrunk_slopes, heartbeat)
 
     def __call__(self, found: Tensor) -> Tensor:
         total = _roughness(found - self._image, self._wavelet) + self._edges(found)
@@ -64,14 +73,18 @@ class _Edges:
     Derivatives across the stripes should vanish, and all others stay as they are in the image.
     """
 
-    def __init__(self, image: Tensor, known: Tensor, slopes: Sequence[float]) -> None:
+    def __init__(
+        self, image: Tensor, known: Tensor, slopes: Sequence[float], heartbeat: Heartbeat
+    ) -> None:
         height, width = image.shape
         self._size = (height + 2 * _REACH_PX, width + 2 * _REACH_PX)
         kernels = torch.stack([_derivative_kernels(slope) for slope in slopes])
         self._transfer = torch.fft.rfft2(kernels.to(image.device), self._size)
         with torch.no_grad():
+            heartbeat()
             derivatives = self._derivatives(image)
-            self._weights = _edge_weights(derivatives, known)
+            heartbeat()
+            self._weights = _edge_weights(derivatives, known, heartbeat)
             self._target = derivatives.clone()
             self._target[:, [_ACROSS, _TWICE_ACROSS]] = 0
 
@@ -88,14 +101,17 @@ class _Edges:
         return filtered[..., margin:, margin:]
 
 
-def _edge_weights(derivatives: Tensor, known: Tensor) -> Tensor:
+def _edge_weights(derivatives: Tensor, known: Tensor, heartbeat: Heartbeat) -> Tensor:
     """How much each of the derivatives (angle, derivative, y, x) counts."""
     across = derivatives[:, [_ACROSS, _TWICE_ACROSS]].abs()
     along = derivatives[:, [_ALONG, _TWICE_ALONG]].abs()
     # High only where an edge runs almost exactly along the light.
     likeness = torch.atan2(across, along) ** 10
+    heartbeat()
     first = _nearby_maximum(likeness[:, 0], _REACH_PX // 2)
+    heartbeat()
     second = _nearby_maximum(likeness[:, 1], _REACH_PX)
+    heartbeat()
     is_best_angle = first == first.amax(dim=0)
     angle_share = is_best_angle / is_best_angle.sum(dim=0)
 

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from reconstruction.progress import Heartbeat
+
 WEDGE_DEG = 29  # to either side of the stripes' line in the spectrum
 _WIDTH = 16  # features of each frequency
 _NEIGHBOURS = 16
@@ -24,7 +26,9 @@ class WedgeNetwork(nn.Module):
     corrupted node is repainted from random neighbours that are about as far from the origin.
     """
 
-    def __init__(self, image: Tensor, slopes: Sequence[float], wedge_deg: float) -> None:
+    def __init__(
+        self, image: Tensor, slopes: Sequence[float], wedge_deg: float, heartbeat: Heartbeat
+    ) -> None:
         super().__init__()
         self._shape = image.shape
         height, width = image.shape
@@ -36,6 +40,7 @@ class WedgeNetwork(nn.Module):
             turn = math.atan(slope)
             corrupted |= in_wedge(ky, kx, turn, wedge_deg)
             differences.append(_differences(ky / height, kx / width, turn))
+            heartbeat()
 
         spectrum = torch.fft.fftshift(torch.fft.fft2(image)).flatten()
         origin = len(spectrum) // 2
@@ -44,6 +49,7 @@ class WedgeNetwork(nn.Module):
         self.corrupted = nn.Buffer(corrupted.nonzero()[:, 0])
         self.neighbours = nn.Buffer(_neighbours(radius, corrupted))
         self.differences = nn.Buffer(torch.stack(differences)[..., None])
+        heartbeat()
 
         self.embed = _Layers(1, _WIDTH, _WIDTH)
         self.shortcut = _Layers(1, _WIDTH)

@@ -13,7 +13,7 @@ from reconstruction.lightsheet.leonardo.loss import SHRINK, StripeLoss
 from reconstruction.lightsheet.leonardo.minimise import minimise
 from reconstruction.lightsheet.leonardo.network import WedgeNetwork
 from reconstruction.lightsheet.shadows import Stripes
-from reconstruction.progress import OnProgress
+from reconstruction.progress import OnProgress, Progress
 
 _RATE = 0.01
 
@@ -36,12 +36,13 @@ def fit_network(
     trusted = torch.from_numpy(resized(known[:rows], (rows, columns)))
     slopes = [math.tan(math.radians(angle)) * SHRINK for angle in angles_deg]
 
-    on_progress(0)
+    heartbeat = Progress(on_progress).heartbeat
+    heartbeat()
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        network = WedgeNetwork(image, slopes, wedge_deg).to(device)
-    on_progress(0)
-    loss = StripeLoss(image.to(device), trusted.to(device), slopes, stripes.bright)
+        network = WedgeNetwork(image, slopes, wedge_deg, heartbeat).to(device)
+    heartbeat()
+    loss = StripeLoss(image.to(device), trusted.to(device), slopes, stripes.bright, heartbeat)
     minimise(lambda: loss(network()), network.parameters(), _RATE, steps, on_progress)
 
     found = network().detach().cpu()
