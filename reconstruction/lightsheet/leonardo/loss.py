@@ -78,25 +78,37 @@ class _Edges:
     ) -> None:
         height, width = image.shape
         self._size = (height + 2 * _REACH_PX, width + 2 * _REACH_PX)
-        kernels = torch.stack([_derivative_kernels(slope) for slope in slopes])
-        self._transfer = torch.fft.rfft2(kernels.to(image.device), self._size)
-        with torch.no_grad():
+        self._transfers = []
+        by_angle = []
+        for slope in slopes:
             heartbeat()
-            derivatives = self._derivatives(image)
-            heartbeat()
-            self._weights = _edge_weights(derivatives, known, heartbeat)
-            self._target = derivatives.clone()
-            self._target[:, [_ACROSS, _TWICE_ACROSS]] = 0
+            transfer = torch.fft.rfft2(_derivative_kernels(slope).to(image.device), self._size)
+            self._transfers.append(transfer)
+            by_angle.append(self._derivatives(self._spectrum(image), transfer))
+        heartbeat()
+        self._targets = torch.stack(by_angle)
+        self._weights = _edge_weights(self._targets, known, heartbeat)
+        self._targets[:, [_ACROSS, _TWICE_ACROSS]] = 0
 
     def __call__(self, found: Tensor) -> Tensor:
-        misfit = (self._derivatives(found) - self._target).abs()
-        return (self._weights * misfit).sum()
+        spectrum = self._spectrum(found)
+        total = found.new_zeros(())
+        # An angle at a time, so that a large slice can be cancelled between them.
+        for transfer, target, weights in zip(
+            self._transfers, self._targets, self._weights, strict=True
+        ):
+            misfit = (self._derivatives(spectrum, transfer) - target).abs()
+            total = total + (weights * misfit).sum()
+        return total
 
-    def _derivatives(self, image: Tensor) -> Tensor:
-        """(angle, derivative, y, x)"""
+    def _spectrum(self, image: Tensor) -> Tensor:
         padded = functional.pad(image[None], [_REACH_PX] * 4, mode="replicate")[0]
-        spectra = torch.fft.rfft2(padded) * self._transfer
-        filtered = torch.fft.irfft2(spectra, self._size)
+        spectrum: Tensor = torch.fft.rfft2(padded)
+        return spectrum
+
+    def _derivatives(self, spectrum: Tensor, transfer: Tensor) -> Tensor:
+        """(derivative, y, x)"""
+        filtered: Tensor = torch.fft.irfft2(spectrum * transfer, self._size)
         margin = 2 * _REACH_PX
         return filtered[..., margin:, margin:]
 
