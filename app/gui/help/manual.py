@@ -27,6 +27,11 @@ def manual_folder() -> Path | None:
     return None
 
 
+def _place_in_contents(page: Path) -> tuple[bool, bool, str]:
+    """The tutorials come straight after the first page."""
+    return page.name != FIRST_PAGE, not page.name.startswith("first-"), page.name
+
+
 def _anchor_of(heading: str) -> str:
     """As links in Markdown name it."""
     return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
@@ -40,7 +45,7 @@ class Manual(QDialog):
         self.setWindowTitle("Photonloom manual")
         self.resize(960, 560)
         self._folder = folder
-        paths = sorted(folder.glob("*.md"), key=lambda path: (path.name != FIRST_PAGE, path.name))
+        paths = sorted(folder.glob("*.md"), key=_place_in_contents)
         self._texts = {path.name: path.read_text(encoding="utf-8") for path in paths}
         self._visited: list[str] = []
         self.search = with_hint(QLineEdit(clearButtonEnabled=True), "search; Enter finds the next")
