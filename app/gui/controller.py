@@ -261,6 +261,7 @@ class Controller(QObject):
         self.rig_changed.emit(opened.file)  # first, since its panel may add settings
         is_reconnected = self._setup.has_rig_like(rig)
         self._setup.show_rig(rig, opened.positions, has_focus=opened.has_focus)
+        self._setup.recording.offer_result(opened.file.kind.result_job is not None)
         if not is_reconnected:
             self.settings_begun.emit(opened.file)
         self.status.setText("Ready")

@@ -18,6 +18,7 @@ def test_look_record_a_stack_and_run_a_job(
 ):
     window = open_window(rig)
     assert window.findChild(QWidget, absent) is None
+    assert window.setup.recording.result.isHidden()
 
     def shapes():
         results = [report.result for report in window.seen(Report)]

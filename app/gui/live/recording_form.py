@@ -40,6 +40,13 @@ class RecordingForm(QWidget):
         form.addRow("Name", self.name)
         form.addRow("Frames", self.frames)
         form.addRow("Result", row(self.result, self.result_ending))
+        self._form = form
+
+    def offer_result(self, is_possible: bool) -> None:
+        """Plain cameras have no reconstruction to save."""
+        self._form.setRowVisible(self._form.rowCount() - 1, is_possible)
+        if not is_possible:
+            self.result.setChecked(False)
 
     def frame_count(self) -> int | None:
         """At each point, or None to go on until Stop."""
