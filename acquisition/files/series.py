@@ -115,6 +115,11 @@ class Series:
         return self.provenance.blank
 
     @property
+    def holds_only_intensities(self) -> bool:
+        others = tuple(NOT_INTENSITIES.values())
+        return not any(name.startswith(others) for name in self.channel_names or ())
+
+    @property
     def moves_um(self) -> NDArray[np.float64]:
         """How far each plane lay from the first visit's place, as (t, z, channel, [z, y, x])."""
         if self.provenance.moves_um is None:

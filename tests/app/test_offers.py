@@ -1,5 +1,6 @@
 """Which jobs and options are offered for a file, and messages in the window's words."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +56,12 @@ def offer_of(name, series, files=1, **typed):
 )
 def test_the_jobs_of_a_file_come_with_the_likeliest_first(series, expected):
     assert jobs_for(SELECTIVE, series, 1) == expected.split()
+
+
+@pytest.mark.parametrize("name", ["lifetime, ns", "ΔF/F"])
+def test_what_is_no_light_is_neither_reconstructed_nor_destriped(name):
+    result = replace(transim_recording(t=30), channel_names=(name,))
+    assert not {"reconstruct", "destripe"} & set(jobs_for(SELECTIVE, result, 1))
 
 
 def test_the_number_of_files_decides_too_and_another_packages_job_is_always_offered():

@@ -38,6 +38,8 @@ _DECONVOLVE_DYES = ("iterations", "exact", "pulses_ns")  # each asks for that
 
 def reconstruct_fit(series: "Series") -> Fit:
     facts, shape = series.provenance, series.shape
+    if not series.holds_only_intensities:
+        return Fit.NO
     if facts.staggered:
         return Fit.MADE_FOR_IT
     if facts.detector or shape.channel in ELEMENT_COUNTS or _has_elements_as_slices(series):

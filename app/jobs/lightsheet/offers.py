@@ -12,7 +12,9 @@ _OF_BACK_VIEWS = ("flip", "registered", "registration")
 
 def destripe_fit(series: "Series") -> Fit:
     """The elements of a point scanner show no shadows of a sheet."""
-    return Fit.NO if series.provenance.detector else Fit.POSSIBLE
+    if series.provenance.detector or not series.holds_only_intensities:
+        return Fit.NO
+    return Fit.POSSIBLE
 
 
 def fuse_fit(series: "Series") -> Fit:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from acquisition.errors import AcquisitionError
-from acquisition.files.series import NOT_INTENSITIES, Series
+from acquisition.files.series import Series
 from app.jobs.ism.offers import reconstruct_fit
 from app.jobs.offers import Fit
 from reconstruction.ism.detectors import ELEMENT_COUNTS
@@ -25,7 +25,7 @@ DESTRIPED = Preview("Destriped", "destripe")
 def previews_for(series: Series) -> list[Preview]:
     """Those that suit it, the most useful first."""
     facts, shape = series.provenance, series.shape
-    if not shape.t or not _holds_intensities(series):
+    if not shape.t or not series.holds_only_intensities:
         return []
     previews = [LIFETIMES] if _gives_lifetimes(series) else []
     if facts.detector or shape.channel in ELEMENT_COUNTS:
@@ -38,11 +38,6 @@ def previews_for(series: Series) -> list[Preview]:
     if not (facts.staggered or series.decays or is_destriped):
         previews.append(DESTRIPED)
     return previews
-
-
-def _holds_intensities(series: Series) -> bool:
-    others = tuple(NOT_INTENSITIES.values())
-    return not any(name.startswith(others) for name in series.channel_names or ())
 
 
 def _gives_lifetimes(series: Series) -> bool:
