@@ -6,9 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage, spatial
 
+from simulators.textures import log_uniform
+
 Volume = NDArray[np.float32]
 Shape = tuple[int, ...]
 Size = NDArray[np.float64]  # (z, y, x)
+Outline = Callable[[np.random.Generator, Volume], Volume]
 _MARGIN = 4  # the PSF wraps around within it
 _OFFSET_COUNTS = 100
 _MOST_BODIES = 4000
@@ -18,24 +21,42 @@ _FIBRE_POINTS = 300
 def dense_stack(seed: int, shape: Shape = (41, 96, 96)) -> tuple[Volume, Volume]:
     """Camera counts (z, y, x), and their mean. Specimen, optics and noise all vary with `seed`."""
     rng = np.random.default_rng([seed, 3])
-    grid = tuple(fft.next_fast_len(side + 2 * _MARGIN, real=True) for side in shape)
-    across = _log_uniform(rng, 2, 14)
-    flatness = _log_uniform(rng, 0.5, 2.5)
+    across = log_uniform(rng, 2, 14)
+    flatness = log_uniform(rng, 0.5, 2.5)
     size = np.array([np.clip(across / flatness, 1.5, 18), across, across])
-    light = _imaged(rng, _specimen(rng, grid, size), size)
-    light = light[tuple(slice(_MARGIN, _MARGIN + side) for side in shape)]
-    light /= max(float(_near_brightest(light)), 1e-6)
+    light = random_light(rng, shape, size)
 
-    peak_photons = _log_uniform(rng, 40, 5000)
-    background = _log_uniform(rng, 0.003, 0.3)
-    photons = peak_photons * (light.clip(0) + background)
-    noise = rng.standard_normal(shape, np.float32)
+    peak_photons = log_uniform(rng, 40, 5000)
+    background = log_uniform(rng, 0.003, 0.3)
+    photons = peak_photons * (light + background)
+    mean = _OFFSET_COUNTS + photons
+    return (mean + camera_noise(rng, photons)).astype(np.float32), mean.astype(np.float32)
+
+
+def random_light(
+    rng: np.random.Generator, shape: Shape, size: Size, outline: Outline | None = None
+) -> Volume:
+    """The image of a specimen whose parts are about `size` in radius, with a peak near 1.
+
+    `outline` gives what is left of the dye on a grid that is a little larger than `shape`.
+    """
+    grid = tuple(fft.next_fast_len(side + 2 * _MARGIN, real=True) for side in shape)
+    dye = _specimen(rng, grid, size)
+    if outline:
+        dye = outline(rng, dye)
+    light = _imaged(rng, dye, size)
+    light = light[tuple(slice(_MARGIN, _MARGIN + side) for side in shape)]
+    return light.clip(0) / max(float(_near_brightest(light)), 1e-6)
+
+
+def camera_noise(rng: np.random.Generator, photons: Volume) -> Volume:
+    """Shot noise and read noise for a volume (z, y, x)."""
+    noise = rng.standard_normal(photons.shape, np.float32)
     read_variance = rng.uniform(1, 9)
     noise *= np.sqrt(photons + read_variance)
     if rng.random() < 0.25:  # stacks are often binned or resampled before they are used
         noise = ndimage.gaussian_filter(noise, sigma=(rng.uniform(0, 1.5), 0.55, 0.55))
-    mean = _OFFSET_COUNTS + photons
-    return (mean + noise).astype(np.float32), mean.astype(np.float32)
+    return noise
 
 
 def resampled(stack: Volume, seed: int) -> Volume:
@@ -61,13 +82,13 @@ def _specimen(rng: np.random.Generator, grid: Shape, size: Size) -> Volume:
         second_kind = kinds[rng.integers(len(kinds))]
         dye += strength * second_kind(rng, grid, size / 1.5)
     if rng.random() < 0.4:  # an organ with a surface, in clear medium
-        body = _smooth_noise(rng, grid, size * rng.uniform(5, 14))
+        body = smooth_noise(rng, grid, size * rng.uniform(5, 14))
         surface = rng.uniform(-1, 0.3)
         steepness = rng.uniform(2, 8)
         inside = np.clip((body - surface) * steepness, 0, 1)
         dye = (dye + rng.uniform(0, 0.3)) * inside
     patchiness = rng.uniform(0, 0.4)
-    dye *= np.exp(patchiness * _smooth_noise(rng, grid, size * 8))
+    dye *= np.exp(patchiness * smooth_noise(rng, grid, size * 8))
     return dye
 
 
@@ -100,7 +121,7 @@ def _bodies(
 def _spaced_centres(rng: np.random.Generator, grid: Shape, size: Size) -> NDArray[np.float64]:
     """Random places (body, [z, y, x]) about two radii apart or more, some just outside the grid."""
     extent = np.array(grid) / size + 2  # in radii
-    density = _log_uniform(rng, 0.012, 0.5)
+    density = log_uniform(rng, 0.012, 0.5)
     count = int(min(extent.prod() * density, _MOST_BODIES)) + 3
     centres = rng.uniform(0, extent, (count, 3))
     least_distance = rng.uniform(1.7, 2.3)
@@ -113,14 +134,14 @@ def _spaced_centres(rng: np.random.Generator, grid: Shape, size: Size) -> NDArra
 
 
 def _nuclei(rng: np.random.Generator, grid: Shape, size: Size) -> Volume:
-    edge = _log_uniform(rng, 0.1, 0.8)
+    edge = log_uniform(rng, 0.1, 0.8)
 
     def profile(squared_radius: Volume) -> Volume:
         depth = 1 - np.sqrt(squared_radius)
         return np.clip(depth / edge + 0.5, 0, 1)
 
     dye = _bodies(rng, grid, size, profile)
-    grain = _smooth_noise(rng, grid, size / rng.uniform(1, 3))
+    grain = smooth_noise(rng, grid, size / rng.uniform(1, 3))
     graininess = max(rng.uniform(-0.15, 0.3), 0)
     return dye * np.exp(graininess * grain)
 
@@ -143,7 +164,7 @@ def _hollow_cells(rng: np.random.Generator, grid: Shape, size: Size) -> Volume:
 
 def _beads(rng: np.random.Generator, grid: Shape, size: Size) -> Volume:
     dye = np.zeros(grid, np.float32)
-    density = _log_uniform(rng, 0.01, 0.15)
+    density = log_uniform(rng, 0.01, 0.15)
     count = int(dye.size / size.prod() * density) + 5
     brightness = rng.uniform(0.5, 1, count)
     voxels = rng.integers(0, dye.size, count)
@@ -154,7 +175,7 @@ def _beads(rng: np.random.Generator, grid: Shape, size: Size) -> Volume:
 def _fibres(rng: np.random.Generator, grid: Shape, size: Size) -> Volume:
     _, height, width = grid
     _, across, _ = size
-    density = _log_uniform(rng, 0.02, 0.15)
+    density = log_uniform(rng, 0.02, 0.15)
     count = int(np.clip((height / across) * (width / across) * density, 3, 150))
     bends = rng.uniform(0, 0.04) * rng.normal(size=(count, _FIBRE_POINTS, 3))
     heading = rng.normal(size=(count, 1, 3)) + np.cumsum(bends, axis=1)
@@ -172,7 +193,7 @@ def _fibres(rng: np.random.Generator, grid: Shape, size: Size) -> Volume:
 
 def _membranes(rng: np.random.Generator, grid: Shape, size: Size) -> Volume:
     """The surfaces on which a smooth field has one value."""
-    field = _smooth_noise(rng, grid, size * rng.uniform(3, 6))
+    field = smooth_noise(rng, grid, size * rng.uniform(3, 6))
     level = rng.uniform(0, 0.8)
     thickness = rng.uniform(0.1, 0.3)
     return np.exp(-(((field - level) / thickness) ** 2))
@@ -182,7 +203,7 @@ def _neuropil(rng: np.random.Generator, grid: Shape, size: Size) -> Volume:
     scales = []
     for zoom in (0.7, 2, 5):
         contrast = rng.uniform(0.1, 0.4)
-        scales.append(contrast * _smooth_noise(rng, grid, size * zoom))
+        scales.append(contrast * smooth_noise(rng, grid, size * zoom))
     return np.exp(np.sum(scales, axis=0)) / 3
 
 
@@ -203,9 +224,9 @@ def _imaged(rng: np.random.Generator, dye: Volume, size: Size) -> Volume:
     along_z, across, _ = size
     z = fft.fftfreq(depth, 1 / depth)[:, None, None]
     waist_px = rng.uniform(0.4, 1 + across / 8)
-    sheet = _log_uniform(rng, 0.5, 3.5)
+    sheet = log_uniform(rng, 0.5, 3.5)
     divergence = rng.uniform(0, 0.8)
-    tail_height = _log_uniform(rng, 0.005, 0.4)
+    tail_height = log_uniform(rng, 0.005, 0.4)
     tail_length = rng.uniform(2, 5)
 
     width_px = np.hypot(waist_px, z * across / along_z * divergence)
@@ -229,7 +250,7 @@ def _blurred(dye: Volume, sigma: Size) -> Volume:
     return smooth / max(_near_brightest(smooth), 1e-9)
 
 
-def _smooth_noise(rng: np.random.Generator, grid: Shape, grain: Size) -> Volume:
+def smooth_noise(rng: np.random.Generator, grid: Shape, grain: Size) -> Volume:
     """A random field of unit variance, which changes over about `grain` voxels."""
     field = rng.standard_normal([int(side) + 4 for side in grid / grain], np.float32)
     for side, step in zip(grid, grain, strict=True):
@@ -240,7 +261,3 @@ def _smooth_noise(rng: np.random.Generator, grid: Shape, grain: Size) -> Volume:
         weights /= np.linalg.norm(weights, axis=1, keepdims=True)
         field = np.tensordot(field, weights.astype(np.float32), axes=(0, 1))
     return field
-
-
-def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
