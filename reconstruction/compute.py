@@ -17,6 +17,11 @@ def default_device() -> torch.device:
     return torch.device("cpu")
 
 
+def has_quick_bfloat16(device: torch.device) -> bool:
+    """Whether it is a CPU whose convolutions are twice as quick with 8 bits of mantissa."""
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def describe_device() -> str:
     """Name the default device for a user, as in "CPU (4 threads)"."""
     if default_device().type == "cuda":
