@@ -45,9 +45,20 @@ def _photons(rng: Random, shape: Shape) -> Volume:
     across = log_uniform(rng, 1.8, 22)
     along_z = np.clip(across / log_uniform(rng, 0.4, 4.5), 0.7, 20)
     outline = (None, _lone_cell, _cell_walls)[rng.choice(3, p=[0.68, 0.25, 0.07])]
-    light = random_light(rng, shape, np.array([along_z, across, across]), outline)
+    size = np.array([along_z, across, across])
+    # At a coarse z step, the planes that are kept have no cell in common.
+    step = int(rng.choice([1, 2, 3], p=[0.72, 0.14, 0.14]))
+    if step > 1:
+        size = np.minimum(size, [rng.uniform(1, 5), 8, 8])
+    depth, height, width = shape
+    light = random_light(rng, (step * depth, height, width), size, outline)[::step]
+    if rng.random() < 0.35:  # a few cells are far brighter than the rest
+        grain = np.maximum(rng.uniform(2, 4) * size / [step, 1, 1], 2)
+        light = light * np.exp(rng.uniform(0.4, 1.2) * smooth_noise(rng, shape, grain))
+    if rng.random() < 0.3:
+        light = light + log_uniform(rng, 0.03, 0.5) * _tissue(rng, shape)
     depths = np.arange(len(light))[:, None]
-    if rng.random() < 0.3:  # the long PSF of a fine z step
+    if step == 1 and rng.random() < 0.35:  # the long PSF of a fine z step
         light = ndimage.gaussian_filter1d(light, log_uniform(rng, 1, 5), axis=0)
     if rng.random() < 0.2:  # a stage that drifts, or a sheet at a slant
         jitter_px = log_uniform(rng, 0.02, 0.4) * rng.normal(size=(len(light), 2))
@@ -60,6 +71,15 @@ def _photons(rng: Random, shape: Shape) -> Volume:
         light *= np.exp(-fading[..., None])
     background = log_uniform(rng, 0.003, 1)
     return (log_uniform(rng, 10, 5000) * (light + background)).astype(np.float32)
+
+
+def _tissue(rng: Random, shape: Shape) -> Volume:
+    """A dim ground with a grain of its own, which may end at a slanted surface."""
+    fine = np.array([log_uniform(rng, 1, 10), *[log_uniform(rng, 1, 5)] * 2])
+    coarse = np.array([log_uniform(rng, 8, 60), *[log_uniform(rng, 20, 80)] * 2])
+    ground = np.exp(rng.uniform(0.05, 0.35) * smooth_noise(rng, shape, fine))
+    inwards = smooth_noise(rng, shape, coarse) + rng.uniform(0, 2)
+    return ground * (inwards * log_uniform(rng, 0.5, 10)).clip(0, 1)
 
 
 def _counts(rng: Random, photons: Volume) -> Volume:

@@ -44,7 +44,7 @@ def random_depth(
     for number in rng.choice(len(kinds), count, p=list(_SHARES.values())):
         along = slice(None, None, -1 if both_sides and rng.random() < 0.5 else 1)
         more = kinds[number](rng, coarse[:, along])[:, along]
-        if bright and rng.random() < 0.6:
+        if bright and rng.random() < 0.7:
             more *= -rng.uniform(0.3, 0.8)
         depth += more
     return _bent(rng, depth.clip(-1, 2.8), width, wavy)
@@ -97,7 +97,7 @@ def _behind_absorbers(
 def _bands(rng: Random, specimen: Image) -> Image:
     """Of large absorbers with ragged fronts, which may follow the specimen's surface."""
     height, columns = specimen.shape
-    band_px = log_uniform(rng, 10, 50)
+    band_px = log_uniform(rng, 12, 60)
     gap_px = band_px * log_uniform(rng, 0.6, 4)
     least_passed = rng.uniform(0.15, 0.7)
     passed = np.ones(height, np.float32)
@@ -114,7 +114,7 @@ def _bands(rng: Random, specimen: Image) -> Image:
         absorbs = behind & (smooth > rng.uniform(0.5, 1.3) * smooth.mean())
         behind = np.logical_or.accumulate(absorbs, axis=1)
     light = np.where(behind, passed[:, None], np.float32(1))
-    edge_px = log_uniform(rng, 1.2, 8)
+    edge_px = min(log_uniform(rng, 1.5, 12), band_px / 3)
     return -np.log(cv2.GaussianBlur(light, (0, 0), edge_px / _COLUMN_PX, sigmaY=edge_px))
 
 
@@ -172,11 +172,11 @@ def _of_its_own(rng: Random, specimen: Image) -> Image:
 
 
 _SHARES: dict[Kind, float] = {
-    _thin: 0.35,
-    _wide: 0.2,
-    _bands: 0.17,
-    _ripples: 0.17,
-    _lens: 0.07,
+    _thin: 0.29,
+    _wide: 0.22,
+    _bands: 0.21,
+    _ripples: 0.16,
+    _lens: 0.08,
     _of_its_own: 0.04,
 }
 

@@ -47,18 +47,31 @@ def view_of(rng: Random, pattern: Image, shape: tuple[int, int], zoom: float = 1
 def with_anatomy(rng: Random, dye: Image) -> Image:
     """The dye with some of what shadows are mistaken for, and with uneven light."""
     for change, chance in (
-        (_in_an_outline, 0.3),
-        (_on_a_coverslip, 0.1),
+        (_in_large_cells, 0.14),
+        (_in_an_outline, 0.27),
+        (_on_a_coverslip, 0.12),
         (_in_layers, 0.08),
         (_with_dark_holes, 0.12),
         (_with_fibres, 0.1),
-        (_with_a_midline, 0.08),
+        (_with_a_midline, 0.1),
         (_striped_another_way, 0.06),
         (_unevenly_lit, 0.4),
     ):
         if rng.random() < chance:
             dye = change(rng, dye)
     return dye
+
+
+def with_dim_borders(rng: Random, light: Image, corner: tuple[int, int]) -> Image:
+    """As a field stop, a scanner's turn or motion correction leaves them, up to that `corner`."""
+    for axis, side in enumerate(corner):
+        places = np.arange(light.shape[axis], dtype=np.float32)
+        for from_edge_px in (places, side - 1 - places):
+            if rng.random() < 0.6:
+                inwards = (from_edge_px + 0.5 - rng.uniform(-1, 4)) / log_uniform(rng, 0.7, 25)
+                lit = 1 - rng.uniform(0.25, 1) * (1 - inwards.clip(0, 1)) ** rng.uniform(1, 2)
+                light = light * np.expand_dims(lit, 1 - axis)
+    return light
 
 
 def _smooth(rng: Random, shape: tuple[int, ...], grain_px: tuple[float, float]) -> Image:
@@ -72,7 +85,7 @@ def _rows(rng: Random, dye: Image, most_wander_px: float) -> Image:
     """The height of each pixel above a line that runs about along the rows."""
     height, width = dye.shape
     grain_px = log_uniform(rng, 20, 150)
-    line = rng.uniform(0.15, 0.85) * height + rng.normal(0, 0.03) * np.arange(width)
+    line = rng.uniform(0.04, 0.96) * height + rng.normal(0, 0.03) * np.arange(width)
     line = line + rng.uniform(0, most_wander_px) * _smooth(rng, (1, width), (1, grain_px))
     return np.arange(height, dtype=np.float32)[:, None] - line.astype(np.float32)
 
@@ -86,6 +99,25 @@ def _in_an_outline(rng: Random, dye: Image) -> Image:
     skin = rng.uniform(0, 1.5) * (rng.random() < 0.3) * (1 - inwards_px / 15).clip(0, 1)
     filling = log_uniform(rng, 0.02, 3)
     return (dye + filling) * (1 + skin) / (1 + filling) * inside
+
+
+def _in_large_cells(rng: Random, dye: Image) -> Image:
+    """Nuclei on a dark ground, more or less in rows, so that the gaps between them line up."""
+    height, width = dye.shape
+    pitch_px = log_uniform(rng, 20, 80)
+    jitter_px = pitch_px * log_uniform(rng, 0.03, 0.3)
+    radius_px = pitch_px * rng.uniform(0.25, 0.48)
+    dimmest = rng.uniform(0.3, 0.9)
+    cells = np.zeros(dye.shape, np.float32)
+    for row in np.arange(-rng.random() * pitch_px, height + radius_px, pitch_px):
+        for column in np.arange(-rng.random() * pitch_px, width + radius_px, pitch_px):
+            centre = (np.array([column, row]) + rng.normal(0, jitter_px, 2)).tolist()
+            axes = (2 * radius_px * rng.uniform(0.8, 1.15, 2)).tolist()
+            cv2.ellipse(cells, (centre, axes, rng.uniform(0, 180)), rng.uniform(dimmest, 1), -1)
+    grain_px = log_uniform(rng, 2, 8)
+    grain = np.exp(rng.uniform(0.02, 0.25) * _smooth(rng, dye.shape, (grain_px, grain_px)))
+    filling = grain + log_uniform(rng, 0.05, 2) * dye
+    return peaking_at_one(blur(cells, log_uniform(rng, 0.6, 3)) * filling)
 
 
 def _on_a_coverslip(rng: Random, dye: Image) -> Image:
