@@ -83,11 +83,12 @@ def test_progress_rises_a_cancel_leaves_nothing_and_all_output_opens(jobs, tmp_p
         assert {"warnings", "positions", "depths_um"} <= json.loads(json.dumps(summary)).keys()
         assert summary["format"] in describe_file(summary)
         written.unlink()
-    for calls in (len(shares) // 2, len(shares) - 1):
+    # Halfway, and at the last report. How often a job reports as it waits depends on the clock.
+    for least_share, calls in ((shares[len(shares) // 2], 0), (1, shares.count(1) - 1)):
         remaining = iter(range(calls))
 
-        def cancel(share, remaining=remaining):
-            if next(remaining, None) is None:
+        def cancel(share, least_share=least_share, remaining=remaining):
+            if share >= least_share and next(remaining, None) is None:
                 raise Cancelled
 
         with pytest.raises(Cancelled):
