@@ -1,7 +1,7 @@
 """Filling in between the planes of large volumes, a tile and a few gaps at a time."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -9,11 +9,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from reconstruction.compute import default_device, gpu_working_bytes, repeatable_convolutions
+from reconstruction.compute import (
+    default_device,
+    gpu_working_bytes,
+    has_quick_bfloat16,
+    repeatable_convolutions,
+)
 from reconstruction.filters import Image
 from reconstruction.progress import OnProgress, ignore_progress, nth_of, part_of
 from reconstruction.tiles import Tile, tiles
-from reconstruction.volumes.networks import GRID_PX, Network, State
+from reconstruction.volumes.networks import Network, State
 from reconstruction.volumes.planes import read_planes
 
 GAPS_AT_ONCE = 5
@@ -28,6 +33,10 @@ class Densifier:
     def __init__(self, network: Network, factor: int, scale: tuple[float, float]) -> None:
         """`scale` is the specimen's `intensity_scale`. `factor` need not be the network's."""
         self._network = network.to(default_device()).eval()
+        convolutions = torch.nn.Conv2d | torch.nn.Conv3d
+        self._layers = [layer for layer in network.modules() if isinstance(layer, convolutions)]
+        # Only the correction to linear interpolation is rounded, by about 0.1 % of the brightest.
+        self._precision = torch.autocast("cpu", enabled=has_quick_bfloat16(default_device()))
         self._factor = factor
         self._background, self._top = scale
         # A CPU gains nothing from more, and this way one plane can be had quickly.
@@ -76,20 +85,20 @@ class Densifier:
         gaps = range(shown.index(first), shown.index(last))
         places = self._network.factor * np.arange(depth) / self._factor
         dense = torch.empty((depth, height, width))
+        background = torch.tensor(self._background)
+        surveyed = self._network.survey(sparse[None], gaps)
         parts = self._tiles(height, width)
         for number, tile in enumerate(parts):
-            rows, columns = (_in_pixels(cells) for cells in tile.read)
-            state = _moved(self._states.get((first, number), ()), sparse.device)
-            with _reporting(self._network, on_progress, number / len(parts)):
+            rows, columns = (self._in_pixels(cells) for cells in tile.read)
+            state = _moved(self._states.get((first, number)) or surveyed, sparse.device)
+            with _reporting(self._layers, on_progress, number / len(parts)), self._precision:
                 found, state = self._network(sparse[None, :, rows, columns], state, gaps)
             # Together the states are larger than the dense volume, which a GPU may not hold.
             if sparse.is_cuda and torch.cuda.memory_allocated() > self._most_gpu_bytes:
                 state = _moved(state, torch.device("cpu"))
             self._states[first, number] = state
             kept = _interpolated(found[0, :, *tile.within], places)
-            kept *= self._top
-            kept += self._background
-            dense[:, *tile.kept] = kept
+            torch.add(background, kept.cpu(), alpha=self._top, out=dense[:, *tile.kept])
         on_progress(1)
 
         result = dense.numpy()
@@ -102,23 +111,29 @@ class Densifier:
 
     def _tiles(self, height: int, width: int) -> list[Tile]:
         """Tiles that start on the network's coarsest grid, so that they agree where they meet."""
-        cells = (math.ceil(height / GRID_PX), math.ceil(width / GRID_PX))
-        overlap = self._network.reach_px // GRID_PX
-        side = self._network.tile_px // GRID_PX + 2 * overlap
-        return tiles(cells, side, overlap, zoom=GRID_PX, multiple=1)
+        grid_px = self._network.grid_px
+        cells = (math.ceil(height / grid_px), math.ceil(width / grid_px))
+        overlap = self._network.reach_px // grid_px
+        side = self._network.tile_px // grid_px + 2 * overlap
+        return tiles(cells, side, overlap, zoom=grid_px, multiple=1)
+
+    def _in_pixels(self, cells: slice) -> slice:
+        grid_px = self._network.grid_px
+        return slice(grid_px * cells.start, grid_px * cells.stop)
 
 
 @contextmanager
-def _reporting(network: Network, on_progress: OnProgress, share: float) -> Iterator[None]:
+def _reporting(
+    layers: Sequence[torch.nn.Module], on_progress: OnProgress, share: float
+) -> Iterator[None]:
     """Report before each convolution, since one tile can take seconds without a GPU."""
 
     def report(layer: torch.nn.Module, inputs: object) -> None:
         on_progress(share)
 
     with ExitStack() as hooks:
-        for layer in network.modules():
-            if isinstance(layer, torch.nn.Conv2d | torch.nn.Conv3d):
-                hooks.enter_context(layer.register_forward_pre_hook(report))
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_pre_hook(report))
         yield
 
 
@@ -126,12 +141,10 @@ def _moved(state: State, device: torch.device) -> State:
     return tuple(part.to(device) for part in state)
 
 
-def _in_pixels(cells: slice) -> slice:
-    return slice(GRID_PX * cells.start, GRID_PX * cells.stop)
-
-
 def _interpolated(planes: torch.Tensor, places: NDArray[np.float64]) -> torch.Tensor:
-    """A copy of the planes at these places along the first axis, which may be between two."""
+    """The planes at these places along the first axis, which may be between two."""
+    if len(places) == len(planes):
+        return planes
     below = np.floor(places + 1e-6).astype(int)
     if np.allclose(places, below):
         return planes[below]

@@ -12,12 +12,13 @@ import photonloom
 from acquisition.errors import AcquisitionError
 from app.errors import Cancelled
 from app.jobs.catalogue import JOBS
-from app.networks.files import SHIPPED, load_model
+from app.networks.files import load_model, shipped
 from reconstruction.volumes.densify import Densifier
 from reconstruction.volumes.losses import cosine_weights
-from reconstruction.volumes.networks import Tdnn, linear
+from reconstruction.volumes.networks import linear
 from reconstruction.volumes.normalisation import intensity_scale
 from reconstruction.volumes.scoring import interpolations, scores
+from reconstruction.volumes.thesis_networks import Tdnn
 from simulators.stacks import dense_stack
 from tests.support import SHARED, call_command, centroid
 from tests.volumes import bead_scan, calcium_movie, corner_error_px, match_neurons, plane_matrices
@@ -104,7 +105,7 @@ def test_compression_keeps_distances_true(edited_rig, tmp_path, settings):
 
 
 def test_the_shipped_model_beats_interpolation_on_unseen_specimens():
-    assert SHIPPED.stat().st_size < 5e6
+    assert shipped().stat().st_size < 5e6
     network, leads = load_model().network, []
     for seed in range(30):
         noisy, clean = dense_stack(seed, (25, 64, 64))

@@ -24,11 +24,11 @@ from app.jobs.volumes.densify import ONE_VOLUME
 from app.jobs.volumes.figures import draw_training
 from app.jobs.volumes.options import TrainOptions
 from app.jobs.volumes.planes import piezo_stacks
-from app.networks.files import About, Model, load_model, model_bytes, save_model
+from app.networks.files import NETWORKS, About, Model, load_model, model_bytes, save_model, shipped
 from reconstruction.progress import Progress
 from reconstruction.volumes.beads import bead_widths
 from reconstruction.volumes.densify import Densifier
-from reconstruction.volumes.networks import NETWORKS, Network
+from reconstruction.volumes.networks import Network
 from reconstruction.volumes.normalisation import intensity_scale
 from reconstruction.volumes.scoring import Scores, interpolations, scores
 from reconstruction.volumes.training import Trainer, normalised
@@ -36,6 +36,7 @@ from reconstruction.volumes.training import Trainer, normalised
 Movie = NDArray[Any]  # (time, z, y, x)
 Volumes = dict[str, NDArray[Any]]  # by the method that filled them in
 _CHECKPOINT_PERIOD_S = 60
+_RATE = 4e-4  # low, since the networks start out trained
 _LEAST_SIDE_PX = 16
 _BYTES_PER_VOXEL = 12  # as read, as normalised, and while that is done
 _LARGEST_JUDGED = (129, 512, 512)  # (z, y, x)
@@ -77,7 +78,7 @@ def train(request: Request[TrainOptions]) -> Report:
     movies = [movie for stacks in loaded for movie in stacks.movies]
     truth = _truth(request, movies)
     about = _about(request, loaded)
-    model = _resumed(checkpoint, about) if options.resume else Model(_untrained(about), about)
+    model = _resumed(checkpoint, about) if options.resume else Model(_at_start(about), about)
     model = _fit(request, model, [normalised(movie) for movie in movies], checkpoint)
     try:
         report, picture = _judge(request, model.network, truth, overview)
@@ -184,15 +185,15 @@ def _agreed(sizes_um: Sequence[float | None]) -> float | None:
     return stated[0]
 
 
-def _untrained(about: About) -> Network:
+def _at_start(about: About) -> Network:
+    """The built-in one. At another factor, the layers that depend on it start anew."""
     torch.manual_seed(0)
     network = NETWORKS[about.network](about.factor)
-    if about.network == "slim":
-        weights = network.state_dict()
-        for name, shipped in load_model().network.state_dict().items():
-            if shipped.shape == weights[name].shape:
-                weights[name] = shipped
-        network.load_state_dict(weights)
+    weights = network.state_dict()
+    for name, trained in load_model(shipped(about.network)).network.state_dict().items():
+        if trained.shape == weights[name].shape:
+            weights[name] = trained
+    network.load_state_dict(weights)
     return network
 
 
@@ -209,10 +210,8 @@ def _fit(
     request: Request[TrainOptions], model: Model, movies: list[Movie], checkpoint: Path
 ) -> Model:
     options, about = request.options, model.about
-    if about.network == "slim":  # it starts out trained, so it takes smaller steps
-        trainer = Trainer(model.network, options.loss, options.steps, rate=4e-4, batch=4)
-    else:
-        trainer = Trainer(model.network, options.loss, options.steps, rate=2e-3, batch=2)
+    batch = 4 if about.network == "slim" else 2
+    trainer = Trainer(model.network, options.loss, options.steps, _RATE, batch)
     trainer.restore(model.moments)
     saved_s = time.monotonic()
     for step in range(about.steps, options.steps):
