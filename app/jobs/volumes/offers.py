@@ -76,14 +76,15 @@ def beads_offer(series: "Series | None", values: Values) -> Offer:
 
 
 def densify_offer(series: "Series | None", values: Values) -> Offer:
+    idle = {"network"} if values["model"] else set()
     if series is None:
-        return Offer(rare={"alignment"})
+        return Offer(idle=idle, rare={"alignment"})
     supplied = {
         "alignment": stated_alignment(series),
         "z step": stated([series.provenance.z_step_um], "µm"),
         "Pixel size": stated_pixel(series),
     }
-    return Offer(rare={"alignment"}, supplied=known(supplied))
+    return Offer(idle=idle, rare={"alignment"}, supplied=known(supplied))
 
 
 def train_offer(series: "Series | None", values: Values) -> Offer:

@@ -1,9 +1,9 @@
 """The options of the TranSIM jobs. Titles and descriptions are the window's and the help's."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from acquisition.validation import Checked, NameOrPath, OneOf
 
@@ -25,6 +25,7 @@ Pixel = Annotated[
         description="Give a pixel's size in the sample if the file lacks it or has it wrong.",
     ),
 ]
+NetworkName = Annotated[str, OneOf(("slim", "tinn", "tdnn"))]
 AlignmentFile = Annotated[
     Path | None,
     Field(
@@ -80,9 +81,21 @@ class DensifyOptions(Checked):
     model: Path | None = Field(
         None,
         title="Model",
-        description="Give a result of train. The built-in model has seen only simulated specimens.",
+        description="Give a result of train, in place of a built-in network.",
+    )
+    network: NetworkName = Field(
+        "slim",
+        title="Built-in network",
+        description="slim suits most data. tinn and tdnn are the thesis's, and far slower; tdnn "
+        "remembers earlier volumes, so that a movie flickers less.",
     )
     alignment: AlignmentFile = None
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.model and self.network != "slim":
+            raise ValueError("--model has a network of its own, so leave --network out")
+        return self
 
 
 class TrainOptions(Checked):
@@ -96,11 +109,11 @@ class TrainOptions(Checked):
         description="The network learns to fill in a stack from one slice in so many. Match it "
         "to the spacing of the planes that you will densify.",
     )
-    network: Annotated[str, OneOf(("slim", "tinn", "tdnn"))] = Field(
+    network: NetworkName = Field(
         "slim",
         title="Network",
-        description="slim starts from the built-in model and trains in minutes. tinn is larger, "
-        "and tdnn also remembers earlier volumes; both need a GPU.",
+        description="Each starts from its built-in model. slim trains in minutes. tinn is "
+        "slower, and tdnn also remembers earlier volumes.",
     )
     loss: Annotated[str, OneOf(("cosine-ssim", "mae", "mse"))] = Field(
         "cosine-ssim",
