@@ -10,7 +10,7 @@ import torch
 
 import photonloom
 from app.errors import Cancelled, describe
-from app.networks.files import load_model
+from app.networks.files import NETWORKS, load_model
 from reconstruction.descent import Descent
 from reconstruction.errors import TOO_LITTLE_GPU_MEMORY
 from reconstruction.ism.methods import Instrument, set_up
@@ -20,10 +20,12 @@ from reconstruction.lifetime.focus.deconvolution import DecayDeconvolution, Deca
 from reconstruction.lifetime.response import Response
 from reconstruction.lightsheet.destripe import Destriper
 from reconstruction.lightsheet.leonardo import fit
+from reconstruction.lightsheet.leonardo.destriper import LeonardoDestriper
+from reconstruction.lightsheet.shadows.finding import trained_network
+from reconstruction.lightsheet.stripes import Stripes
 from reconstruction.metrics import psnr_db
 from reconstruction.progress import ignore_progress
 from reconstruction.volumes.densify import Densifier
-from reconstruction.volumes.networks import NETWORKS
 from reconstruction.volumes.normalisation import intensity_scale
 from reconstruction.volumes.training import Trainer, normalised
 from simulators.light_sheet_damage import thin_shadows
@@ -42,7 +44,11 @@ def on_both(work):
     assert torch.cuda.memory_stats()["allocation.all.allocated"] > allocations
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch.cuda, "is_available", lambda: False)
-        return on_gpu, work()
+        patch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+        trained_network.cache_clear()
+        on_cpu = work()
+    trained_network.cache_clear()
+    return on_gpu, on_cpu
 
 
 @contextmanager
@@ -236,11 +242,21 @@ def test_a_model_trained_on_the_gpu_resumes_and_works_without_one(stack, tmp_pat
     assert relative_error(found, expected) < 1e-5
 
 
+LEONARDO = LeonardoDestriper("left", (0,), Stripes())
+
+
+@needs_gpu
+def test_the_same_shadows_are_found_as_on_the_cpu(stack):
+    striped = stack[8] * thin_shadows(stack[8].shape, 0, inside=False)
+    found, expected = on_both(lambda: Destriper("left")(striped))
+    assert psnr_db(found, expected) > 45
+
+
 @needs_gpu
 def test_leonardo_removes_stripes_as_well_as_on_the_cpu(stack):
     truth = stack[8]
     striped = truth * thin_shadows(truth.shape, 0, inside=False)
-    found, expected = on_both(lambda: Destriper("left", network=True)(striped))
+    found, expected = on_both(lambda: LEONARDO(striped, striped > 0))
     assert psnr_db(found, truth) > psnr_db(expected, truth) - 0.5
 
 
@@ -254,7 +270,7 @@ def test_leonardo_is_never_cancelled_while_its_step_is_recorded(stack, monkeypat
             raise Cancelled
 
     with pytest.raises(Cancelled):
-        Destriper("left", network=True)(stack[8], None, cancel_later)
+        LEONARDO(stack[8], stack[8] > 0, 0, cancel_later)
 
 
 @needs_gpu

@@ -1,107 +1,120 @@
 """Stripe removal for one slice, from any side and at any angles."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from reconstruction.filters import Image, blur
-from reconstruction.lightsheet.directions import lit_from_left, logarithm, sheared, turned_back
-from reconstruction.lightsheet.ripples import find_ripples
-from reconstruction.lightsheet.shadows import Stripes, find_shadows, without_fibres
-from reconstruction.progress import OnProgress, ignore_progress, nth_of, part_of
+from reconstruction.filters import Image
+from reconstruction.lightsheet.directions import lit_from_left, sheared, turned_back
+from reconstruction.lightsheet.shadows.found import Shadows
+from reconstruction.lightsheet.stripes import LEAST_KNOWN_SHARE, Stripes
+from reconstruction.progress import OnProgress, ignore_progress
 
 LEAST_SIDE_PX = 16
-_MOST_GAIN = 20.0
-_LEAST_KNOWN_SHARE = 0.02  # of the pixels; with fewer the slice is left as it is
-_ROUNDS_OF_ANGLES = 3
+_PLATEAU = np.ones((5, 5), np.uint8)
+_SOLID_SHARE = 0.99
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class Destriper:
     """Removes stripes from slices that were lit from one `side`, such as "left" or "left-right".
 
-    Angles are clockwise from the direction of the light. With `network`, the shadows are found by
-    Leonardo's network instead of the direct solver.
+    Angles are clockwise from the direction of the light.
     """
 
     side: str
     angles_deg: tuple[float, ...] = (0.0,)
     stripes: Stripes = Stripes()  # noqa: RUF009 (it is frozen)
-    network: bool = False
 
-    def __call__(
+    def __call__(self, image: NDArray[Any], on_progress: OnProgress = ignore_progress) -> Image:
+        """The slice (y, x) without the shadows that it alone shows."""
+        return self.restore(image, self.find(image, on_progress=on_progress))
+
+    def find(
         self,
         image: NDArray[Any],
-        kept: NDArray[np.bool_] | None = None,
+        kept: Mask | None = None,
+        offset: float | None = None,
         on_progress: OnProgress = ignore_progress,
-    ) -> Image:
-        """The slice (y, x) times exp(shadows).
+    ) -> list[Shadows]:
+        """The shadows at each angle, or none if too little of the slice can be trusted.
 
-        Only that gain is applied, so unshadowed parts keep their counts, as do the `kept` pixels.
+        The `kept` pixels are not looked at. Without the camera's `offset`, that is estimated.
         """
-        known = ~_clipped(image)
-        if kept is not None:
-            known &= ~kept
-        if known.mean() < _LEAST_KNOWN_SHARE:
-            return image.astype(np.float32)
+        # Imported here because PyTorch is slow to import.
+        from reconstruction.lightsheet.shadows.finding import find_shadows
 
         on_progress(0)
-        logs = self._turned(logarithm(image))
-        on_progress(0)
+        known = known_pixels(image, kept)
+        if known.mean() < LEAST_KNOWN_SHARE:
+            return []
+        light = self._turned(image)
         trusted = self._turned(known)
-        if self.network:
-            # Imported here because PyTorch is slow to import.
-            from reconstruction.lightsheet.leonardo.fit import fit_shadows
+        found: list[Shadows] = []
+        for number, angle_deg in enumerate(self.angles_deg):
+            on_progress(number / len(self.angles_deg))
+            if found:
+                light = _without(light, found[-1], self.angles_deg[number - 1])
+            straight = sheared(light, angle_deg), _sheared_known(trusted, angle_deg)
+            found.append(find_shadows(*straight, self.stripes, offset))
+        return found
 
-            shadows = fit_shadows(logs, trusted, self.angles_deg, self.stripes, on_progress)
-        else:
-            shadows = self._solve_directly(logs, trusted, on_progress)
-        on_progress(1)
-
-        shadows = np.ascontiguousarray(turned_back(shadows, self.side))
-        on_progress(1)
-        gain = np.exp(np.minimum(shadows, np.log(_MOST_GAIN)))
-        return (image * np.where(known, gain, 1)).astype(np.float32)
+    def restore(
+        self, image: NDArray[Any], found: Sequence[Shadows], kept: Mask | None = None
+    ) -> Image:
+        """Only a gain is applied, so unshadowed parts keep their counts, as do `kept` pixels."""
+        if not any(shadows.share for shadows in found):
+            return image.astype(np.float32)
+        light = self._turned(image)
+        for shadows, angle_deg in zip(found, self.angles_deg, strict=True):
+            light = _without(light, shadows, angle_deg)
+        restored = np.ascontiguousarray(turned_back(light, self.side))
+        np.copyto(restored, image, "unsafe", where=~known_pixels(image, kept))
+        return restored
 
     def _turned(self, image: NDArray[Any]) -> Image:
         return np.ascontiguousarray(lit_from_left(image, self.side), np.float32)
 
-    def _solve_directly(self, logs: Image, known: Image, on_progress: OnProgress) -> Image:
-        """The sum of the shadows at every angle."""
-        if any(self.angles_deg):
-            # Shearing repeats the edge rows into the corners, which must be unknown too.
-            known = known.copy()
-            known[0] = known[-1] = 0
-        shadows = {angle_deg: np.zeros_like(logs) for angle_deg in self.angles_deg}
-        turns = list(shadows)
-        if len(turns) > 1:
-            # Stripes at one angle hide those at another, so each is sought again without the rest.
-            turns *= _ROUNDS_OF_ANGLES
-        for number, angle_deg in enumerate(turns):
-            report = nth_of(on_progress, number, len(turns))
-            report(0)
-            others = sum(each for angle, each in shadows.items() if angle != angle_deg)
-            is_inside = sheared(known, angle_deg) > 0.7
-            inside = is_inside.astype(np.float32)
-            report(0)
-            found = self._along_rows(sheared(logs + others, angle_deg), inside, report)
-            shadows[angle_deg] = sheared(found, angle_deg, back_to_rows=len(logs))
-        return np.sum(list(shadows.values()), axis=0)
 
-    def _along_rows(self, logs: Image, known: Image, on_progress: OnProgress) -> Image:
-        """The shadows of the stripes that lie along the rows."""
-        stripes = self.stripes
-        if not stripes.bright:
-            logs = without_fibres(logs, part_of(on_progress, 0, 0.1))
-        found = find_shadows(logs, known, stripes, part_of(on_progress, 0.1, 0.6))
-        if stripes.evident:
-            found += find_ripples(logs + found, known, stripes, part_of(on_progress, 0.6, 1))
-        return found
+def known_pixels(image: NDArray[Any], kept: Mask | None) -> Mask:
+    """All but the `kept` ones, and areas that are saturated or lie outside the field."""
+    unknown = _plateaus(image == image.max())
+    darkest = image == image.min()
+    padding = _plateaus(darkest)
+    # A dark ground that was clipped at zero has lone zeros too, and still tells of the light.
+    if np.count_nonzero(padding) > _SOLID_SHARE * np.count_nonzero(darkest):
+        unknown |= padding
+    if kept is not None:
+        unknown |= kept
+    return ~unknown
 
 
-def _clipped(image: NDArray[Any]) -> NDArray[np.bool_]:
-    """Large areas at either extreme, which are outside the field or saturated."""
-    extreme = (image == image.max()) | (image == image.min())
-    return blur(extreme, sigma_px=1.5) > 0.9
+def _plateaus(pixels: Mask) -> Mask:
+    opened = cv2.morphologyEx(pixels.view(np.uint8), cv2.MORPH_OPEN, _PLATEAU)
+    return np.asarray(opened).view(bool)
+
+
+def _sheared_known(known: Image, angle_deg: float) -> Image:
+    """Shearing repeats the edge rows into the corners, which must be unknown too."""
+    if not angle_deg:
+        return known
+    known = known.copy()
+    known[0] = known[-1] = 0
+    return (sheared(known, angle_deg) > 0.7).astype(np.float32)
+
+
+def _without(light: Image, shadows: Shadows, angle_deg: float) -> Image:
+    """The shadows are slid back to their angle, so that the picture itself is never resampled."""
+    if not shadows.share:
+        return light
+    height, width = light.shape
+    depth = sheared(shadows.in_pixels(width), angle_deg, back_to_rows=height)
+    restored = light - np.float32(shadows.offset)
+    restored *= cv2.exp(depth)
+    restored += shadows.offset
+    return restored

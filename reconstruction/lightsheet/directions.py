@@ -11,7 +11,7 @@ from scipy import fft, ndimage, signal
 from reconstruction.filters import Image, robust_sigma
 from reconstruction.progress import OnProgress, ignore_progress
 
-EVIDENT_SIGMAS = 6.0  # how far the power at an angle must stand out for stripes to be evident
+_EVIDENT_SIGMAS = 6.0  # how far the power at an angle must stand out for stripes to be evident
 _ANGLES_DEG = np.arange(-300, 301) / 10
 _SAME_ANGLE_STEPS = 20  # peaks within 2° of each other are one
 _TREND_STEPS = 201  # the specimen's own power is the median over 20°
@@ -40,11 +40,10 @@ def logarithm(image: NDArray[Any]) -> Image:
 
 def stripe_angles(
     images: Sequence[NDArray[Any]], on_progress: OnProgress = ignore_progress
-) -> tuple[list[float], float]:
+) -> list[float]:
     """The angles of the stripes in slices (y, x) that are lit from the left.
 
-    They are in degrees clockwise from the rows, the clearest first. With them comes how far that
-    one stands out, in standard deviations.
+    They are in degrees clockwise from the rows, the clearest first. If none stands out, it is 0.
     """
     curves = []
     for number, image in enumerate(images):
@@ -55,15 +54,18 @@ def stripe_angles(
     sigmas /= robust_sigma(sigmas) + 1e-9
     peaks, _ = signal.find_peaks(
         sigmas,
-        height=max(EVIDENT_SIGMAS, sigmas.max() / 4),
+        height=max(_EVIDENT_SIGMAS, sigmas.max() / 4),
         distance=_SAME_ANGLE_STEPS,
-        prominence=EVIDENT_SIGMAS,
+        prominence=_EVIDENT_SIGMAS,
     )
     clearest = sorted(peaks, key=lambda peak: -sigmas[peak])[:_MOST_ANGLES]
-    angles_deg = [_angle_deg(sigmas, peak) for peak in clearest]
-    if not angles_deg:
-        angles_deg = [0.0]
-    return angles_deg, float(sigmas.max())
+    return [_angle_deg(sigmas, peak) for peak in clearest] or [0.0]
+
+
+def middle_of(images: NDArray[Any]) -> NDArray[Any]:
+    """The part of images (..., y, x) that is enough to tell which way their stripes run."""
+    height, width = images.shape[-2:]
+    return images[..., _middle(height), _middle(width)]
 
 
 def sheared(image: Image, angle_deg: float, back_to_rows: int | None = None) -> Image:
@@ -142,9 +144,7 @@ def _power_by_angle(image: NDArray[Any]) -> NDArray[np.float64]:
 
 def _edges_across_rows(image: NDArray[Any]) -> Image:
     """The steps in the logarithm from row to row, in the image's middle, tapered for an FFT."""
-    height, width = image.shape
-    middle = image[_middle(height), _middle(width)]
-    edges = np.diff(logarithm(middle), axis=0)
+    edges = np.diff(logarithm(middle_of(image)), axis=0)
     limit = 3 * robust_sigma(edges)  # so that the specimen's outline counts for little
     edges = edges.clip(-limit, limit)
     tapers = [signal.windows.tukey(side, alpha=0.5) for side in edges.shape]

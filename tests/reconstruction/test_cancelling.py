@@ -9,15 +9,17 @@ from reconstruction.lightsheet.destripe import Destriper
 from reconstruction.lightsheet.directions import stripe_angles
 from reconstruction.lightsheet.fusion import Search, fuse_four, fuse_two
 from reconstruction.lightsheet.leonardo import fit
+from reconstruction.lightsheet.leonardo.destriper import LeonardoDestriper
 from reconstruction.lightsheet.registration import register
 from reconstruction.lightsheet.resampling import resampled
 from reconstruction.lightsheet.stacks import Stack
+from reconstruction.lightsheet.stripes import Stripes
 from reconstruction.neurons.motion.template import sampled_template
 from reconstruction.volumes.alignment import beads_in_focus, sharpness
 from reconstruction.volumes.beads import bead_widths
 from reconstruction.volumes.densify import Densifier
-from reconstruction.volumes.networks import Slim
 from reconstruction.volumes.scoring import interpolations, scores
+from reconstruction.volumes.slim import Slim
 
 
 class Stop(Exception):
@@ -38,7 +40,7 @@ CURVE = np.array([sharpness(image) for image in VOLUME])
 
 # Each with the fewest reports that show it to report from within its loops.
 WORK = {
-    "destripe": (lambda report: Destriper("left")(VOLUME[8], None, report), 30),
+    "destripe": (lambda report: Destriper("left", (0, 5, -5))(VOLUME[8], report), 4),
     "angles": (lambda report: stripe_angles(VOLUME[:3], report), 3),
     "fusion": (lambda report: fuse_two([VIEW] * 2, Search(SIDES), None, report), 34),
     "four views": (lambda report: fuse_four([VIEW] * 4, Search(SIDES), None, report), 68),
@@ -88,5 +90,5 @@ def test_leonardo_is_cancelled_within_one_step_on_a_large_slice(monkeypatch):
     monkeypatch.setattr(fit, "_LARGE_TENSOR", 1000)
     shares = []
     with pytest.raises(Stop):
-        Destriper("left", network=True)(VOLUME[8], None, stop_at(30, shares))
+        LeonardoDestriper("left", (0,), Stripes())(VOLUME[8], VOLUME[8] > 0, 0, stop_at(30, shares))
     assert set(shares) == {0}

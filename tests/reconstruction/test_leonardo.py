@@ -15,7 +15,7 @@ from reconstruction.lightsheet.leonardo.prior import persisting
 from reconstruction.lightsheet.leonardo.smoothing import mean_along_rows
 from reconstruction.lightsheet.leonardo.upsampling import steady_part
 from reconstruction.lightsheet.leonardo.wavelets import DB2, DB4, Wavelet
-from reconstruction.lightsheet.shadows import Stripes
+from reconstruction.lightsheet.stripes import Stripes
 from reconstruction.metrics import psnr_db
 from reconstruction.progress import ignore_progress
 

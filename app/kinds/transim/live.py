@@ -104,7 +104,7 @@ def _densified(planes: Planes, volume: Planes) -> Planes:
 def _destriped(planes: Planes) -> Planes:
     """Each row is lit at its own moment, so stripes lie along the rows."""
     from reconstruction.lightsheet.destripe import Destriper
-    from reconstruction.lightsheet.shadows import Stripes
+    from reconstruction.lightsheet.stripes import Stripes
 
-    destriper = Destriper("left-right", stripes=Stripes(one_sided=False, columns=8, turns=5))
+    destriper = Destriper("left-right", stripes=Stripes(one_sided=False))
     return as_type(np.array([destriper(plane) for plane in planes]), planes.dtype)

@@ -11,11 +11,8 @@ from reconstruction.lightsheet.directions import lit_from_left, logarithm, turne
 from reconstruction.lightsheet.leonardo.fit import fit_shadows
 from reconstruction.lightsheet.leonardo.network import WEDGE_DEG
 from reconstruction.lightsheet.leonardo.upsampling import KERNEL_PX
-from reconstruction.lightsheet.shadows import Stripes
+from reconstruction.lightsheet.stripes import LEAST_KNOWN_SHARE, MOST_GAIN, Stripes
 from reconstruction.progress import OnProgress, ignore_progress
-
-_MOST_GAIN = 20.0
-_LEAST_KNOWN_SHARE = 0.02  # of the pixels; with fewer the slice is left as it is
 
 
 @dataclass(frozen=True)
@@ -69,13 +66,13 @@ class LeonardoDestriper:
             wedge_deg=self.wedge_deg,
             kernel_px=self.kernel_px,
         )
-        gain = np.exp(shadows).clip(1 / _MOST_GAIN, _MOST_GAIN)
+        gain = np.exp(shadows).clip(1 / MOST_GAIN, MOST_GAIN)
         return turned_back(gain, self.side)
 
 
 def _has_nothing_to_fit(light: Image, known: NDArray[np.bool_]) -> bool:
     """Whether the slice is nearly all unknown, or is dark or constant."""
-    if known.mean() < _LEAST_KNOWN_SHARE:
+    if known.mean() < LEAST_KNOWN_SHARE:
         return True
     measured = light[known].clip(0)
     return bool(measured.min() == measured.max())

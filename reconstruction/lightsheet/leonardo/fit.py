@@ -20,7 +20,7 @@ from reconstruction.lightsheet.leonardo.prior import persisting
 from reconstruction.lightsheet.leonardo.repainting import fit_network
 from reconstruction.lightsheet.leonardo.tissue import tissue_share
 from reconstruction.lightsheet.leonardo.upsampling import KERNEL_PX, steady_part
-from reconstruction.lightsheet.shadows import Stripes
+from reconstruction.lightsheet.stripes import Stripes
 from reconstruction.progress import Heartbeat, OnProgress, Progress
 
 STEPS = 300

@@ -19,7 +19,7 @@ from reconstruction.filters import Image, resized
 from reconstruction.lightsheet.leonardo.minimise import minimise
 from reconstruction.lightsheet.leonardo.smoothing import guided
 from reconstruction.lightsheet.leonardo.tissue import tissue_level
-from reconstruction.lightsheet.shadows import Stripes
+from reconstruction.lightsheet.stripes import Stripes
 from reconstruction.progress import OnProgress
 
 _RATE = 1.0

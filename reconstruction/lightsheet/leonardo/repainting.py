@@ -12,7 +12,7 @@ from reconstruction.filters import Image, resized
 from reconstruction.lightsheet.leonardo.loss import SHRINK, StripeLoss
 from reconstruction.lightsheet.leonardo.minimise import minimise
 from reconstruction.lightsheet.leonardo.network import WedgeNetwork
-from reconstruction.lightsheet.shadows import Stripes
+from reconstruction.lightsheet.stripes import Stripes
 from reconstruction.progress import OnProgress, Progress
 
 _RATE = 0.01
