@@ -468,6 +468,7 @@ def densify(
     *,
     factor: Int | None = None,
     model: AnyPath | JobResult | None = None,
+    network: Literal['slim', 'tinn', 'tdnn'] = 'slim',
     alignment: AnyPath | JobResult | None = None,
     position: Int | None = None,
     channel: Int | None = None,
@@ -488,7 +489,9 @@ def densify(
             stays in memory.
         factor: Each gap between two planes is divided into so many steps. Leave it out to use what
             the model was trained for.
-        model: Give a result of train. The built-in model has seen only simulated specimens.
+        model: Give a result of train, in place of a built-in network.
+        network: slim suits most data. tinn and tdnn are the thesis's, and far slower; tdnn
+            remembers earlier volumes, so that a movie flickers less. It is one of slim, tinn, tdnn.
         alignment: Give a result of align to use in place of the recording's own.
         position: Take only this stage position, counted from 0. Otherwise all are taken.
         channel: Take only this channel, counted from 0. On an ISM scan it is a colour.
@@ -544,8 +547,8 @@ def train(
         out: The result's name, which ends in .safetensors.
         factor: The network learns to fill in a stack from one slice in so many. Match it to the
             spacing of the planes that you will densify.
-        network: slim starts from the built-in model and trains in minutes. tinn is larger, and tdnn
-            also remembers earlier volumes; both need a GPU. It is one of slim, tinn, tdnn.
+        network: Each starts from its built-in model. slim trains in minutes. tinn is slower, and
+            tdnn also remembers earlier volumes. It is one of slim, tinn, tdnn.
         loss: cosine-ssim weighs the planes midway in a gap most, and suits most data. mae and mse
             are the plain absolute and squared errors. It is one of cosine-ssim, mae, mse.
         steps: Train for so many updates. More take longer, and help if there is much data.
@@ -775,8 +778,11 @@ def destripe(
     strength: Float = 1.0,
     bright: Bool = False,
     wavy: Bool = False,
+    offset: Float | None = None,
     mask: Images | None = None,
     method: Literal['direct', 'leonardo'] = 'direct',
+    wedge_deg: Float = 29.0,
+    kernel_px: Int = 49,
     position: Int | None = None,
     channel: Int | None = None,
     times: Span | None = None,
@@ -799,14 +805,20 @@ def destripe(
             top-bottom.
         angles_deg: List up to five angles, clockwise from the light's axis. Leave them out to have
             them found. It is in °.
-        strength: Raise this to remove shorter and fainter stripes, and with them more of what only
-            looks like stripes.
+        strength: Raise this to have slices corrected on less evidence of stripes, and with them
+            more that only look striped.
         bright: Also remove stripes that are brighter than their surroundings. A fibre along the
             light goes with them.
         wavy: Choose this if the stripes bend or fade along their length.
+        offset: Give what the camera reads in the dark. Otherwise a measured dark level is used, or
+            else it is estimated from the stripes.
         mask: Give an image or stack to protect structures. Where it is not 0, nothing changes.
         method: direct suits most stacks. leonardo fits a network to each slice, which is far
             slower. It is one of direct, leonardo.
+        wedge_deg: For leonardo, give how far on either side of the stripes' direction the spectrum
+            counts as spoilt. Widen it for wavy stripes. It is in °.
+        kernel_px: For leonardo, give the length along the light over which the gain is kept smooth.
+            Shorten it for short stripes. It is in px.
         position: Take only this stage position, counted from 0. Otherwise all are taken.
         channel: Take only this channel, counted from 0. On an ISM scan it is a colour.
         times: Take only the time points A:B, which are A up to and not including B, counted from 0.
@@ -877,7 +889,7 @@ def fuse(
             keeps its full size.
         sparse: Take nothing for a ghost. Choose this if an object that only one view shows is
             missing from the result.
-        destripe: Also remove the stripes from each fused slice.
+        destripe: Also remove each view's stripes.
         angles_deg: List up to five angles, clockwise from the light's axis. Leave them out to have
             them found. It is in °.
         position: Take only this stage position, counted from 0. Otherwise all are taken.

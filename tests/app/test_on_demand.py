@@ -15,9 +15,9 @@ from app.jobs.previews import previews_for
 from app.jobs.previews.planes import RecentPlanes
 from app.jobs.running import run_job
 from app.lazy_images import LazyImages
-from app.networks.files import About, Model, save_model
+from app.networks.files import NETWORKS, About, Model, save_model
 from app.opening import open_series
-from reconstruction.volumes.networks import NETWORKS, Slim
+from reconstruction.volumes.slim import Slim
 from tests.reconstruction.test_flaws import counted, on, scene
 from tests.results import pixels_of, series_from
 
@@ -169,7 +169,7 @@ def test_the_first_picture_of_a_long_series_of_scans_needs_few_of_them(is_dark):
     assert any("its result may differ" in sentence for sentence in warnings) == is_dark
 
 
-@pytest.mark.parametrize(("job", "most"), [("densify", 40), ("destripe", 6)])
+@pytest.mark.parametrize(("job", "most"), [("densify", 40), ("destripe", 12)])
 def test_a_plane_of_a_long_series_of_stacks_needs_few_others(job, most):
     values = np.random.default_rng(0).poisson(200, (1, 50, 1, 20, 30)).astype(np.uint16)
     read_places = set()

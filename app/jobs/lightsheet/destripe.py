@@ -1,6 +1,5 @@
 """From a striped stack to a clean one, a slice at a time."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -8,22 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.errors import FileError
+from acquisition.errors import FileError, SettingsError
 from acquisition.files.series import Series
 from app.jobs.abandoning import abandonable
-from app.jobs.gaps import fullest_time
+from app.jobs.lightsheet.neighbours import Given, StackDestriper, with_outcome
 from app.jobs.lightsheet.options import DestripeOptions
-from app.jobs.limits import check_fits
+from app.jobs.lightsheet.stripes import describe_stripes, destriper_for, known_offset, sample_of
 from app.jobs.report import Report
 from app.jobs.request import STACKS, Request
 from reconstruction.filters import as_type
-from reconstruction.lightsheet.destripe import LEAST_SIDE_PX, Destriper
-from reconstruction.lightsheet.directions import EVIDENT_SIGMAS, lit_from_left, stripe_angles
-from reconstruction.lightsheet.shadows import Stripes
-from reconstruction.progress import Progress
-
-_SAMPLED_SLICES = 5
-_BYTES_PER_PX = 80
+from reconstruction.lightsheet.destripe import Destriper, Mask, known_pixels
 
 
 def destripe(request: Request[DestripeOptions]) -> Report:
@@ -36,18 +29,11 @@ def destripe(request: Request[DestripeOptions]) -> Report:
             if mask.shape.image != series.shape.image and series.provenance.crop:
                 mask = request.cropped(mask)
             _check_mask(mask, series)
+        sample = sample_of(series)
+        _check_offset(options.offset, sample, series)
         looking = request.setting_up(1 / (1 + series.shape.t * series.shape.z))
-        destriper = destriper_for(sample_of(series), options, looking)
-
-        def read(time: int, z: int) -> NDArray[Any]:
-            kept = _kept(mask, z)
-            clean = []
-            for channel, image in enumerate(series.finite(time, z)):
-                progress = request.plane_progress.nth(channel, series.shape.channel)
-                work = partial(destriper, image, kept)
-                # In a preview, abandoned work would run beside the next slice's.
-                clean.append(work(progress) if request.on_demand else abandonable(work, progress))
-            return as_type(np.stack(clean), series.dtype)
+        destriper = destriper_for(sample, options, looking)
+        given = Given(partial(_kept, mask), partial(known_offset, series, options.offset))
 
         found = options.model_dump() | {
             "method": "destripe",
@@ -56,51 +42,43 @@ def destripe(request: Request[DestripeOptions]) -> Report:
             "angles_deg": destriper.angles_deg,
             "mask": options.mask.name if options.mask else None,
         }
-        return request.write(series.with_images(read), Report(found, describe_stripes(destriper)))
+        report = Report(found, describe_stripes(destriper))
+        if options.method == "leonardo":
+            fitted = partial(_by_leonardo, request, series, destriper, given)
+            return request.write(series.with_images(fitted), report)
+
+        with StackDestriper(series, destriper, given, in_order=not request.on_demand) as stack:
+            clean = stack.series(lambda: request.plane_progress)
+            return with_outcome(request.write(clean, report), [stack])
 
 
-def check_slice_size(series: Series) -> None:
-    if min(series.shape.image) < LEAST_SIDE_PX:
-        raise FileError(f"{series.path} is too small: slices need {LEAST_SIDE_PX} pixels each way")
-    check_fits(series, _BYTES_PER_PX)
+def _by_leonardo(
+    request: Request[DestripeOptions],
+    series: Series,
+    destriper: Destriper,
+    given: Given,
+    time: int,
+    z: int,
+) -> NDArray[Any]:
+    # Imported here because PyTorch is slow to import.
+    from reconstruction.lightsheet.leonardo.destriper import LeonardoDestriper
 
-
-def sample_of(series: Series) -> list[NDArray[Any]]:
-    """A few measured slices from within one time point."""
-    check_slice_size(series)
-    time = fullest_time(series)
-    measured = np.flatnonzero(~series.blank[time].all(axis=1))
-    if not len(measured):
-        raise FileError(f"{series.path} holds only blank planes")
-    shares = (np.arange(_SAMPLED_SLICES) + 0.5) / _SAMPLED_SLICES
-    depths = measured[np.unique((shares * len(measured)).astype(int))].tolist()
-    return [series.finite(time, z).sum(axis=0, dtype=np.float32) for z in depths]
-
-
-def destriper_for(
-    sample: Sequence[NDArray[Any]], options: DestripeOptions, progress: Progress
-) -> Destriper:
-    """What the options leave open is found in the sample."""
-    sides = [options.light_from] if options.light_from else ["left-right", "top-bottom"]
-    angles_deg = {}
-    sigmas = {}
-    for number, side in enumerate(sides):
-        turned = [lit_from_left(image, side) for image in sample]
-        angles_deg[side], sigmas[side] = stripe_angles(turned, progress.nth(number, len(sides)))
-    side = max(sides, key=lambda side: sigmas[side])
-    evident = sigmas[side] > EVIDENT_SIGMAS or options.wavy or options.strength > 1
-    one_sided = "-" not in side
-    return Destriper(
-        side=side,
-        angles_deg=options.angles_deg or tuple(angles_deg[side]),
-        stripes=Stripes(one_sided, options.bright, options.wavy, options.strength, evident),
-        network=options.method == "leonardo",
+    options = request.options
+    fit = LeonardoDestriper(
+        destriper.side,
+        destriper.angles_deg,
+        destriper.stripes,
+        options.wedge_deg,
+        options.kernel_px,
     )
-
-
-def describe_stripes(destriper: Destriper) -> str:
-    angles = ", ".join(f"{angle:g}°" for angle in destriper.angles_deg)
-    return f"Light from {destriper.side}, stripes at {angles}."
+    kept = given.kept(z)
+    clean = []
+    for channel, image in enumerate(series.finite(time, z)):
+        progress = request.plane_progress.nth(channel, series.shape.channel)
+        work = partial(fit, image, known_pixels(image, kept), given.offset(z, channel) or 0)
+        # In a preview, abandoned work would run beside the next slice's.
+        clean.append(work(progress) if request.on_demand else abandonable(work, progress))
+    return as_type(np.stack(clean), series.dtype)
 
 
 def _check_mask(mask: Series, series: Series) -> None:
@@ -108,8 +86,17 @@ def _check_mask(mask: Series, series: Series) -> None:
         raise FileError(f"{mask.path} must have the shape of one slice of {series.path}, or of all")
 
 
-def _kept(mask: Series | None, z: int) -> NDArray[np.bool_] | None:
+def _kept(mask: Series | None, z: int) -> Mask | None:
     """The pixels of that slice that are to stay as they are."""
     if mask is None:
         return None
     return mask.read(0, z % mask.shape.z)[0] != 0
+
+
+def _check_offset(offset: float | None, sample: list[NDArray[Any]], series: Series) -> None:
+    """The sample's slices are sums over the channels."""
+    if offset is None:
+        return
+    brightest = max(image.max() for image in sample) / series.shape.channel
+    if offset * series.provenance.summed_frames > brightest:
+        raise SettingsError(f"--offset is {offset:g}, but {series.path} is darker than that")

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from app.jobs.lightsheet.options import OF_LEONARDO
 from app.jobs.offers import Fit, Offer, Values, known, stated
 
 if TYPE_CHECKING:
@@ -23,7 +24,8 @@ def fuse_fit(series: "Series") -> Fit:
 
 
 def destripe_offer(series: "Series | None", values: Values) -> Offer:
-    return Offer(rare={"angles_deg", "mask", "method"})
+    idle = () if values["method"] == "leonardo" else OF_LEONARDO
+    return Offer(idle=idle, rare={"angles_deg", "offset", "mask", "method", *OF_LEONARDO})
 
 
 def fuse_offer(series: "Series | None", values: Values) -> Offer:

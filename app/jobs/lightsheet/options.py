@@ -1,13 +1,14 @@
 """The options of `destripe`. Titles and descriptions are the window's and the help's."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from acquisition.validation import Checked, OneOf, Several
+from acquisition.validation import Checked, OneOf, Several, flag
 
 SIDES = ("left", "right", "top", "bottom")
+OF_LEONARDO = ("wedge_deg", "kernel_px")
 Angles = Annotated[
     tuple[Annotated[float, Field(ge=-45, le=45)], ...],
     Several,
@@ -35,8 +36,8 @@ class DestripeOptions(Checked):
         ge=0.1,
         le=10,
         title="Strength",
-        description="Raise this to remove shorter and fainter stripes, and with them more of "
-        "what only looks like stripes.",
+        description="Raise this to have slices corrected on less evidence of stripes, and with "
+        "them more that only look striped.",
     )
     bright: bool = Field(
         False,
@@ -48,6 +49,14 @@ class DestripeOptions(Checked):
         False,
         title="Wavy stripes",
         description="Choose this if the stripes bend or fade along their length.",
+    )
+    offset: float | None = Field(
+        None,
+        ge=0,
+        le=1e9,
+        title="Camera offset",
+        description="Give what the camera reads in the dark. Otherwise a measured dark level is "
+        "used, or else it is estimated from the stripes.",
     )
     mask: Path | None = Field(
         None,
@@ -61,3 +70,27 @@ class DestripeOptions(Checked):
         description="direct suits most stacks. leonardo fits a network to each slice, which is "
         "far slower.",
     )
+    wedge_deg: float = Field(
+        29.0,
+        ge=1,
+        le=89,
+        title="Wedge",
+        description="For leonardo, give how far on either side of the stripes' direction the "
+        "spectrum counts as spoilt. Widen it for wavy stripes.",
+    )
+    kernel_px: int = Field(
+        49,
+        ge=3,
+        le=999,
+        title="Kernel",
+        description="For leonardo, give the length along the light over which the gain is kept "
+        "smooth. Shorten it for short stripes.",
+    )
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        for name in OF_LEONARDO:
+            is_changed = getattr(self, name) != type(self).model_fields[name].default
+            if is_changed and self.method != "leonardo":
+                raise ValueError(f"{flag(name)} needs --method leonardo")
+        return self
