@@ -11,7 +11,7 @@ import numpy as np
 from reconstruction.filters import Image
 from reconstruction.lightsheet.cuts import DEPTHS, Cut, clearest_side, cut_for, opposite
 from reconstruction.lightsheet.evidence import Survey, chosen, compared, filled, surveyed
-from reconstruction.lightsheet.stacks import Stack, reduced_shape
+from reconstruction.lightsheet.stacks import Shape, Stack, reduced_shape
 from reconstruction.progress import OnProgress, nth_of, part_of
 
 _USUAL_REDUCTION = 4
@@ -30,9 +30,9 @@ class Search:
 
 @dataclass(frozen=True)
 class Fusion:
-    """The stack that the views make together, and where they were joined."""
+    """Where views are joined."""
 
-    fused: Stack
+    shape: Shape  # (z, y, x)
     cut: Cut  # between two views, or between the two sides of the light for four
     depth_cuts: tuple[Cut, ...] = ()  # for four views, between the cameras on each of those sides
     back_side: str | None = None  # for four views, from where the first back view is lit
@@ -42,13 +42,25 @@ class Fusion:
         """Where the first view, or the front camera of four views, is the sharper."""
         return self.depth_cuts[0].side if self.depth_cuts else self.cut.side
 
+    def joined(self, views: Sequence[Stack], z: int) -> Image:
+        """One slice of these views, which are those that it was found in, or cleaner copies."""
+        if not self.depth_cuts:
+            first, second = (view.read(z) for view in views)
+            return self.cut.joined(first, second, z)
+        pairs = _lit_alike(self.cut.side, self.back_side)
+        first, second = (
+            depth_cut.joined(views[front].read(z), views[back].read(z), z)
+            for depth_cut, (front, back) in zip(self.depth_cuts, pairs, strict=True)
+        )
+        return self.cut.joined(first, second, z)
+
     def boundary(self) -> Image:
         """The `Cut.boundary` on that side's axis. Of two depth cuts, it is the one in use."""
         if not self.depth_cuts:
             return self.cut.boundary
         first, second = self.depth_cuts
         takes_first = self.cut.takes_first()
-        depth, height, width = self.fused.shape
+        depth, height, width = self.shape
         reduced_depth, reduced_height, reduced_width = takes_first.shape
         middle = (first.boundary + second.boundary + 1) / 2
         z = (middle * reduced_depth / depth).astype(np.intp).clip(0, reduced_depth - 1)
@@ -64,17 +76,12 @@ def fuse_two(
 
     The fusion of an `earlier` time point settles the side, and steadies the cut.
     """
-    first, second = views
     evidence = compared(*_surveys(views, search, on_progress))
     on_progress(0.95)
     earlier_cut = earlier.cut if earlier else None
     side = earlier.side if earlier else clearest_side([evidence], search.sides)
-    cut = cut_for(evidence, side, first.shape, sparse=search.sparse, earlier=earlier_cut)
-
-    def read(z: int) -> Image:
-        return cut.joined(first.read(z), second.read(z), z)
-
-    return Fusion(Stack(first.shape, read), cut)
+    cut = cut_for(evidence, side, views[0].shape, sparse=search.sparse, earlier=earlier_cut)
+    return Fusion(views[0].shape, cut)
 
 
 def fuse_four(
@@ -88,7 +95,7 @@ def fuse_four(
     shape = views[0].shape
     surveys = _surveys(views, search, on_progress)
     side, back_side = _lit_sides(surveys, search, earlier)
-    pairs = [(0, 2), (1, 3)] if back_side == side else [(0, 3), (1, 2)]
+    pairs = _lit_alike(side, back_side)
 
     on_progress(0.92)
     by_side = [compared(surveys[front], surveys[back]) for front, back in pairs]
@@ -107,15 +114,12 @@ def fuse_four(
     on_progress(0.98)
     earlier_cut = earlier.cut if earlier else None
     cut = cut_for(compared(*sides), side, shape, sparse=search.sparse, earlier=earlier_cut)
+    return Fusion(shape, cut, tuple(depth_cuts), back_side)
 
-    def read(z: int) -> Image:
-        first, second = (
-            depth_cut.joined(views[front].read(z), views[back].read(z), z)
-            for depth_cut, (front, back) in zip(depth_cuts, pairs, strict=True)
-        )
-        return cut.joined(first, second, z)
 
-    return Fusion(Stack(shape, read), cut, tuple(depth_cuts), back_side)
+def _lit_alike(side: str, back_side: str | None) -> list[tuple[int, int]]:
+    """For each side of the light, which of four views are the front's and the back's."""
+    return [(0, 2), (1, 3)] if back_side == side else [(0, 3), (1, 2)]
 
 
 def _surveys(views: Sequence[Stack], search: Search, on_progress: OnProgress) -> list[Survey]:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from acquisition.calibrations import Registration, read_calibration
 from acquisition.errors import FileError
+from acquisition.files.series import Series
 from app.jobs.lightsheet.fuse_options import FuseOptions
 from app.jobs.lightsheet.views import Views
 from app.jobs.request import Request
@@ -77,15 +78,13 @@ class BackCamera:
         spots, residual = quality["spots"], quality["residual_voxels"]
         self.agreement = f"{spots} spots agree to {residual:.2f} voxel."
 
-    def stacks(self, time: int, progress: Progress) -> list[Stack]:
+    def stacks(self, back: list[Series], time: int, progress: Progress) -> list[Stack]:
         """The back views on the front's grid, and NaN where they have nothing."""
         views = self._views
         if not views.back:
             return []
         gaps = views.back_gaps(time)
-        stacks = [
-            _with_gaps(stack, gaps).flipped(self._flip) for stack in views.stacks(views.back, time)
-        ]
+        stacks = [_with_gaps(stack, gaps).flipped(self._flip) for stack in views.stacks(back, time)]
         if self._registration is None:
             return stacks
         from reconstruction.lightsheet.resampling import resampled

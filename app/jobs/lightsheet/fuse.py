@@ -1,27 +1,27 @@
 """From two or four views to one stack. Estimates use reduced copies, so memory stays bounded."""
 
 import io
+from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
-from typing import Any
+from functools import lru_cache, partial
 
 import numpy as np
 import tifffile
-from numpy.typing import NDArray
 
-from acquisition.files.series import Read
-from app.jobs.abandoning import abandonable
+from acquisition.files.series import Series
 from app.jobs.gaps import fullest_time
 from app.jobs.lightsheet.back_camera import BackCamera
-from app.jobs.lightsheet.destripe import describe_stripes, destriper_for, sample_of
 from app.jobs.lightsheet.fuse_options import FuseOptions
+from app.jobs.lightsheet.neighbours import Given, StackDestriper, with_outcome
 from app.jobs.lightsheet.options import DestripeOptions
+from app.jobs.lightsheet.stripes import describe_stripes, destriper_for, known_offset, sample_of
 from app.jobs.lightsheet.views import Views, checked_views, is_opposed
 from app.jobs.report import Report, json_bytes
 from app.jobs.request import STACKS, Request
 from reconstruction.filters import Image, as_type
-from reconstruction.lightsheet.cuts import DEPTHS, SIDES
+from reconstruction.lightsheet.cuts import DEPTHS, SIDES, opposite
 from reconstruction.lightsheet.fusion import Fusion, Search, fuse_four, fuse_two
+from reconstruction.lightsheet.stacks import Stack
 from reconstruction.progress import Progress
 
 _ESTIMATING_SHARE = 0.6  # of the work on one time point; the rest is joining its slices
@@ -31,9 +31,9 @@ _REGISTERING_SHARE = 0.5  # of the first estimate
 def fuse(request: Request[FuseOptions]) -> Report:
     # A place in a front view is elsewhere in a back one, so then only the result can be cropped.
     crops_result = is_opposed(request)
-    with ExitStack() as files:
+    with ExitStack() as held:
         opening = partial(request.open, usual=STACKS, crop=not crops_result)
-        opened = [files.enter_context(opening(path)) for path in request.files]
+        opened = [held.enter_context(opening(path)) for path in request.files]
         views = checked_views(request, opened)
         back = BackCamera(request, views)
         boundary_file = request.companion("_boundary.tif")
@@ -54,17 +54,26 @@ def fuse(request: Request[FuseOptions]) -> Report:
         if registration_file:
             companions[registration_file] = json_bytes(back.registration)
             remarks.append(back.agreement)
-        read: Read = fuser.read
+        stacks = []
         if request.options.destripe:
-            read, stripes = _destriped(request, fuser, finding.part(1, 1))
-            found |= stripes.found
-            remarks.append(stripes.remarks or "")
+            stacks = [
+                held.enter_context(each) for each in _destripers(request, fuser, finding.part(1, 1))
+            ]
+            fuser.join_instead(
+                [stack.series(lambda: _only_cancelling(request)) for stack in stacks]
+            )
+            angles_deg = [angle for stack in stacks for angle in stack.destriper.angles_deg]
+            found["angles_deg"] = list(dict.fromkeys(angles_deg))
+            remarks += [describe_stripes(stack.destriper) for stack in stacks]
 
         dtype = np.result_type(*(view.dtype for view in opened))
-        result = views.template.with_images(lambda time, z: as_type(read(time, z), dtype), dtype)
+        result = views.template.with_images(
+            lambda time, z: as_type(fuser.read(time, z), dtype), dtype
+        )
         if crops_result:
             result = request.cropped(result)
-        return request.write(result, Report(found, " ".join(remarks)), companions=companions)
+        report = request.write(result, Report(found, " ".join(remarks)), companions=companions)
+        return with_outcome(report, stacks)
 
 
 class Fuser:
@@ -81,7 +90,8 @@ class Fuser:
             back.register(self.first_time, progress.part(0, _REGISTERING_SHARE))
             progress = progress.part(_REGISTERING_SHARE, 1)
         self.first = self._fused(self.first_time, None, progress)
-        self._latest = self.first_time, self.first
+        self._joined = views.all
+        self._at = lru_cache(1)(self._fusion_and_stacks)
 
     @property
     def light_from(self) -> str | None:
@@ -102,61 +112,67 @@ class Fuser:
             found["sparse"] = True
         return found
 
+    def lit_sides(self) -> list[str | None]:
+        """From where each view is lit, in its own images, as far as that is known."""
+        side = self.light_from or self._request.options.light_from
+        if len(self.views.front) == 1:
+            return [side, side and self._back.as_seen(side)]
+        assert side
+        sides: list[str | None] = [side, opposite(side)]
+        if self.first.back_side:
+            back_side = self._back.as_seen(self.first.back_side)
+            sides += [back_side, opposite(back_side)]
+        return sides
+
+    def join_instead(self, cleaner: list[Series]) -> None:
+        """Those copies of all the views are joined, along the cuts that the views show."""
+        self._joined = cleaner
+
     def read(self, time: int, z: int) -> Image:
         """The fused slice (colour, y, x)."""
-        return self._fusion(time).fused.read(z)
+        fusion, stacks = self._at(time)
+        return fusion.joined(stacks, z)
 
-    def cut_px(self, time: int, z: int) -> Image | None:
-        """Where that slice changes from one side's light to the other's, if it has two.
-
-        It is an x for each row if the light is from left and right, or else a y for each column.
-        """
-        if not self.light_from:
-            return None
-        return self._fusion(time).cut.boundary[z]
-
-    def _fusion(self, time: int) -> Fusion:
-        if time == self.first_time:
-            return self.first
-        if time != self._latest[0]:
+    def _fusion_and_stacks(self, time: int) -> tuple[Fusion, list[Stack]]:
+        fusion = self.first
+        if time != self.first_time:
             estimating = self._request.stack_progress.part(0, _ESTIMATING_SHARE)
-            self._latest = time, self._fused(time, self.first, estimating)
-        return self._latest[1]
+            fusion = self._fused(time, self.first, estimating)
+        return fusion, self._stacks(self._joined, time)
+
+    def _stacks(self, views: list[Series], time: int) -> list[Stack]:
+        """All views on the front's grid."""
+        fronts = len(self.views.front)
+        back = self._back.stacks(views[fronts:], time, _only_cancelling(self._request))
+        return [*self.views.stacks(views[:fronts], time), *back]
 
     def _fused(self, time: int, earlier: Fusion | None, progress: Progress) -> Fusion:
         options = self._request.options
-        front = self.views.stacks(self.views.front, time)
-        # They are read long after `progress` has ended, and can then still be cancelled.
-        back = self._back.stacks(time, Progress(lambda _: self._request.progress.heartbeat()))
+        stacks = self._stacks(self.views.all, time)
         sides: tuple[str, ...] = SIDES
-        if len(front) == 1:
+        if len(self.views.front) == 1:
             sides = DEPTHS
         elif options.light_from:
             sides = (options.light_from,)
         search = Search(sides, options.reduce, options.sparse)
-        fuse_views = fuse_four if len(back) == 2 else fuse_two
-        return fuse_views([*front, *back], search, earlier, progress)
+        fuse_views = fuse_four if len(stacks) == 4 else fuse_two
+        return fuse_views(stacks, search, earlier, progress)
 
 
-def _destriped(
+def _only_cancelling(request: Request[FuseOptions]) -> Progress:
+    """For work that is done whenever a slice is read, and so has no share of its own."""
+    return Progress(lambda _: request.progress.heartbeat())
+
+
+def _destripers(
     request: Request[FuseOptions], fuser: Fuser, progress: Progress
-) -> tuple[Read, Report]:
-    """All that `--destripe` does: one fit for each fused slice, with the front views' angles."""
-    side = request.options.light_from
-    if fuser.light_from:
-        side = "left-right" if fuser.light_from in ("left", "right") else "top-bottom"
-    options = DestripeOptions(light_from=side, angles_deg=request.options.angles_deg)
-    sample = [image for view in fuser.views.front for image in sample_of(view)]
-    destriper = destriper_for(sample, options, progress)
-
-    def read(time: int, z: int) -> NDArray[Any]:
-        images = fuser.read(time, z)
-        for colour in np.flatnonzero(~fuser.views.template.blank[time, z]).tolist():
-            work = partial(destriper, images[colour], None)
-            images[colour] = abandonable(work, request.plane_progress.nth(colour, len(images)))
-        return images
-
-    return read, Report({"angles_deg": destriper.angles_deg}, describe_stripes(destriper))
+) -> Iterator[StackDestriper]:
+    """One for each view, since a view has its own angles and shows each shadow at full length."""
+    for number, (view, side) in enumerate(zip(fuser.views.all, fuser.lit_sides(), strict=True)):
+        options = DestripeOptions(light_from=side, angles_deg=request.options.angles_deg)
+        destriper = destriper_for(sample_of(view), options, progress)
+        given = Given(offset=partial(known_offset, view, None))
+        yield StackDestriper(view, destriper, given, in_order=number < len(fuser.views.front))
 
 
 def _tiff_bytes(image: Image) -> bytes:

@@ -58,9 +58,7 @@ class FuseOptions(Checked):
         description="Take nothing for a ghost. Choose this if an object that only one view shows "
         "is missing from the result.",
     )
-    destripe: bool = Field(
-        False, title="Destripe", description="Also remove the stripes from each fused slice."
-    )
+    destripe: bool = Field(False, title="Destripe", description="Also remove each view's stripes.")
     angles_deg: Angles = ()
 
     @model_validator(mode="after")

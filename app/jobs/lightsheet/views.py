@@ -11,8 +11,8 @@ from acquisition.errors import FileError, SettingsError
 from acquisition.files.provenance import even_depths_um
 from acquisition.files.series import Series
 from app.jobs.gaps import bridged
-from app.jobs.lightsheet.destripe import check_slice_size
 from app.jobs.lightsheet.fuse_options import FuseOptions
+from app.jobs.lightsheet.stripes import check_slice_size
 from app.jobs.request import Request
 from reconstruction.lightsheet.stacks import Stack
 
@@ -27,6 +27,10 @@ class Views:
     front: list[Series]
     back: list[Series]
     template: Series  # the first view, with what is known of the result
+
+    @property
+    def all(self) -> list[Series]:
+        return [*self.front, *self.back]
 
     def stacks(self, views: list[Series], time: int) -> list[Stack]:
         """Those views at one time point, with their gaps bridged. Slices are (colour, y, x)."""
