@@ -21,10 +21,10 @@ import torch
 
 import photonloom
 from app.errors import describe
-from app.networks.files import load_model
+from app.networks.files import NETWORKS, load_model
 from benchmarks import ism_speed, lifetime, light_sheet
 from benchmarks.measuring import beside, peer_calls, run_measured, timed
-from benchmarks.networks import TRIBOLIUM, gains, show
+from benchmarks.networks import TRIBOLIUM, leads_db
 from reconstruction.compute import default_device, describe_device
 from reconstruction.ism.deconvolution import Deconvolution
 from reconstruction.ism.methods import Instrument, set_up
@@ -33,11 +33,11 @@ from reconstruction.ism.recipe import Recipe
 from reconstruction.ism.restrained import RestrainedDeconvolution
 from reconstruction.lifetime.focus.deconvolution import DecayDeconvolution, DecayScan
 from reconstruction.lifetime.response import Response
-from reconstruction.lightsheet.destripe import Destriper
+from reconstruction.lightsheet.leonardo.destriper import LeonardoDestriper
+from reconstruction.lightsheet.stripes import Stripes
 from reconstruction.metrics import psnr_db
 from reconstruction.progress import ignore_progress
 from reconstruction.volumes.densify import Densifier
-from reconstruction.volumes.networks import NETWORKS
 from reconstruction.volumes.normalisation import intensity_scale
 from reconstruction.volumes.training import Trainer, normalised
 from tests.decays import DETECTOR, PIXEL_NM, POSE, RED, scatterer, timing, write_dfd
@@ -159,7 +159,8 @@ def networks(folder: Path) -> None:
     tifffile.imwrite(folder / "part.tif", part)
     seconds = timed(partial(photonloom.train, folder / "part.tif", folder / "model"), 1)
     network = load_model(folder / "model").network
-    show(f"Trained on Tribolium's left half in {seconds:.0f} s", gains(network, rest, rest))
+    [[_, lead_db]] = leads_db({"trained": network}, rest)
+    print(f"Trained on Tribolium's left half in {seconds:.0f} s: {lead_db:+.2f} dB on the right")
 
 
 def leonardo(folder: Path) -> None:
@@ -231,8 +232,10 @@ def memory(folder: Path) -> None:
         within_a_small_card(f"{name} on 6 x 2048²", partial(fill, name))
     striped = repeated(light_sheet.read("light-sheet/destripe_input"), 2048, 2048)
     for angles_deg in ((0.0,), (-5.0, 0.0, 5.0)):
-        destripe = Destriper("left", angles_deg, network=True)
-        within_a_small_card(f"leonardo on 2048² at {angles_deg}", partial(destripe, striped))
+        destripe = LeonardoDestriper("left", angles_deg, Stripes())
+        within_a_small_card(
+            f"leonardo on 2048² at {angles_deg}", partial(destripe, striped, striped > 0)
+        )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
-"""The networks against interpolation, keeping every eighth plane.
+"""The built-in networks against interpolation, keeping every eighth plane.
 
-python -m benchmarks.networks [shipped] [trained] [flicker]
+python -m benchmarks.networks [measured] [simulated] [trained] [flicker]
+
+PHOTONLOOM_OTHER_MODEL may name a model file to be scored beside them.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -11,75 +14,102 @@ import numpy as np
 import tifffile
 
 import photonloom
-from app.networks.files import load_model
+from app.networks.files import NETWORKS, load_model, shipped
+from benchmarks import set_aside
+from reconstruction.filters import blur
 from reconstruction.volumes.densify import Densifier
 from reconstruction.volumes.networks import Network
 from reconstruction.volumes.normalisation import intensity_scale
-from reconstruction.volumes.scoring import interpolations, scores
+from reconstruction.volumes.scoring import interpolations
+from simulators.awkward_stacks import awkward_movie
 from simulators.stacks import dense_stack
 from tests.support import SHARED
 
 FACTOR = 8
+BLURS_PX = (0.5, 1, 1.5, 2, 3, 5, 8)
 TRIBOLIUM = SHARED / "stacks" / "tribolium_nuclei_lightsheet.tif"
 
 
-def gains(network: Network, stack: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """The network's PSNR and SSIM, and its lead in each over the best interpolation."""
+def networks() -> dict[str, Network]:
+    paths = {name: shipped(name) for name in NETWORKS}
+    if other := os.environ.get("PHOTONLOOM_OTHER_MODEL"):
+        paths["other"] = Path(other)
+    return {name: load_model(path).network for name, path in paths.items()}
+
+
+def inferred(volumes: np.ndarray) -> np.ndarray:
+    return volumes[..., np.arange(volumes.shape[-3]) % FACTOR > 0, :, :]
+
+
+def leads_db(candidates: dict[str, Network], stack: np.ndarray) -> np.ndarray:
+    """(network, rival): over linear interpolation, and over the best of all interpolations.
+
+    The best blur is chosen with the truth in hand, which no user could do.
+    """
     sparse = stack[::FACTOR]
-    dense = Densifier(network, FACTOR, intensity_scale(sparse))(sparse)
-    volumes = [dense, *interpolations(sparse, FACTOR).values()]
-    found = (scores(volume, truth[: len(dense)], FACTOR) for volume in volumes)
-    ours, *plain = np.array([(each["psnr_db"], each["ssim"]) for each in found])
-    return np.append(ours, ours - np.max(plain, axis=0))
+    plain = interpolations(sparse, FACTOR)
+    truth = inferred(stack[: len(plain["linear"])].astype(np.float32))
+
+    def error(volume: np.ndarray) -> float:
+        return float(np.mean((inferred(volume) - truth) ** 2))
+
+    blurred = [np.array([blur(image, px) for image in plain["linear"]]) for px in BLURS_PX]
+    rivals = [error(plain["linear"]), min(map(error, [*plain.values(), *blurred]))]
+    scale = intensity_scale(sparse)
+    ours = [error(Densifier(each, FACTOR, scale)(sparse)) for each in candidates.values()]
+    return 10 * np.log10(np.outer(np.reciprocal(ours), rivals))
 
 
-def show(title: str, row: np.ndarray) -> None:
-    print(
-        "{}: {:.2f} dB, SSIM {:.3f}; ahead by {:+.2f} dB, {:+.3f}".format(title, *row), flush=True
-    )
+def show(title: str, names: dict[str, Network], values: np.ndarray) -> None:
+    pairs = (f"{name} {value:+.2f}" for name, value in zip(names, values, strict=True))
+    print(f"{title}: {', '.join(pairs)}", flush=True)
 
 
-def shipped(folder: Path) -> None:
-    network = load_model().network
-    pairs = [dense_stack(seed, (41, 96, 96)) for seed in range(100)]
-    for name, which in (("noisy", 0), ("clean", 1)):
-        rows = np.array([gains(network, pair[0], pair[which]) for pair in pairs])
-        show(f"100 unseen specimens, {name} truth", rows.mean(axis=0))
-        print("  lead, least / median / most:", np.quantile(rows[:, 2], [0, 0.5, 1]).round(2))
-    for path in (TRIBOLIUM, TRIBOLIUM.with_name("mouse_cortex_neurons.tif")):
-        show(path.name, gains(network, stack := tifffile.imread(path), stack))
+def measured(folder: Path) -> None:
+    candidates = networks()
+    leads = {name: leads_db(candidates, stack)[:, 1] for name, stack in set_aside.stacks().items()}
+    for name, lead_db in leads.items():
+        show(name, candidates, lead_db)
+    show("mean", candidates, np.mean(list(leads.values()), axis=0))
+
+
+def simulated(folder: Path) -> None:
+    candidates = networks()
+    leads = np.array([leads_db(candidates, dense_stack(seed)[0]) for seed in range(100, 160)])
+    for rival, of_rival in zip(("linear", "the best"), np.moveaxis(leads, 2, 0), strict=True):
+        for summary in (np.mean, np.median, np.min):
+            show(f"{summary.__name__} over {rival}", candidates, summary(of_rival, axis=0))
 
 
 def trained(folder: Path) -> None:
     part, rest = np.split(tifffile.imread(TRIBOLIUM), 2, axis=2)
     tifffile.imwrite(folder / "part.tif", part)
-    show("Tribolium's right half, shipped", gains(load_model().network, rest, rest))
     photonloom.train(folder / "part.tif", folder / "model")
-    show("Trained on its left half", gains(load_model(folder / "model").network, rest, rest))
+    paths = {"built in": shipped(), "trained on the left half": folder / "model"}
+    candidates = {name: load_model(path).network for name, path in paths.items()}
+    show("Tribolium's right half", candidates, leads_db(candidates, rest)[:, 1])
 
 
-def flicker(folder: Path, steps: int = 150) -> None:
-    """Still specimens, so any change from volume to volume is flicker."""
-    rng, movies = np.random.default_rng(0), []
-    for seed in range(7):
-        clean = dense_stack(seed, (17, 48, 48))[1]
-        photons = 60 * (clean - clean.min()) / np.ptp(clean) + 5
-        movies.append(rng.poisson(photons, (6, *clean.shape)).astype(np.uint16))
-        tifffile.imwrite(folder / f"{seed}.tif", movies[-1], photometric="minisblack")
-    sparse, inferred = movies[-1][:, ::FACTOR], np.arange(17) % FACTOR > 0
-    results = {"linear": [interpolations(volume, FACTOR)["linear"] for volume in sparse]}
-    for name in ("tinn", "tdnn"):
-        files = [folder / f"{seed}.tif" for seed in range(7)]
-        photonloom.train(files, folder / name, network=name, steps=steps)
-        fill = Densifier(load_model(folder / name).network, FACTOR, intensity_scale(sparse))
-        results[name] = [fill(volume) for volume in sparse]
-    for name, volumes in results.items():
-        change = np.diff(np.array(volumes)[1:, inferred], axis=0).std()
-        error = (volumes[-1] - photons)[inferred].std()
-        print(f"{name}: flicker {change:.2f} counts, error {error:.2f}", flush=True)
+def flicker(folder: Path) -> None:
+    """The change from volume to volume that the specimen did not make, against linear's."""
+    candidates = networks()
+    shares = []
+    for seed in range(20):
+        movie, truth = awkward_movie(seed, (25, 64, 64), times=12)
+        sparse = movie[:, ::FACTOR]
+        results = [[interpolations(volume, FACTOR)["linear"] for volume in sparse]]
+        for network in candidates.values():
+            fill = Densifier(network, FACTOR, intensity_scale(sparse))
+            results.append([fill(volume) for volume in sparse])
+        errors = inferred(np.array(results) - truth)[:, 2:]
+        changes = np.diff(errors, axis=1)
+        sizes = np.sqrt([np.mean(each**2, axis=(1, 2, 3, 4)) for each in (changes, errors)])
+        shares.append(sizes[:, 1:] / sizes[:, :1])
+    for title, share in zip(("flicker", "error"), np.mean(shares, axis=0), strict=True):
+        show(f"{title}, as a share of linear's", candidates, share)
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("shipped", "trained", "flicker"):
+    for name in sys.argv[1:] or ("measured", "simulated", "trained", "flicker"):
         with tempfile.TemporaryDirectory() as scratch:
             globals()[name](Path(scratch))
