@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from acquisition.errors import FileError
 from acquisition.files.series import Series
 from app.errors import Cancelled
 from app.jobs.report import Report
@@ -80,11 +82,9 @@ class StackDestriper:
 
     def read(self, time: int, z: int, progress: Progress) -> Image:
         """The slice (channel, y, x) without its shadows."""
-        others = self._around((time, z))
-        futures = [self._finding(*place) for place in [(time, z), *others]]
+        futures = [self._finding(time, z), *self._readable(self._around((time, z)))]
         if self._in_order:
-            for place in self._steps_from((time, z), [_REACH + 1]):
-                self._finding(*place)
+            self._readable(self._steps_from((time, z), [_REACH + 1]))
         while unfinished := wait(futures, _POLL_S).not_done:
             progress(1 - len(unfinished) / len(futures))
         own, *of_others = (future.result() for future in futures)
@@ -128,6 +128,14 @@ class StackDestriper:
         places = [(time + step * in_time, z + step * in_z) for step in steps]
         inside = [(t, z) for t, z in places if 0 <= t < shape.t and 0 <= z < shape.z]
         return [place for place in inside if not blank[place].all()]
+
+    def _readable(self, places: list[Place]) -> list[Future[Found]]:
+        """A spoilt slice is refused when its own turn comes, and costs its neighbours nothing."""
+        futures = []
+        for place in places:
+            with suppress(FileError):
+                futures.append(self._finding(*place))
+        return futures
 
     def _start_finding(self, time: int, z: int) -> Future[Found]:
         """Files are read here, since only the job's own thread may do so."""
