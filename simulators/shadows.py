@@ -118,6 +118,19 @@ def _bands(rng: Random, specimen: Image) -> Image:
     return -np.log(cv2.GaussianBlur(light, (0, 0), edge_px / _COLUMN_PX, sigmaY=edge_px))
 
 
+def _lone(rng: Random, specimen: Image) -> Image:
+    """Of a few specks or hairs on a window. They are straight, and may be as sharp as a pixel."""
+    height, columns = specimen.shape
+    depth = np.zeros_like(specimen)
+    for _ in range(rng.choice([1, 1, 2, 3, 6])):
+        top = rng.integers(3, height - 6)
+        first = 0 if rng.random() < 0.75 else rng.integers(columns // 2)
+        depth[top : top + int(log_uniform(rng, 1, 25)), first:] = rng.uniform(0.3, 1.2)
+    if rng.random() < 0.65:
+        return depth
+    return np.asarray(cv2.GaussianBlur(depth, (1, 0), sigmaX=0, sigmaY=rng.uniform(0.5, 2)))
+
+
 def _ripples(rng: Random, specimen: Image) -> Image:
     """Of refraction all through a tissue, which moves light from one row to the next."""
     height, columns = specimen.shape
@@ -172,12 +185,13 @@ def _of_its_own(rng: Random, specimen: Image) -> Image:
 
 
 _SHARES: dict[Kind, float] = {
-    _thin: 0.29,
-    _wide: 0.22,
-    _bands: 0.21,
-    _ripples: 0.16,
-    _lens: 0.08,
-    _of_its_own: 0.04,
+    _lone: 0.2,
+    _thin: 0.22,
+    _wide: 0.17,
+    _bands: 0.17,
+    _ripples: 0.14,
+    _lens: 0.07,
+    _of_its_own: 0.03,
 }
 
 

@@ -82,6 +82,8 @@ class Examples:
 
     def _simulated_view(self, shape: tuple[int, int]) -> Image:
         rng = self._rng
+        if rng.random() < 0.08:  # a solution of dye
+            return np.ones(shape, np.float32)
         pattern = self._patterns[rng.integers(len(self._patterns))]
         return with_anatomy(rng, view_of(rng, pattern, shape, log_uniform(rng, 0.45, 2)))
 

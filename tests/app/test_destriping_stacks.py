@@ -71,6 +71,18 @@ def test_a_measured_stack_with_no_stripes_stays_as_it_is(name):
     assert min(map(psnr_db, clean, stack)) > 45
 
 
+MISSED = pytest.mark.xfail(reason="the network sees no evidence in one dark row")
+
+
+@pytest.mark.parametrize("rows", [pytest.param(1, marks=MISSED), 3, 10])
+def test_a_lone_sharp_stripe_goes(rows):
+    light = tissue(SHAPE)
+    striped = light.copy()
+    striped[40 : 40 + rows] /= 2
+    clean = photonloom.destripe(striped, light_from="left").image
+    assert clean[40 : 40 + rows].mean() == pytest.approx(light[40 : 40 + rows].mean(), rel=0.1)
+
+
 def test_shadows_that_begin_among_large_nuclei_go():
     light = large_nuclei(0)
     passed = wide_shadows(light, 0) * thin_shadows(SHAPE, 0, inside=True)
@@ -151,7 +163,7 @@ def test_slices_with_shadows_of_their_own_do_not_get_each_others():
 
 
 @pytest.mark.parametrize(
-    ("own", "others", "share"), [(3, -5, 0), (7, -9, 1), (1.5, 6, 1), (-1, 9, 0)]
+    ("own", "others", "share"), [(3, -5, 0), (7, -9, 1), (2, 6, 1), (-1, 9, 0)]
 )
 def test_neighbours_outvote_only_a_doubtful_slice(own, others, share):
     def seen(evidence):

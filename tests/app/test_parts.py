@@ -178,7 +178,7 @@ def test_traces_of_a_part_keep_their_clock_and_their_offset():
 
 def test_a_mask_and_opposed_views_are_cropped_to_match():
     stack = np.random.default_rng(2).poisson(200, (4, 64, 80)).astype(np.uint16)
-    stack[:, 30:33] //= 2
+    stack[:, np.r_[18:20, 30:33, 41:45, 52:54]] //= 2
     mask = np.zeros((64, 80), bool)
     mask[:, 50:] = True
     clean = photonloom.destripe(stack, mask=mask, crop="10:60,20:80", light_from="left").image

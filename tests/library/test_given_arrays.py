@@ -90,7 +90,7 @@ def test_a_mask_is_laid_out_as_its_input_is(axes, of_mask):
         return values.transpose([own.index(axis) for axis in axes if axis in own])
 
     stack, mask = STACK.copy(), np.zeros(STACK.shape[-len(of_mask) :], bool)
-    stack[:, 9] //= 2
+    stack[:, np.r_[9:13, 20:23, 29:34]] //= 3
     mask[..., :20] = True
     expected = photonloom.destripe(stack, mask=mask).image
     found = photonloom.destripe(arranged(stack, "ZYX"), axes=axes, mask=arranged(mask, of_mask))

@@ -10,7 +10,7 @@ import numpy as np
 from reconstruction.filters import Image, resized
 from reconstruction.lightsheet.stripes import MOST_GAIN
 
-_DOUBTFUL, _CERTAIN = 1.7, 2.5  # evidence, between which more and more of the shadows is removed
+_DOUBTFUL, _CERTAIN = 2.1, 2.7  # evidence, between which more and more of the shadows is removed
 _SAY_OF_OTHERS = (-1.0, 3.5)  # the least and most evidence that they count for
 _AGREEMENT_CELLS = (9, 5)  # (along the light, across it): where two slices' shadows are compared
 _UNLIKE = (0.1, 0.3)  # shares of squared difference, over which a neighbour loses its say
