@@ -15,7 +15,7 @@ from reconstruction.lightsheet.shadows.found import Shadows, agreed
 from reconstruction.metrics import psnr_db
 from reconstruction.progress import Progress
 from simulators.light_sheet_damage import thin_shadows, wide_shadows
-from tests.app.test_light_sheet import needs_data, tissue
+from tests.light_sheets import needs_data, tissue
 from tests.results import series_from
 from tests.support import SHARED
 

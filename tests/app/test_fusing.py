@@ -6,39 +6,18 @@ import tifffile
 from scipy import ndimage, special
 from scipy.spatial.transform import Rotation
 
-import photonloom
 from acquisition.errors import AcquisitionError
 from reconstruction.lightsheet.cuts import SIDES
 from reconstruction.lightsheet.directions import lit_from_left, turned_back
 from reconstruction.metrics import information_content, psnr_db
 from simulators.light_sheet_damage import thin_shadows, two_views
+from tests.light_sheets import job_runner, needs_data, tissue
 from tests.support import SHARED, call_command
-
-needs_data = pytest.mark.skipif(
-    not SHARED.is_dir(), reason="the reference data is not beside the checkout"
-)
-
-
-def tissue(shape, seed=0):
-    """Fine texture with scattered bright cells."""
-    rng = np.random.default_rng(seed)
-    cells = ndimage.gaussian_filter(1.0 * (rng.random(shape) < 0.001), 1.8)
-    grain = ndimage.gaussian_filter(rng.normal(size=shape), 1.2)
-    return (400 + 45 * grain / grain.std() + 900 * cells / cells.max()).astype(np.float32)
 
 
 @pytest.fixture
 def run(tmp_path):
-    def job(name, *stacks, **options):
-        files = [tmp_path / f"view é {k}.tif" for k in range(len(stacks))]
-        for file, stack in zip(files, stacks, strict=True):
-            tifffile.imwrite(file, stack, photometric="minisblack")
-        job.found = getattr(photonloom, name)(
-            files, tmp_path / "out.tif", overwrite=True, **options
-        )
-        return tifffile.imread(tmp_path / "out.tif")
-
-    return job
+    return job_runner(tmp_path)
 
 
 @pytest.mark.parametrize("side", SIDES)
