@@ -107,9 +107,8 @@ def load_model(path: Path | None = None) -> Model:
         size = stated.pop(_SIZE, None)
         about = validated(About, stated, str(path))
         size_type = SlimSize if about.network == "slim" else ThesisSize
-        network = NETWORKS[about.network](
-            about.factor, TypeAdapter(size_type).validate_python(size)
-        )
+        checked_size = TypeAdapter(size_type).validate_python(size)
+        network = NETWORKS[about.network](about.factor, checked_size)
         moments = {
             name.removeprefix(_MOMENTS): tensors.pop(name)
             for name in list(tensors)

@@ -78,9 +78,8 @@ class Slim(Network):
 
     def fill_gaps(self, sparse: Tensor, state: State, gaps: range) -> tuple[Tensor, State]:
         windows = _windows(sparse, gaps).contiguous(memory_format=torch.channels_last)
-        features = self._from_level(
-            0, self.head(windows), self._gains(state or self.survey(sparse, gaps))
-        )
+        gains = self._gains(state or self.survey(sparse, gaps))
+        features = self._from_level(0, self.head(windows), gains)
         cells = self.tail(features).contiguous()
 
         dense = linear(sparse[:, gaps.start : gaps.stop + 1], self.factor)
@@ -132,9 +131,10 @@ def _likeness(windows: Tensor) -> Tensor:
     _, first, last, _ = powers.unbind(dim=2)
     shares = (first + last) / (first + last).sum(dim=1, keepdim=True)
     balance = (first - last) / (first + last)
-    return torch.cat(
-        [3 * correlations.clamp(-1, 1).flatten(1) - 1, 4 * shares.sqrt() - 1.5, balance], dim=1
-    )
+    # Each kind of feature is brought to about the range from -1 to 1.
+    correlations = 3 * correlations.clamp(-1, 1).flatten(1) - 1
+    shares = 4 * shares.sqrt() - 1.5
+    return torch.cat([correlations, shares, balance], dim=1)
 
 
 def _blocks(level: Level, count: int) -> nn.Module:
