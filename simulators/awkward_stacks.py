@@ -47,7 +47,7 @@ def _photons(rng: Random, shape: Shape) -> Volume:
     outline = (None, _lone_cell, _cell_walls)[rng.choice(3, p=[0.68, 0.25, 0.07])]
     size = np.array([along_z, across, across])
     # At a coarse z step, the planes that are kept have no cell in common.
-    step = int(rng.choice([1, 2, 3], p=[0.72, 0.14, 0.14]))
+    step = int(rng.choice([1, 2, 3], p=[0.66, 0.17, 0.17]))
     if step > 1:
         size = np.minimum(size, [rng.uniform(1, 5), 8, 8])
     depth, height, width = shape

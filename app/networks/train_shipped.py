@@ -62,7 +62,7 @@ def slim_loss(network: Network, rng: Random, pool: StackPool) -> Loss:
             usual_errors.append(error)
         sparse, truth = _tensor(patches).split([4, FACTOR - 1], dim=1)
         found, _ = network(sparse, gaps=range(1, 2))
-        return _log_error(found[:, 1:-1] - truth, usual_errors)
+        return _relative_error(found[:, 1:-1] - truth, usual_errors)
 
     return loss
 
@@ -77,7 +77,7 @@ def tinn_loss(network: Network, rng: Random, pool: StackPool) -> Loss:
         patches = [turned(rng, stack[window(rng, stack.shape, size)]) for stack, _ in examples]
         truth = _tensor(patches)
         found, _ = network(truth[:, ::FACTOR])
-        return _log_error(_inferred(found - truth), [error for _, error in examples])
+        return _relative_error(_inferred(found - truth), [error for _, error in examples])
 
     return loss
 
@@ -109,8 +109,10 @@ def tdnn_loss(network: Network, rng: Random, pool: StackPool) -> Loss:
             torch.clear_autocast_cache()  # its weights may have been cast with no gradient
         usual_errors = [error for _, error in chosen]
         # A flicker is a change from one volume to the next that the specimen did not make.
-        flicker = _log_error(10 * (errors[-1] - errors[-2]), usual_errors)
-        return _log_error(torch.cat(errors[-2:], dim=1), usual_errors) + _FLICKER_WEIGHT * flicker
+        flicker = _relative_error(10 * (errors[-1] - errors[-2]), usual_errors)
+        return (
+            _relative_error(torch.cat(errors[-2:], dim=1), usual_errors) + _FLICKER_WEIGHT * flicker
+        )
 
     return loss
 
@@ -132,10 +134,13 @@ def _inferred(volumes: Tensor) -> Tensor:
     return volumes[:, :-1].unflatten(1, (-1, FACTOR))[:, :, 1:].flatten(1, 2)
 
 
-def _log_error(errors: Tensor, usual_errors: list[float]) -> Tensor:
-    """As in a mean of PSNRs, each stack counts alike, however hard it is."""
+def _relative_error(errors: Tensor, usual_errors: list[float]) -> Tensor:
+    """Each stack counts alike, however hard it is.
+
+    A logarithm would forgive the few patches with a bright cell, which decide a stack's PSNR.
+    """
     relative = errors.square().mean(dim=(1, 2, 3)) / errors.new_tensor(usual_errors)
-    return (relative + _LEAST_RELATIVE_ERROR).log().mean()
+    return (relative + _LEAST_RELATIVE_ERROR).sqrt().mean()
 
 
 def train(name: str, minutes: float, folder: Path, path: Path, start: Path | None) -> None:
