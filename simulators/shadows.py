@@ -125,7 +125,7 @@ def _lone(rng: Random, specimen: Image) -> Image:
     for _ in range(rng.choice([1, 1, 2, 3, 6])):
         top = rng.integers(3, height - 6)
         first = 0 if rng.random() < 0.75 else rng.integers(columns // 2)
-        depth[top : top + int(log_uniform(rng, 1, 25)), first:] = rng.uniform(0.3, 1.2)
+        depth[top : top + round(log_uniform(rng, 0.6, 25)), first:] = rng.uniform(0.3, 1.2)
     if rng.random() < 0.65:
         return depth
     return np.asarray(cv2.GaussianBlur(depth, (1, 0), sigmaX=0, sigmaY=rng.uniform(0.5, 2)))
@@ -156,22 +156,41 @@ def _ripples(rng: Random, specimen: Image) -> Image:
 
 
 def _lens(rng: Random, specimen: Image) -> Image:
-    """A round body bends light from its rim to its axis, and leaves a dark wake on each side."""
+    """A round body bends rays to its axis, and leaves a dark wake on each side."""
     height, columns = specimen.shape
-    radius_px = log_uniform(rng, 6, 40)
-    behind_px = _COLUMN_PX * (
-        np.arange(columns, dtype=np.float32) - rng.uniform(-0.1, 0.6) * columns
-    )
+    radius_px = log_uniform(rng, 6, 50)
+    axis_px = rng.uniform(0.1, 0.9) * height
+    behind_px = _COLUMN_PX * (np.arange(columns) - rng.uniform(-0.1, 0.6) * columns)
     behind = behind_px.clip(0)
-    from_axis = np.arange(height, dtype=np.float32)[:, None] - rng.uniform(0.1, 0.9) * height
-    depth = np.zeros_like(specimen)
-    for side in (-1, 1):
-        middle_px = side * (radius_px + rng.uniform(-0.06, 0.06) * behind)
-        sigma_px = rng.uniform(0.15, 0.45) * radius_px + rng.uniform(0, 0.04) * behind
-        depth += rng.uniform(0.3, 1.2) * _bell((from_axis - middle_px) / sigma_px)
-    depth -= rng.uniform(0, 0.3) * _bell(2 * from_axis / radius_px)
-    fading = np.exp(-behind / log_uniform(rng, 120, 1500))
-    return depth * fading * _step(behind_px / log_uniform(rng, 2, 15))
+
+    # A uniform ball bends the rays at its rim most, and a graded one those half way out.
+    rays = np.linspace(-1, 1, 120)
+    bending = rays * (1 - 0.9 * rays**2) ** rng.uniform(-0.5, 0.3)
+    slopes = rng.normal(0, 0.025) - log_uniform(rng, 0.03, 0.25) * bending
+    bent_for_px = behind + rng.uniform(0, 2) * radius_px  # they bend within the body too
+    rows = axis_px + radius_px * rays[:, None] + slopes[:, None] * bent_for_px
+    density = _rays_in_rows(rows, height) * (2 * radius_px / len(rays))
+    missing = (radius_px + 0.5 - abs(np.arange(height) - axis_px)).clip(0, 1)[:, None]
+    # Rays are bent out of the sheet too, so the focus is never as bright as in a plane.
+    density = np.minimum(density, 1 + rng.uniform(0, 0.6) * np.tanh(density - 1).clip(0))
+    change = (density - missing) * (behind_px > 0)
+
+    sharp = blur(change, log_uniform(rng, 0.8, 3))
+    soft = cv2.GaussianBlur(sharp, (1, 0), sigmaX=0, sigmaY=rng.uniform(2, 8))
+    change = soft + (sharp - soft) * np.exp(-behind / log_uniform(rng, 60, 500))
+    unscattered = rng.uniform(0.4, 0.85) * np.exp(-behind / log_uniform(rng, 150, 2000))
+    return -np.log1p(unscattered * change.clip(-1), dtype=np.float32)
+
+
+def _rays_in_rows(rows: NDArray[np.floating], height: int) -> Image:
+    """How many cross each row of each column, from the row of each (ray, column)."""
+    _, columns = rows.shape
+    places = np.floor(rows).astype(int).clip(-2, height) + 2
+    share_below = rows - np.floor(rows)
+    counts = np.zeros((height + 4, columns), np.float32)
+    np.add.at(counts, (places, np.arange(columns)), 1 - share_below)
+    np.add.at(counts, (places + 1, np.arange(columns)), share_below)
+    return counts[2:-2]
 
 
 def _of_its_own(rng: Random, specimen: Image) -> Image:
@@ -185,12 +204,12 @@ def _of_its_own(rng: Random, specimen: Image) -> Image:
 
 
 _SHARES: dict[Kind, float] = {
-    _lone: 0.2,
-    _thin: 0.22,
-    _wide: 0.17,
+    _lone: 0.18,
+    _thin: 0.19,
+    _wide: 0.16,
     _bands: 0.17,
-    _ripples: 0.14,
-    _lens: 0.07,
+    _ripples: 0.13,
+    _lens: 0.14,
     _of_its_own: 0.03,
 }
 
