@@ -23,6 +23,7 @@ from simulators.textures import Random, log_uniform
 
 _MEASURED_SHARE = 0.4
 _CLEAN_SHARE = 0.28
+_ROW_NOISE_SHARE = 0.3
 _MOST_PATTERNS = 2500
 _NOISE_PX = 1024
 
@@ -58,7 +59,8 @@ class Examples:
         is_measured = bool(self._measured) and rng.random() < _MEASURED_SHARE
         light = self._measured_view(shape) if is_measured else self._simulated_view(shape)
         # Slices are padded to fit the network's grid.
-        rows, columns = (shape - rng.integers(0, GRID_PX, 2) * (rng.random() < 0.5)).tolist()
+        padding_px = rng.integers(0, np.minimum(GRID_PX, np.divide(shape, 2)).astype(int))
+        rows, columns = (shape - padding_px * (rng.random() < 0.5)).tolist()
         known = self._known(shape, rows, columns)
         if rng.random() < 0.15:
             light = with_dim_borders(rng, light, (rows, columns))
@@ -111,6 +113,10 @@ class Examples:
             image = mean + noise * np.sqrt((mean + read_variance) / photons)
         else:  # shadows in a slice that was blurred or denoised scale its grain too
             image = mean + passed * noise * np.sqrt((light + read_variance) / photons)
+        if rng.random() < _ROW_NOISE_SHARE:
+            grain = np.sqrt((mean.mean() + read_variance) / photons)
+            lines = self._camera_lines(light.shape, grain)
+            image, mean, light = image + lines, mean + lines, light + lines
         if not offset_is_known:
             image = (image + offset).clip(0)
         if rng.random() < 0.2:
@@ -119,6 +125,14 @@ class Examples:
         if rng.random() < 0.05:  # the black level was set too high
             image = image.clip(np.quantile(image[::4, ::4], rng.uniform(0.05, 0.6)))
         return image, mean + offset, light + offset
+
+    def _camera_lines(self, shape: tuple[int, ...], grain: float) -> Image:
+        """A sensor gives each row and column an offset of its own, well below a pixel's noise."""
+        rng = self._rng
+        height, width = shape
+        rows = rng.uniform(0.05, 0.45) * rng.standard_normal((height, 1), np.float32)
+        columns = rng.uniform(-0.3, 0.3) * rng.standard_normal(width, np.float32)
+        return np.float32(grain) * (rows + columns * (rng.random() < 0.4))
 
     def _some_noise(self, shape: tuple[int, ...]) -> Image:
         rng = self._rng
@@ -141,6 +155,9 @@ class Examples:
             known *= (below_first >= 0) & (below_first < height - abs(rise_px))
         if rng.random() < 0.07:
             known *= resized(rng.standard_normal((5, 5)), shape) < 0.9
+        if rng.random() < 0.05:
+            top, left = rng.integers(0, [rows // 2, columns])
+            known[top : top + rng.integers(rows // 2), left : left + rng.integers(columns)] = 0
         return known
 
 

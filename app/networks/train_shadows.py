@@ -28,8 +28,8 @@ from reconstruction.lightsheet.shadows.solving import Seen, Slices, cell_means
 RATE = 2e-3
 _SEED = 1_000_000
 _PIXELS_PER_STEP = 300_000
-_HEIGHTS_PX = (64, 96, 128, 128, 160, 192, 256, 320)
-_WIDTHS_PX = (64, 96, 128, 128, 160, 192, 256, 256, 384, 512)
+_HEIGHTS_PX = (32, 64, 96, 128, 128, 160, 192, 192, 256, 256, 320)
+_WIDTHS_PX = (32, 64, 96, 128, 128, 160, 192, 256, 256, 256, 384, 512)
 _LEAST_WAITING = 4
 _REFINING_SHARE = 0.9
 _VISIBLE_ERROR = 3e-5  # squared, as a share of the brightest part
