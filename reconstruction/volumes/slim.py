@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from reconstruction.volumes.networks import Network, State, linear
 
@@ -80,12 +79,12 @@ class Slim(Network):
         windows = _windows(sparse, gaps).contiguous(memory_format=torch.channels_last)
         gains = self._gains(state or self.survey(sparse, gaps))
         features = self._from_level(0, self.head(windows), gains)
-        cells = self.tail(features).contiguous()
+        corrections = _in_pixels(self.tail(features))
 
         dense = linear(sparse[:, gaps.start : gaps.stop + 1], self.factor)
         by_gap = dense[:, :-1].unflatten(1, (len(gaps), self.factor))
         inferred = by_gap[:, :, 1:]  # each gap starts with a measured plane
-        inferred += functional.pixel_shuffle(cells, upscale_factor=2).view(inferred.shape)
+        inferred += corrections.view(inferred.shape)
         return dense, ()
 
     def _gains(self, surveyed: State) -> list[Tensor]:
@@ -119,7 +118,7 @@ def _likeness(windows: Tensor) -> Tensor:
     products = []
     with torch.autocast(windows.device.type, enabled=False):
         for band in range(_BANDS):
-            images = functional.avg_pool2d(images, 2) if band else images
+            images = _halved(images) if band else images
             pixels = images.flatten(2)
             products.append(pixels @ pixels.transpose(1, 2) / pixels.shape[-1])
     # A band is what one level of the pyramid has beyond the next. (window, band, plane, plane)
@@ -135,6 +134,20 @@ def _likeness(windows: Tensor) -> Tensor:
     correlations = 3 * correlations.clamp(-1, 1).flatten(1) - 1
     shares = 4 * shares.sqrt() - 1.5
     return torch.cat([correlations, shares, balance], dim=1)
+
+
+def _halved(images: Tensor) -> Tensor:
+    """Means of 2 x 2 pixels. On a CPU this is eight times as quick as pooling."""
+    rows = images[..., :-1:2, :] + images[..., 1::2, :]
+    return (rows[..., :-1:2] + rows[..., 1::2]) / 4
+
+
+def _in_pixels(cells: Tensor) -> Tensor:
+    """As `pixel_shuffle` by 2, which is slow on a CPU."""
+    windows, _, rows, columns = cells.shape
+    by_place = cells.view(windows, -1, 2, 2, rows, columns).transpose(2, 4)
+    left, right = by_place.unbind(dim=3)  # (window, plane, row of cells, row in it, cell)
+    return torch.stack([left, right], dim=-1).reshape(windows, -1, 2 * rows, 2 * columns)
 
 
 def _blocks(level: Level, count: int) -> nn.Module:
