@@ -86,13 +86,13 @@ class Densifier:
         places = self._network.factor * np.arange(depth) / self._factor
         dense = torch.empty((depth, height, width))
         background = torch.tensor(self._background)
-        surveyed = self._network.survey(sparse[None], gaps)
+        survey = self._network.survey(sparse[None], gaps)
         parts = self._tiles(height, width)
         for number, tile in enumerate(parts):
             rows, columns = (self._in_pixels(cells) for cells in tile.read)
-            state = _moved(self._states.get((first, number)) or surveyed, sparse.device)
+            state = _moved(self._states.get((first, number), ()), sparse.device)
             with _reporting(self._layers, on_progress, number / len(parts)), self._precision:
-                found, state = self._network(sparse[None, :, rows, columns], state, gaps)
+                found, state = self._network(sparse[None, :, rows, columns], state, gaps, survey)
             # Together the states are larger than the dense volume, which a GPU may not hold.
             if sparse.is_cuda and torch.cuda.memory_allocated() > self._most_gpu_bytes:
                 state = _moved(state, torch.device("cpu"))

@@ -22,16 +22,26 @@ class Network(nn.Module):
         self.factor = factor
 
     def forward(
-        self, sparse: Tensor, state: State = (), gaps: range | None = None
+        self,
+        sparse: Tensor,
+        state: State = (),
+        gaps: range | None = None,
+        survey: Tensor | None = None,
     ) -> tuple[Tensor, State]:
-        """With `gaps`, it gives only those, and the planes at their ends."""
+        """With `gaps`, it gives only those, and the planes at their ends.
+
+        A tile is given the `survey` of its whole planes.
+        """
         _, planes, height, width = sparse.shape
-        dense, state = self.fill_gaps(self.padded(sparse), state, gaps or range(planes - 1))
+        gaps = gaps or range(planes - 1)
+        if survey is None:
+            survey = self.survey(sparse, gaps)
+        dense, state = self.fill_gaps(self.padded(sparse), state, gaps, survey)
         return dense[..., :height, :width], state
 
-    def survey(self, sparse: Tensor, gaps: range) -> State:
-        """What it learns from whole planes, as the state with which each of their tiles starts."""
-        return ()
+    def survey(self, sparse: Tensor, gaps: range) -> Tensor | None:
+        """What it learns from whole planes, if anything."""
+        return None
 
     def padded(self, sparse: Tensor) -> Tensor:
         """With sides that are multiples of `grid_px`."""
@@ -39,7 +49,9 @@ class Network(nn.Module):
         padding = (0, -width % self.grid_px, 0, -height % self.grid_px)
         return functional.pad(sparse, padding, mode="replicate") if any(padding) else sparse
 
-    def fill_gaps(self, sparse: Tensor, state: State, gaps: range) -> tuple[Tensor, State]:
+    def fill_gaps(
+        self, sparse: Tensor, state: State, gaps: range, survey: Tensor | None
+    ) -> tuple[Tensor, State]:
         """As `forward`, for a volume whose sides are multiples of `grid_px`."""
         dense, state = self.fill(sparse, state)
         return dense[:, gaps.start * self.factor : gaps.stop * self.factor + 1], state

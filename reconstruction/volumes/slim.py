@@ -69,15 +69,17 @@ class Slim(Network):
             nn.init.zeros_(last.weight)
             self.gains = nn.Sequential(nn.Linear(_SURVEYED, _SURVEY_WIDTH), nn.ReLU(), last)
 
-    def survey(self, sparse: Tensor, gaps: range) -> State:
+    def survey(self, sparse: Tensor, gaps: range) -> Tensor | None:
         """One cell cannot tell how long it lasts along z, but all those of a plane together can."""
         if not self.size.surveys:
-            return ()
-        return (_likeness(_windows(self.padded(sparse), gaps)),)
+            return None
+        return _likeness(_windows(self.padded(sparse), gaps))
 
-    def fill_gaps(self, sparse: Tensor, state: State, gaps: range) -> tuple[Tensor, State]:
+    def fill_gaps(
+        self, sparse: Tensor, state: State, gaps: range, survey: Tensor | None
+    ) -> tuple[Tensor, State]:
         windows = _windows(sparse, gaps).contiguous(memory_format=torch.channels_last)
-        gains = self._gains(state or self.survey(sparse, gaps))
+        gains = self._gains(survey)
         features = self._from_level(0, self.head(windows), gains)
         corrections = _in_pixels(self.tail(features))
 
@@ -87,11 +89,11 @@ class Slim(Network):
         inferred += corrections.view(inferred.shape)
         return dense, ()
 
-    def _gains(self, surveyed: State) -> list[Tensor]:
+    def _gains(self, survey: Tensor | None) -> list[Tensor]:
         """Of each level's features."""
-        if not surveyed:
+        if survey is None:
             return []
-        gains = 1 + self.gains(*surveyed)[..., None, None]
+        gains = 1 + self.gains(survey)[..., None, None]
         return list(gains.split([level.width for level in self.size.levels], dim=1))
 
     def _from_level(self, level: int, features: Tensor, gains: list[Tensor]) -> Tensor:

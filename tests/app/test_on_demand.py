@@ -121,9 +121,9 @@ def test_a_plane_costs_one_gap_and_its_volume_each_gap_once(monkeypatch):
     filled = []
     fill_gaps = Slim.fill_gaps
 
-    def counting(network, sparse, state, gaps):
+    def counting(network, sparse, state, gaps, survey):
         filled.extend(gaps)
-        return fill_gaps(network, sparse, state, gaps)
+        return fill_gaps(network, sparse, state, gaps, survey)
 
     def look(result):
         result.read(0, 19)
