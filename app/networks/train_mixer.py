@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -28,6 +27,7 @@ from reconstruction.ism.forward import ForwardModel
 from reconstruction.ism.schedule import estimates_on_the_way, psf_width_px, updates_for
 from reconstruction.ism.solver import Solver
 from reconstruction.progress import ignore_progress
+from reconstruction.weights import save_weights
 from simulators.ism_scans import KnownScan, random_scans
 from simulators.textures import log_uniform
 
@@ -146,11 +146,6 @@ def _root_mean_square(images: Tensor) -> Tensor:
     return (images.square().mean(dim=(-2, -1)) + 1e-8).sqrt()
 
 
-def save(network: mixer.Mixer, path: Path) -> None:
-    weights = {name: each.half().cpu().contiguous() for name, each in network.state_dict().items()}
-    safetensors.torch.save_file(weights, path)
-
-
 def train(minutes: float, path: Path) -> None:
     """The learning rate falls with the clock, so a faster computer makes more steps."""
     ends_s = time.monotonic() + 60 * minutes
@@ -174,9 +169,9 @@ def train(minutes: float, path: Path) -> None:
             if len(losses) % _STEPS_PER_REPORT == 0:
                 recent = np.nanmean(losses[-_STEPS_PER_REPORT:])
                 print(f"step {len(losses)}, {training.examples} scans: {recent:.3f}", flush=True)
-                save(training.network, path)
-        save(training.network, path)
+                save_weights(training.network, path)
+        save_weights(training.network, path)
 
 
 if __name__ == "__main__":
-    train(float(sys.argv[1]), Path(mixer.__file__).with_name(mixer.WEIGHTS_FILE))
+    train(float(sys.argv[1]), mixer.WEIGHTS)

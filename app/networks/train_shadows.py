@@ -24,6 +24,7 @@ from reconstruction.compute import default_device
 from reconstruction.lightsheet.shadows import finding
 from reconstruction.lightsheet.shadows.network import ShadowNetwork
 from reconstruction.lightsheet.shadows.solving import Seen, Slices, cell_means
+from reconstruction.weights import save_weights
 
 RATE = 2e-3
 _SEED = 1_000_000
@@ -106,13 +107,8 @@ def train(minutes: float, folders: Sequence[Path], path: Path, start: Path | Non
             waiting.append(batch._replace(before=Seen(*(each.detach() for each in seen))))
         return batch_loss(batch, seen)
 
-    def save(steps: int) -> None:
-        weights = {name: each.half().cpu() for name, each in network.state_dict().items()}
-        safetensors.torch.save_file(weights, path)
-
-    optimising.train(network, loss, minutes, RATE, save)
+    optimising.train(network, loss, minutes, RATE, lambda steps: save_weights(network, path))
 
 
 if __name__ == "__main__":
-    weights_path = Path(finding.__file__).with_name(finding.WEIGHTS_FILE)
-    train(float(sys.argv[1]), [Path(folder) for folder in sys.argv[2:]], weights_path)
+    train(float(sys.argv[1]), [Path(folder) for folder in sys.argv[2:]], finding.WEIGHTS)

@@ -6,20 +6,19 @@ copies of the last, so it has nothing to work with but what the counts put there
 
 import itertools
 from functools import cache
-from importlib import resources
+from pathlib import Path
 from typing import NamedTuple
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from reconstruction.compute import default_device
 from reconstruction.ism.blurring import LEAST_PHOTONS, blurred, with_border
 from reconstruction.ism.consistency import within_reason
+from reconstruction.weights import load_for_use
 
 NAME = "mixer-1"  # as results name it
-WEIGHTS_FILE = "mixer.safetensors"
+WEIGHTS = Path(__file__).with_name("mixer.safetensors")
 ESTIMATES = 5
 _BLURS_IN_PSF_WIDTHS = (0.25, 0.5, 1.0, 2.2)
 _LIGHT_BLUR = 2  # which of those gives the local level of the light
@@ -92,9 +91,8 @@ class Mixer(nn.Module):
 def trained_mixer() -> Mixer:
     """The one that `app.networks.train_mixer` made."""
     mixer = Mixer()
-    stored = resources.files(__package__).joinpath(WEIGHTS_FILE).read_bytes()
-    mixer.load_state_dict(safetensors.torch.load(stored))
-    return mixer.to(default_device(), memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+    load_for_use(mixer, WEIGHTS)
+    return mixer
 
 
 def _convolutions(*widths: int, stride: int = 1) -> nn.Sequential:

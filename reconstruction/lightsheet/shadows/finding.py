@@ -2,10 +2,9 @@
 
 import math
 from functools import cache
-from importlib import resources
+from pathlib import Path
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch.nn import functional
 
@@ -16,8 +15,9 @@ from reconstruction.lightsheet.shadows.levels import dark_and_bright
 from reconstruction.lightsheet.shadows.network import GRID_PX, ShadowNetwork
 from reconstruction.lightsheet.shadows.solving import CELL_PX, Seen, Slices
 from reconstruction.lightsheet.stripes import Stripes
+from reconstruction.weights import load_for_use
 
-WEIGHTS_FILE = "weights.safetensors"
+WEIGHTS = Path(__file__).with_name("weights.safetensors")
 _MOST_WIDTH_PX = 512  # a wider slice is squeezed along the light, where shadows change slowly
 _MOST_PLAIN_ROWS = 400
 _FEWER_ROWS = 256
@@ -110,6 +110,5 @@ def _with_fewer_rows(slices: Slices, shrink: int) -> Slices:
 def trained_network() -> ShadowNetwork:
     """The one that `app.networks.train_shadows` made."""
     network = ShadowNetwork()
-    stored = resources.files(__package__).joinpath(WEIGHTS_FILE).read_bytes()
-    network.load_state_dict(safetensors.torch.load(stored))
-    return network.to(default_device(), memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+    load_for_use(network, WEIGHTS)
+    return network
