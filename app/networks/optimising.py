@@ -1,5 +1,6 @@
 """Training a shipped network for so many minutes."""
 
+import argparse
 import time
 from collections.abc import Callable
 
@@ -38,6 +39,15 @@ class Muon(torch.optim.Optimizer):
             step = _orthogonal(ahead).view(weights.shape)
             weights.mul_(1 - group["lr"] * _WEIGHT_DECAY)
             weights.sub_(step, alpha=group["lr"] * 0.2 * max(ahead.shape) ** 0.5)
+
+
+def command_line(description: str | None) -> argparse.ArgumentParser:
+    """With the arguments that the training of every shipped network takes."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--minutes", type=float, required=True)
+    parser.add_argument("--further", action="store_true", help="start from the shipped weights")
+    parser.add_argument("--rate", type=float, help="the highest learning rate")
+    return parser
 
 
 def train(

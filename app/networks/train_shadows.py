@@ -1,11 +1,10 @@
 """Trains the destriper's network, on simulated shadows over simulated and measured specimens.
 
-python -m app.networks.train_shadows MINUTES FOLDER...
+python -m app.networks.train_shadows FOLDER... --minutes N
 
 The folders hold the measured stacks and slices that docs/training-data.md lists.
 """
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +25,7 @@ from reconstruction.lightsheet.shadows.network import ShadowNetwork
 from reconstruction.lightsheet.shadows.solving import Seen, Slices, cell_means
 from reconstruction.weights import save_weights
 
-RATE = 2e-3
+_RATE = 2e-3
 _SEED = 1_000_000
 _PIXELS_PER_STEP = 300_000
 _HEIGHTS_PX = (32, 64, 96, 128, 128, 160, 192, 192, 256, 256, 320)
@@ -80,7 +79,9 @@ def batch_loss(batch: Batch, seen: Seen) -> Tensor:
     return left_over.mean() + (known_cells * off_by).mean() + 0.01 * surprise.mean() + 0.15 * doubt
 
 
-def train(minutes: float, folders: Sequence[Path], path: Path, start: Path | None = None) -> None:
+def train(
+    folders: Sequence[Path], minutes: float, rate: float, path: Path, start: Path | None
+) -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
@@ -107,8 +108,12 @@ def train(minutes: float, folders: Sequence[Path], path: Path, start: Path | Non
             waiting.append(batch._replace(before=Seen(*(each.detach() for each in seen))))
         return batch_loss(batch, seen)
 
-    optimising.train(network, loss, minutes, RATE, lambda steps: save_weights(network, path))
+    optimising.train(network, loss, minutes, rate, lambda steps: save_weights(network, path))
 
 
 if __name__ == "__main__":
-    train(float(sys.argv[1]), [Path(folder) for folder in sys.argv[2:]], finding.WEIGHTS)
+    parser = optimising.command_line(__doc__)
+    parser.add_argument("folders", type=Path, nargs="+")
+    asked = parser.parse_args()
+    start = finding.WEIGHTS if asked.further else None
+    train(asked.folders, asked.minutes, asked.rate or _RATE, finding.WEIGHTS, start)

@@ -1,12 +1,11 @@
 """Trains a network that ships for `densify`.
 
-python -m app.networks.train_shipped slim|tinn|tdnn MINUTES FOLDER
+python -m app.networks.train_shipped slim|tinn|tdnn FOLDER --minutes N
 
 FOLDER holds the measured stacks that docs/training-data.md lists. `tdnn` starts from the shipped
 `tinn`, and goes on with simulated movies.
 """
 
-import sys
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
@@ -35,7 +34,7 @@ from simulators.awkward_stacks import awkward_movie
 from simulators.textures import Random
 
 Loss = Callable[[], Tensor]
-RATES = {"slim": 1.8e-3, "tinn": 1.2e-3, "tdnn": 7e-4}
+_RATES = {"slim": 1.8e-3, "tinn": 1.2e-3, "tdnn": 7e-4}
 _LEAST_RELATIVE_ERROR = 0.1  # so that a patch with nothing in it does not count most
 _MOVIE_SHAPE = (25, 64, 64)
 _MOVIE_TIMES = 8
@@ -143,7 +142,9 @@ def _relative_error(errors: Tensor, usual_errors: list[float]) -> Tensor:
     return (relative + _LEAST_RELATIVE_ERROR).sqrt().mean()
 
 
-def train(name: str, minutes: float, folder: Path, path: Path, start: Path | None) -> None:
+def train(
+    name: str, folder: Path, minutes: float, rate: float, path: Path, start: Path | None
+) -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     rng = np.random.default_rng(int(bool(start)))
@@ -159,15 +160,16 @@ def train(name: str, minutes: float, folder: Path, path: Path, start: Path | Non
 
     losses = {"slim": slim_loss, "tinn": tinn_loss, "tdnn": tdnn_loss}
     loss = losses[name](network, rng, StackPool(rng, measured))
-    optimising.train(network, loss, minutes, RATES[name], save)
+    optimising.train(network, loss, minutes, rate, save)
 
 
 if __name__ == "__main__":
-    _, name, minutes, folder = sys.argv
-    train(
-        name,
-        float(minutes),
-        Path(folder),
-        shipped(name),
-        shipped("tinn") if name == "tdnn" else None,
-    )
+    parser = optimising.command_line(__doc__)
+    parser.add_argument("name", choices=_RATES)
+    parser.add_argument("folder", type=Path)
+    asked = parser.parse_args()
+    path = shipped(asked.name)
+    start = shipped("tinn") if asked.name == "tdnn" else None
+    if asked.further:
+        start = path
+    train(asked.name, asked.folder, asked.minutes, asked.rate or _RATES[asked.name], path, start)
