@@ -127,6 +127,12 @@ def test_the_unit_of_the_counts_does_not_matter():
     np.testing.assert_allclose(tiny, plain, rtol=1e-3)
 
 
+def test_an_offset_is_accepted_though_most_slices_are_padding():
+    stack = np.zeros((12, *SHAPE), np.uint16)
+    stack[-1] = counts(tissue(SHAPE))
+    assert psnr_db(photonloom.destripe(stack, offset=100).image, stack) > 45
+
+
 def test_an_offset_above_the_image_is_refused():
     with pytest.raises(SettingsError, match="--offset is 5000"):
         photonloom.destripe(counts(tissue(SHAPE)), offset=5000)

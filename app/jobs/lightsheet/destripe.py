@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from acquisition.errors import FileError, SettingsError
 from acquisition.files.series import Series
 from app.jobs.abandoning import abandonable
+from app.jobs.gaps import fullest_time
 from app.jobs.lightsheet.neighbours import Given, StackDestriper, with_outcome
 from app.jobs.lightsheet.options import DestripeOptions
 from app.jobs.lightsheet.stripes import describe_stripes, destriper_for, known_offset, sample_of
@@ -17,6 +18,7 @@ from app.jobs.report import Report
 from app.jobs.request import STACKS, Request
 from reconstruction.filters import as_type
 from reconstruction.lightsheet.destripe import Destriper, Mask, known_pixels
+from reconstruction.progress import Progress
 
 
 def destripe(request: Request[DestripeOptions]) -> Report:
@@ -30,7 +32,7 @@ def destripe(request: Request[DestripeOptions]) -> Report:
                 mask = request.cropped(mask)
             _check_mask(mask, series)
         sample = sample_of(series)
-        _check_offset(options.offset, sample, series)
+        _check_offset(options.offset, series, request.progress)
         looking = request.setting_up(1 / (1 + series.shape.t * series.shape.z))
         destriper = destriper_for(sample, options, looking)
         given = Given(partial(_kept, mask), partial(known_offset, series, options.offset))
@@ -93,10 +95,13 @@ def _kept(mask: Series | None, z: int) -> Mask | None:
     return mask.read(0, z % mask.shape.z)[0] != 0
 
 
-def _check_offset(offset: float | None, sample: list[NDArray[Any]], series: Series) -> None:
-    """The sample's slices are sums over the channels."""
+def _check_offset(offset: float | None, series: Series, progress: Progress) -> None:
+    """Noise lifts some pixels above the true offset, so one slice nearly always settles it."""
     if offset is None:
         return
-    brightest = max(image.max() for image in sample) / series.shape.channel
-    if offset * series.provenance.summed_frames > brightest:
-        raise SettingsError(f"--offset is {offset:g}, but {series.path} is darker than that")
+    time = fullest_time(series)
+    for z in range(series.shape.z):
+        progress.heartbeat()
+        if series.finite(time, z).max() >= offset * series.provenance.summed_frames:
+            return
+    raise SettingsError(f"--offset is {offset:g}, but {series.path} is darker than that")
