@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from reconstruction.compute import default_device, has_quick_bfloat16, repeatable_convolutions
 from reconstruction.filters import Image, resized
-from reconstruction.lightsheet.shadows.found import Shadows, share_for
+from reconstruction.lightsheet.shadows.found import DOUBTFUL, HOPELESS, Shadows, share_for
 from reconstruction.lightsheet.shadows.levels import dark_and_bright
 from reconstruction.lightsheet.shadows.network import GRID_PX, ShadowNetwork
 from reconstruction.lightsheet.shadows.solving import CELL_PX, Seen, Slices
@@ -24,7 +24,6 @@ _FEWER_ROWS = 256
 _TURNS = 4
 _MOST_THOROUGH_ROWS = 1024
 _TURNS_IF_TALLER = 2  # later turns gain little
-_HOPELESS = -2.0  # evidence after which it does not look again
 _EVIDENCE_OF_STRENGTH = 4.0  # for each factor of e
 
 
@@ -42,30 +41,34 @@ def find_shadows(image: Image, known: Image, stripes: Stripes, offset: float | N
     parts = (image / bright, dark / bright, known, hints)
     slices = Slices(*(torch.tensor(each, device=default_device()).float()[None] for each in parts))
 
-    seen = _seen_in(slices)
+    seen = _seen_in(slices, leaning=_EVIDENCE_OF_STRENGTH * math.log(stripes.strength))
     within = np.s_[0, :height, : math.ceil(squeezed_width / CELL_PX)]
     return Shadows(
         depth=seen.depths[within].cpu().numpy(),
         error=seen.errors[within].cpu().numpy(),
         offset=(offset or 0) + bright * seen.offsets.item(),
-        evidence=seen.evidence.item() + _EVIDENCE_OF_STRENGTH * math.log(stripes.strength),
+        evidence=seen.evidence.item(),
         cell_px=CELL_PX * width / squeezed_width,
     )
 
 
 @torch.inference_mode()
 @repeatable_convolutions(tf32=False)
-def _seen_in(slices: Slices) -> Seen:
-    """In a tall slice, shadows that are too wide for the network are then sought in fewer rows."""
+def _seen_in(slices: Slices, leaning: float) -> Seen:
+    """In a tall slice, shadows that are too wide for the network are then sought in fewer rows.
+
+    The user's `leaning` is added to the evidence.
+    """
     _, height, _ = slices.images.shape
     shrink = math.ceil(height / _FEWER_ROWS) if height > _MOST_PLAIN_ROWS else 1
     slices = _padded(slices, GRID_PX * shrink)
-    seen = _refined(slices, _TURNS if height <= _MOST_THOROUGH_ROWS else _TURNS_IF_TALLER)
+    turns = _TURNS if height <= _MOST_THOROUGH_ROWS else _TURNS_IF_TALLER
+    seen = _refined(slices, turns, leaning, least_evidence=HOPELESS)
     if shrink == 1:
         return seen
     is_evident = share_for(seen.evidence.item()) > 0
     rest = slices._replace(images=seen.restored(slices.images)) if is_evident else slices
-    wide = _refined(_with_fewer_rows(rest, shrink), _TURNS)
+    wide = _refined(_with_fewer_rows(rest, shrink), _TURNS, leaning, least_evidence=DOUBTFUL)
     share = share_for(wide.evidence.item())
     if not share:
         return seen
@@ -76,19 +79,19 @@ def _seen_in(slices: Slices) -> Seen:
     return seen._replace(depths=seen.depths + share * more, evidence=evidence)
 
 
-def _refined(slices: Slices, turns: int) -> Seen:
-    """Each turn refines what the one before it saw.
+def _refined(slices: Slices, turns: int, leaning: float, least_evidence: float) -> Seen:
+    """Each turn refines what the one before it saw, if there is evidence enough for it to be used.
 
     Only the first gives evidence, since a later one takes the streaks of a wrong guess for stripes.
     """
     network = trained_network()
     with torch.autocast("cpu", enabled=has_quick_bfloat16(default_device())):
-        first: Seen = network(slices)
-        seen = first
-        if first.evidence > _HOPELESS:
+        seen: Seen = network(slices)
+        evidence = seen.evidence + leaning
+        if evidence > least_evidence:
             for _ in range(turns - 1):
                 seen = network(slices, seen)
-    return seen._replace(evidence=first.evidence)
+    return seen._replace(evidence=evidence)
 
 
 def _padded(slices: Slices, rows: int) -> Slices:

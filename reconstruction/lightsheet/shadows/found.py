@@ -10,8 +10,9 @@ import numpy as np
 from reconstruction.filters import Image, resized
 from reconstruction.lightsheet.stripes import MOST_GAIN
 
-_DOUBTFUL, _CERTAIN = 2.1, 2.7  # evidence, between which more and more of the shadows is removed
+DOUBTFUL, _CERTAIN = 2.1, 2.7  # evidence, between which more and more of the shadows is removed
 _SAY_OF_OTHERS = (-1.0, 3.5)  # the least and most evidence that they count for
+HOPELESS = 2 * DOUBTFUL - _SAY_OF_OTHERS[1]  # evidence that no neighbours can make up for
 _AGREEMENT_CELLS = (9, 5)  # (along the light, across it): where two slices' shadows are compared
 _UNLIKE = (0.1, 0.3)  # shares of squared difference, over which a neighbour loses its say
 _DISTRUST = 10.0  # of a neighbour's shadows, where they differ by more than the errors explain
@@ -41,7 +42,7 @@ class Shadows:
 
 def share_for(evidence: float) -> float:
     """How much of the shadows is removed. It rises smoothly, so that a movie does not flicker."""
-    return float(np.interp(evidence, (_DOUBTFUL, _CERTAIN), (0, 1)))
+    return float(np.interp(evidence, (DOUBTFUL, _CERTAIN), (0, 1)))
 
 
 def agreed(own: Shadows, neighbours: Sequence[Shadows]) -> Shadows:
