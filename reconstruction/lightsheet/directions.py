@@ -5,8 +5,9 @@ from typing import Any
 
 import cv2
 import numpy as np
+import scipy  # scipy.signal is slow to import, and is loaded only if angles are sought
 from numpy.typing import NDArray
-from scipy import fft, ndimage, signal
+from scipy import fft, ndimage
 
 from reconstruction.filters import Image, robust_sigma
 from reconstruction.progress import OnProgress, ignore_progress
@@ -52,7 +53,7 @@ def stripe_angles(
     curve = np.mean(curves, axis=0)
     sigmas = curve - ndimage.median_filter(curve, _TREND_STEPS, mode="mirror")
     sigmas /= robust_sigma(sigmas) + 1e-9
-    peaks, _ = signal.find_peaks(
+    peaks, _ = scipy.signal.find_peaks(
         sigmas,
         height=max(_EVIDENT_SIGMAS, sigmas.max() / 4),
         distance=_SAME_ANGLE_STEPS,
@@ -147,7 +148,7 @@ def _edges_across_rows(image: NDArray[Any]) -> Image:
     edges = np.diff(logarithm(middle_of(image)), axis=0)
     limit = 3 * robust_sigma(edges)  # so that the specimen's outline counts for little
     edges = edges.clip(-limit, limit)
-    tapers = [signal.windows.tukey(side, alpha=0.5) for side in edges.shape]
+    tapers = [scipy.signal.windows.tukey(side, alpha=0.5) for side in edges.shape]
     taper = np.outer(*tapers).astype(np.float32)
     return (edges - edges.mean()) * taper
 
