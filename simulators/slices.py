@@ -53,6 +53,7 @@ def with_anatomy(rng: Random, dye: Image) -> Image:
         (_in_layers, 0.08),
         (_with_dark_holes, 0.12),
         (_with_fibres, 0.1),
+        (_with_vessels, 0.06),
         (_with_a_midline, 0.1),
         (_striped_another_way, 0.06),
         (_unevenly_lit, 0.4),
@@ -108,12 +109,15 @@ def _in_large_cells(rng: Random, dye: Image) -> Image:
     jitter_px = pitch_px * log_uniform(rng, 0.03, 0.3)
     radius_px = pitch_px * rng.uniform(0.25, 0.48)
     dimmest = rng.uniform(0.3, 0.9)
+    dimmest_row = rng.uniform(0.5, 1) if rng.random() < 0.3 else 1
     cells = np.zeros(dye.shape, np.float32)
     for row in np.arange(-rng.random() * pitch_px, height + radius_px, pitch_px):
+        of_row = rng.uniform(dimmest_row, 1)
         for column in np.arange(-rng.random() * pitch_px, width + radius_px, pitch_px):
             centre = (np.array([column, row]) + rng.normal(0, jitter_px, 2)).tolist()
             axes = (2 * radius_px * rng.uniform(0.8, 1.15, 2)).tolist()
-            cv2.ellipse(cells, (centre, axes, rng.uniform(0, 180)), rng.uniform(dimmest, 1), -1)
+            brightness = of_row * rng.uniform(dimmest, 1)
+            cv2.ellipse(cells, (centre, axes, rng.uniform(0, 180)), brightness, -1)
     grain_px = log_uniform(rng, 2, 8)
     grain = np.exp(rng.uniform(0.02, 0.25) * _smooth(rng, dye.shape, (grain_px, grain_px)))
     filling = grain + log_uniform(rng, 0.05, 2) * dye
@@ -164,6 +168,18 @@ def _with_fibres(rng: Random, dye: Image) -> Image:
         along = (np.arange(width) > first) & (np.arange(width) < last)
         dye = dye + log_uniform(rng, 0.2, 1.5) * along / (1 + from_axis**2 / 3) ** 3
     return dye
+
+
+def _with_vessels(rng: Random, dye: Image) -> Image:
+    """Dark ones, about along the light. Unlike shadows, they wind."""
+    _, width = dye.shape
+    dye = dye + log_uniform(rng, 0.05, 2)
+    for _ in range(rng.integers(1, 4)):
+        grain_px = log_uniform(rng, 12, 60)
+        winding_px = grain_px * rng.uniform(0.08, 0.25) * _smooth(rng, (1, width), (1, grain_px))
+        from_axis = (_rows(rng, dye, most_wander_px=10) + winding_px) / log_uniform(rng, 0.8, 4)
+        dye = dye * (1 - rng.uniform(0.2, 0.8) / (1 + from_axis**2 / 3) ** 3)
+    return peaking_at_one(dye)
 
 
 def _with_a_midline(rng: Random, dye: Image) -> Image:
