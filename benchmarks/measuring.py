@@ -76,4 +76,5 @@ def run_measured(*arguments: object, quiet: bool = False) -> tuple[float, float]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
                 process.wait(0.02 if quiet else 0.2)
+    assert process.returncode == 0, command
     return time.monotonic() - began_s, peak / 1e9

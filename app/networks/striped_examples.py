@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reconstruction.filters import Image, resized
-from reconstruction.lightsheet.shadows.levels import dark_and_bright
+from reconstruction.lightsheet.shadows.levels import levels_of
 from reconstruction.lightsheet.shadows.network import GRID_PX
 from simulators.shadows import fused_depth, random_depth
 from simulators.slices import (
@@ -37,6 +37,7 @@ class Example(NamedTuple):
     depth: Image  # of the shadows
     known: Image
     dark: float
+    offset: float
     hints: tuple[bool, ...]
 
 
@@ -76,11 +77,17 @@ class Examples:
                 depth = random_depth(
                     rng, light[:, along], both_sides=both_sides, bright=bright, wavy=wavy
                 )[:, along]
-        image, mean, truth = self._recorded(light, np.exp(-depth), is_measured, offset_is_known)
-        dark, top = dark_and_bright(image, known)
+        offset = log_uniform(rng, 0.01, 6) * (rng.random() < 0.7 and not offset_is_known)
+        stated = offset if offset_is_known else None
+        recorded = self._recorded(light, np.exp(-depth), is_measured, offset, offset_is_known)
+        floor, dark, top = levels_of(recorded[0], known, stated)
+        image, mean, truth = (each - floor for each in recorded)
         top = max(top, 0.02 * float(truth.max()))  # rounding can leave an image blank
         image = (np.where(known, image, dark) / top).astype(np.float32)
-        return Example(image, mean / top, truth / top, depth, known, dark / top, hints)
+        offset = np.clip(offset - floor, 0, dark)
+        return Example(
+            image, mean / top, truth / top, depth, known, dark / top, offset / top, hints
+        )
 
     def _simulated_view(self, shape: tuple[int, int]) -> Image:
         rng = self._rng
@@ -99,12 +106,11 @@ class Examples:
         return with_anatomy(rng, view) if rng.random() < 0.2 else view
 
     def _recorded(
-        self, light: Image, passed: Image, noisy: bool, offset_is_known: bool
+        self, light: Image, passed: Image, noisy: bool, offset: float, offset_is_known: bool
     ) -> tuple[Image, Image, Image]:
         """The image, its mean, and the mean with no shadows. The light may be `noisy` already."""
         rng = self._rng
-        light = light + log_uniform(rng, 0.002, 1.5) * (rng.random() < (0.5 if noisy else 0.85))
-        offset = log_uniform(rng, 0.01, 2.5) * (rng.random() < 0.6 and not offset_is_known)
+        light = light + log_uniform(rng, 0.002, 1.5) * (rng.random() < (0.4 if noisy else 0.75))
         photons = log_uniform(rng, 8, 20000)
         noise = self._some_noise(light.shape) * (not noisy or rng.random() < 0.4)
         read_variance = rng.uniform(1, 9) / photons

@@ -42,19 +42,20 @@ class Batch(NamedTuple):
     mean: Tensor
     truth: Tensor
     depth: Tensor
+    offset: Tensor
     before: Seen | None = None
 
 
 def batch_of(examples: list[Example]) -> Batch:
-    image, mean, truth, depth, known, dark, hints = (
+    image, mean, truth, depth, known, dark, offset, hints = (
         torch.from_numpy(np.array(column, np.float32)).to(default_device())
         for column in zip(*examples, strict=True)
     )
-    return Batch(Slices(image, dark, known, hints), mean, truth, depth)
+    return Batch(Slices(image, dark, known, hints), mean, truth, depth, offset)
 
 
 def batch_loss(batch: Batch, seen: Seen) -> Tensor:
-    slices, mean, truth, depth, _ = batch
+    slices, mean, truth, depth, offset, _ = batch
     known, dark = slices.known, slices.dark[:, None, None]
     restored = seen.restored(mean)
 
@@ -76,7 +77,11 @@ def batch_loss(batch: Batch, seen: Seen) -> Tensor:
     doubt = functional.binary_cross_entropy_with_logits(
         seen.evidence, 1 - is_clean.float(), weight=is_clear + is_clean.float()
     )
-    return left_over.mean() + (known_cells * off_by).mean() + 0.01 * surprise.mean() + 0.15 * doubt
+    # Only shadows tell where the offset is. It matters most if it is near the darkest part.
+    light_in_dark = slices.dark - offset + 0.15 * (1 - slices.dark)
+    offset_off_by = ~is_clean * (seen.offsets - offset).abs() / light_in_dark
+    of_maps = (known_cells * off_by).mean() + 0.01 * surprise.mean()
+    return left_over.mean() + of_maps + 0.15 * doubt + 0.15 * offset_off_by.mean()
 
 
 def train(

@@ -11,7 +11,7 @@ from torch.nn import functional
 from reconstruction.compute import default_device, has_quick_bfloat16, repeatable_convolutions
 from reconstruction.filters import Image, resized
 from reconstruction.lightsheet.shadows.found import DOUBTFUL, HOPELESS, Shadows, share_for
-from reconstruction.lightsheet.shadows.levels import dark_and_bright
+from reconstruction.lightsheet.shadows.levels import levels_of
 from reconstruction.lightsheet.shadows.network import GRID_PX, ShadowNetwork
 from reconstruction.lightsheet.shadows.solving import CELL_PX, Seen, Slices
 from reconstruction.lightsheet.stripes import Stripes
@@ -34,11 +34,9 @@ def find_shadows(image: Image, known: Image, stripes: Stripes, offset: float | N
     if squeezed_width < width:
         image = resized(image, (height, squeezed_width))
         known = (resized(known, image.shape) > 0.99).astype(np.float32)
-    if offset:
-        image = image - np.float32(offset)
-    dark, bright = dark_and_bright(image, known)
+    floor, dark, bright = levels_of(image, known, offset)
     hints = [stripes.one_sided, stripes.bright, stripes.wavy, offset is not None]
-    parts = (image / bright, dark / bright, known, hints)
+    parts = ((image - np.float32(floor)) / bright, dark / bright, known, hints)
     slices = Slices(*(torch.tensor(each, device=default_device()).float()[None] for each in parts))
 
     seen = _seen_in(slices, leaning=_EVIDENCE_OF_STRENGTH * math.log(stripes.strength))
@@ -46,7 +44,7 @@ def find_shadows(image: Image, known: Image, stripes: Stripes, offset: float | N
     return Shadows(
         depth=seen.depths[within].cpu().numpy(),
         error=seen.errors[within].cpu().numpy(),
-        offset=(offset or 0) + bright * seen.offsets.item(),
+        offset=floor + bright * seen.offsets.item(),
         evidence=seen.evidence.item(),
         cell_px=CELL_PX * width / squeezed_width,
     )

@@ -20,7 +20,7 @@ TINY = 1e-6
 _USUAL_LOG_WEIGHTS = (-2.0, 0.0, 2.5)  # of a shadow's level, its steps across, and those along
 _WEIGHT_RANGE = 7.0
 _LEAST_LIGHT = 0.003  # as a share of a slice's range
-_MOST_OFFSET = 1.25  # as a share of the darkest part, which noise can put below the offset
+_MOST_OFFSET = 1.05  # as a share of the darkest part, which noise can put below the offset
 _EVIDENCE_CELLS = (4, 8)  # (across, along)
 
 
@@ -94,7 +94,7 @@ def cell_means(images: Tensor) -> Tensor:
 def _offsets(slices: Slices, beliefs: Beliefs) -> Tensor:
     """One for each slice, from the places that tell most of it."""
     votes = beliefs.offset.flatten(1) * beliefs.offset_weight.flatten(1).softmax(dim=1)
-    share_of_dark = (0.5 + votes.sum(dim=1)).clamp(0, _MOST_OFFSET)
+    share_of_dark = _MOST_OFFSET * (4 * votes.sum(dim=1)).sigmoid()
     is_unknown = 1 - slices.hints[:, HINTS.index("offset_is_known")]
     return is_unknown * slices.dark * share_of_dark
 
