@@ -144,7 +144,7 @@ def _ripples(rng: Random, specimen: Image) -> Image:
         field = smooth @ shares
         return field / field.std()
 
-    sigma_px = log_uniform(rng, 0.4, 2.5)
+    sigma_px = log_uniform(rng, 0.3, 2.5)
     field = streaks(sigma_px, length) + rng.random() * streaks(3 * sigma_px, 2 * length)
     if rng.random() < 0.4:  # the darkest lines are darker than the brightest are bright
         field = field + rng.uniform(0, 0.5) * field.clip(0) ** 2

@@ -178,7 +178,8 @@ def _with_vessels(rng: Random, dye: Image) -> Image:
         grain_px = log_uniform(rng, 12, 60)
         winding_px = grain_px * rng.uniform(0.08, 0.25) * _smooth(rng, (1, width), (1, grain_px))
         from_axis = (_rows(rng, dye, most_wander_px=10) + winding_px) / log_uniform(rng, 0.8, 4)
-        dye = dye * (1 - rng.uniform(0.2, 0.8) / (1 + from_axis**2 / 3) ** 3)
+        darkness = rng.uniform(0.2, 0.8) / (1 + from_axis**2 / 3) ** 3
+        dye = dye * (1 - darkness.astype(np.float32))
     return peaking_at_one(dye)
 
 

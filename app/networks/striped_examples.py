@@ -112,14 +112,15 @@ class Examples:
         rng = self._rng
         light = light + log_uniform(rng, 0.002, 1.5) * (rng.random() < (0.4 if noisy else 0.75))
         photons = log_uniform(rng, 8, 20000)
-        noise = self._some_noise(light.shape) * (not noisy or rng.random() < 0.4)
+        adds_noise = not noisy or rng.random() < 0.4
+        noise = self._some_noise(light.shape) * adds_noise
         read_variance = rng.uniform(1, 9) / photons
         mean = light * passed
         if rng.random() < 0.7:
             image = mean + noise * np.sqrt((mean + read_variance) / photons)
         else:  # shadows in a slice that was blurred or denoised scale its grain too
             image = mean + passed * noise * np.sqrt((light + read_variance) / photons)
-        if rng.random() < _ROW_NOISE_SHARE:
+        if adds_noise and rng.random() < _ROW_NOISE_SHARE:
             grain = np.sqrt((mean.mean() + read_variance) / photons)
             lines = self._camera_lines(light.shape, grain)
             image, mean, light = image + lines, mean + lines, light + lines
@@ -136,7 +137,7 @@ class Examples:
         """A sensor gives each row and column an offset of its own, well below a pixel's noise."""
         rng = self._rng
         height, width = shape
-        rows = rng.uniform(0.05, 0.45) * rng.standard_normal((height, 1), np.float32)
+        rows = rng.uniform(0.05, 0.4) * rng.standard_normal((height, 1), np.float32)
         columns = rng.uniform(-0.3, 0.3) * rng.standard_normal(width, np.float32)
         return np.float32(grain) * (rows + columns * (rng.random() < 0.4))
 
