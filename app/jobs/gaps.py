@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 from acquisition.files.series import Series
 
+_COMPARED_TIMES = 3
+_DARK_SHARE = 0.4  # of the most contrast
+
 
 def fullest_time(series: Series) -> int:
     """The first of the time points that have the fewest blank planes."""
@@ -43,3 +46,27 @@ def bridged(series: Series) -> Series:
         return images
 
     return series.with_images(read, same_counts=True)
+
+
+def spread(places: NDArray[np.intp], most: int) -> list[int]:
+    """So many of them at most, from the first to the last."""
+    if not len(places):
+        return []
+    chosen = np.linspace(0, len(places) - 1, most).astype(int)
+    return places[np.unique(chosen)].tolist()
+
+
+def liveliest_time(series: Series) -> int:
+    """As `fullest_time`, unless that is far darker than a later one, as if the light were off."""
+    blanks = series.blank.sum(axis=(1, 2))
+    times = spread(np.flatnonzero(blanks == blanks.min()), _COMPARED_TIMES)
+    if len(times) == 1:
+        return times[0]
+    contrasts = np.array([_contrast(series, time) for time in times])
+    return times[np.argmax(contrasts >= _DARK_SHARE * contrasts.max())]
+
+
+def _contrast(series: Series, time: int) -> float:
+    depths = nearest_measured(series.blank[time].all(axis=1))
+    images = series.finite(time, int(depths[len(depths) // 2]))
+    return float(images[:, ::2, ::2].std(axis=(1, 2)).sum())
