@@ -9,15 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reconstruction.filters import Image
+from reconstruction.flat_areas import Mask, padding, saturated
 from reconstruction.lightsheet.directions import lit_from_left, sheared, turned_back
 from reconstruction.lightsheet.shadows.found import Shadows
 from reconstruction.lightsheet.stripes import LEAST_KNOWN_SHARE, Stripes
 from reconstruction.progress import OnProgress, ignore_progress
 
 LEAST_SIDE_PX = 16
-_PLATEAU = np.ones((5, 5), np.uint8)
-_SOLID_SHARE = 0.99
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -82,21 +80,11 @@ class Destriper:
 
 
 def known_pixels(image: NDArray[Any], kept: Mask | None) -> Mask:
-    """All but the `kept` ones, and areas that are saturated or lie outside the field."""
-    unknown = _plateaus(image == image.max())
-    darkest = image == image.min()
-    padding = _plateaus(darkest)
-    # A dark ground that was clipped at zero has lone zeros too, and still tells of the light.
-    if np.count_nonzero(padding) > _SOLID_SHARE * np.count_nonzero(darkest):
-        unknown |= padding
+    """All but the `kept` ones, those that are saturated, and areas that lie outside the field."""
+    unknown = saturated(image) | padding(image)
     if kept is not None:
         unknown |= kept
     return ~unknown
-
-
-def _plateaus(pixels: Mask) -> Mask:
-    opened = cv2.morphologyEx(pixels.view(np.uint8), cv2.MORPH_OPEN, _PLATEAU)
-    return np.asarray(opened).view(bool)
 
 
 def _sheared_known(known: Image, angle_deg: float) -> Image:
