@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from reconstruction.filters import Image, band_pass, shrunken
+from reconstruction.filters import Image, blur, shrunken
+from reconstruction.flat_areas import Mask, padding
 from reconstruction.volumes.densify import Densifier
 from reconstruction.volumes.networks import Network
 
@@ -14,6 +16,7 @@ _SIDE_PX = 256  # of the part of a plane that is predicted
 _BLOCK_PX = 32  # in which that part is chosen
 _DETAIL_PX = (1.0, 4.0)  # the blurs between which detail lies; finer than that is mostly noise
 _OUTLINES_PX = (4.0, 16.0)
+_EDGE = np.ones((5, 5), np.uint8)  # of a field, where resampling has dimmed it
 
 
 class Trust(NamedTuple):
@@ -32,16 +35,21 @@ class LeftOut(NamedTuple):
     measured: Image
     inferred: Image
     interpolated: Image
+    in_field: Mask  # of this plane and both of its neighbours
 
 
 def left_out(
     network: Network,
     scale: tuple[float, float],
     read: Callable[[int], NDArray[Any]],
+    read_as_stored: Callable[[int], NDArray[Any]],
     planes: int,
     z: int,
 ) -> LeftOut:
-    """Plane `z` of so many, and what the network makes of it from every other plane."""
+    """Plane `z` of so many, and what the network makes of it from every other plane.
+
+    `read` gives a plane as the network is shown it, which may have no padding left.
+    """
     measured = read(z)
     part = _liveliest(measured)
     shown = range(z - 1 if z < 3 else z - 3, min(z + 4, planes), 2)
@@ -49,7 +57,9 @@ def left_out(
     first = shown.index(z - 1)
     dense = Densifier(network, 2, scale).gaps(sparse.__getitem__, len(sparse), first)
     interpolated = sparse[first : first + 2].mean(axis=0)
-    return LeftOut(measured[part].astype(np.float32), dense[1], interpolated)
+    outside = np.any([padding(read_as_stored(each)[part]) for each in (z - 1, z, z + 1)], axis=0)
+    in_field = cv2.dilate(outside.view(np.uint8), _EDGE) == 0
+    return LeftOut(measured[part].astype(np.float32), dense[1], interpolated, in_field)
 
 
 def trust_from(planes: Sequence[LeftOut]) -> Trust:
@@ -60,12 +70,16 @@ def trust_from(planes: Sequence[LeftOut]) -> Trust:
         ]
         return float(np.sqrt(np.mean(squares)))
 
+    measured = [_despeckled(each.measured) for each in planes]
+    inferred = [_despeckled(each.inferred) for each in planes]
+
     def explained(band_px: tuple[float, float]) -> float:
-        if not any(np.ptp(each.measured) for each in planes):
-            return 0.0
-        missed = sum(band_pass(each.inferred - each.measured, *band_px).var() for each in planes)
-        total = sum(band_pass(each.measured, *band_px).var() for each in planes)
-        return max(1 - float(missed / total), 0.0)
+        missed = total = 0.0
+        for truth, guess, each in zip(measured, inferred, planes, strict=True):
+            if each.in_field.any() and np.ptp(truth[each.in_field]):
+                missed += _power(guess - truth, each.in_field, band_px)
+                total += _power(truth, each.in_field, band_px)
+        return max(1 - missed / total, 0.0) if total else 0.0
 
     return Trust(
         planes_left_out=len(planes),
@@ -74,6 +88,21 @@ def trust_from(planes: Sequence[LeftOut]) -> Trust:
         error_counts=error_counts([each.inferred for each in planes]),
         linear_error_counts=error_counts([each.interpolated for each in planes]),
     )
+
+
+def _despeckled(image: Image) -> Image:
+    """A hot pixel is the same in every plane, so predicting it must earn nothing."""
+    return np.asarray(cv2.medianBlur(image, 3))
+
+
+def _power(image: Image, in_field: Mask, band_px: tuple[float, float]) -> float:
+    """Of a band, within the field. The field's own edge has none."""
+    if in_field.all():
+        fine, coarse = (blur(image, px) for px in band_px)
+    else:
+        fine, coarse = (blur(image * in_field, px) / (blur(in_field, px) + 1e-9) for px in band_px)
+    band = (fine - coarse)[in_field]
+    return float(band.var()) * len(band)
 
 
 def _liveliest(image: NDArray[Any]) -> tuple[slice, slice]:

@@ -62,3 +62,46 @@ def test_two_planes_cannot_be_checked():
 def test_a_model_and_a_built_in_network_are_not_given_together(tmp_path):
     with pytest.raises(SettingsError, match="--network"):
         photonloom.densify(specimen(sigma_z=3), model=tmp_path / "mine", network="tinn")
+
+
+def unrelated_planes():
+    return specimen(sigma_z=0) / 20 + 75
+
+
+@pytest.mark.parametrize("flaw", ["hot pixel", "hot pixels", "zero border", "staggered borders"])
+def test_what_the_camera_or_a_registration_adds_earns_no_trust(flaw):
+    stack = unrelated_planes()
+    if flaw == "hot pixel":
+        stack[:, 20, 31] += 4000
+    elif flaw == "hot pixels":
+        stack[:, 5::11, 7::23] += 1000
+    for z, plane in enumerate(stack):
+        plane[:, : {"zero border": 13, "staggered borders": 10 + z}.get(flaw, 0)] = 0
+    found = photonloom.densify(stack, axes="ZYX", factor=2)
+    [trust] = found["trust"]
+    assert max(trust["outlines_explained"], trust["detail_explained"]) < 0.2
+    assert "Do not rely" in found["remarks"]
+
+
+def test_inferred_planes_are_no_test_of_a_network(tmp_path):
+    photonloom.densify(unrelated_planes(), tmp_path / "once.ome.tif", axes="ZYX", factor=4)
+    assert photonloom.densify(tmp_path / "once.ome.tif", factor=2)["trust"] == [None]
+
+
+def test_a_dark_first_volume_does_not_speak_for_a_movie():
+    lit = specimen(sigma_z=3)
+    dark = np.random.default_rng(0).normal(100, 3, lit.shape)
+    found = photonloom.densify(np.stack([dark, lit, lit]), axes="TZYX", factor=2)
+    assert "close to the truth" in found["remarks"]
+
+
+def test_aligned_planes_are_filled_in_alike_by_either_route_and_only_where_they_saw(tmp_path):
+    recording, aligned = tmp_path / "fish.h5", tmp_path / "aligned.ome.tif"
+    photonloom.record("sim-transim", recording, frames=1, settings={"rows": 256, "binning": 4})
+    photonloom.reconstruct(recording, aligned)
+    dense = photonloom.densify(recording, factor=2).image
+    np.testing.assert_array_equal(photonloom.densify(aligned, factor=2).image, dense)
+    is_unseen = (dense[:-2:2] == 0) & (dense[2::2] == 0)
+    assert is_unseen.any()
+    assert not dense[1::2][is_unseen].any()
+    assert dense[1::2][~is_unseen].all()

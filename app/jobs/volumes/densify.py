@@ -18,6 +18,7 @@ from app.jobs.volumes.planes import aligned
 from app.jobs.volumes.shown import ShownPlanes
 from app.jobs.volumes.trust import trust_report
 from app.networks.files import About, load_model, shipped
+from app.viewing.aligned import is_padded
 from reconstruction.filters import as_type
 from reconstruction.progress import Progress
 from reconstruction.volumes.densify import GAPS_AT_ONCE, Densifier
@@ -44,7 +45,7 @@ def densify(request: Request[DensifyOptions]) -> Report:
             series, found = aligned(request, series, options.alignment)
         if series.shape.z < 2:
             raise FileError(f"{series.path} has one plane, so there is nothing to fill in between")
-        shown = ShownPlanes(series, staggered)
+        shown = ShownPlanes(series, staggered or is_padded(series))
         trust = Report()
         if not request.on_demand:  # a preview would wait for it, and not show it
             trust = trust_report(series, shown, model.network, request.setting_up(0))
@@ -121,7 +122,8 @@ def _dense(
         if z % factor == 0:
             return shown.finite(time, z // factor)
         run, within = divmod(z, factor * at_once)
-        return as_type(np.stack([dense[within] for dense in gaps(time, run)]), series.dtype)
+        inferred = as_type(np.stack([dense[within] for dense in gaps(time, run)]), series.dtype)
+        return shown.within_sight(inferred, time, z // factor)
 
     count = (shape.z - 1) * factor + 1
     return series.resample_planes([z / factor for z in range(count)], read)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquisition.files.series import Series
-from app.jobs.gaps import nearest_measured
+from app.jobs.gaps import nearest_measured, spread
 from reconstruction.volumes.densify import GAPS_AT_ONCE
 from reconstruction.volumes.normalisation import intensity_scale
 
@@ -30,11 +30,21 @@ class ShownPlanes:
     def read(self, time: int, channel: int, z: int) -> NDArray[Any]:
         """The network looks one plane past a gap's ends, and must not see a blank there."""
         nearest = int(nearest_measured(self._blank[time, :, channel])[z])
-        image = self.finite(time, nearest)[channel]
+        image = self.as_stored(time, channel, nearest)
         if not self._staggered:
             return image
         background, _ = self.scales[channel]
         return np.where(image == 0, background, image)
+
+    def as_stored(self, time: int, channel: int, z: int) -> NDArray[Any]:
+        return self.finite(time, z)[channel]
+
+    def within_sight(self, inferred: NDArray[Any], time: int, gap: int) -> NDArray[Any]:
+        """The plane (channel, y, x), with zeros where neither end of its gap saw anything."""
+        if not self._staggered:
+            return inferred
+        is_seen = (self.finite(time, gap) != 0) | (self.finite(time, gap + 1) != 0)
+        return inferred * is_seen
 
     def _scale(self, channel: int) -> tuple[float, float]:
         """One for the whole file, since a scale that followed each volume would flicker."""
@@ -49,10 +59,3 @@ class ShownPlanes:
         if self._staggered and sample.any():
             sample = sample[sample != 0]
         return intensity_scale(sample)
-
-
-def spread(places: NDArray[np.intp], most: int) -> list[int]:
-    if not len(places):
-        return []
-    chosen = np.linspace(0, len(places) - 1, most).astype(int)
-    return places[np.unique(chosen)].tolist()

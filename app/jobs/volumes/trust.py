@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from acquisition.files.series import Series
-from app.jobs.gaps import fullest_time
+from app.jobs.gaps import liveliest_time, spread
 from app.jobs.report import Report
-from app.jobs.volumes.shown import ShownPlanes, spread
+from app.jobs.volumes.shown import ShownPlanes
 from reconstruction.progress import Progress
 from reconstruction.volumes.networks import Network
 from reconstruction.volumes.trust import Trust, left_out, trust_from
@@ -20,17 +20,18 @@ def trust_report(
     series: Series, shown: ShownPlanes, network: Network, progress: Progress
 ) -> Report:
     """For each channel, from a few planes of one time point."""
-    time = fullest_time(series)
+    time = liveliest_time(series)
     found: list[dict[str, float] | None] = []
     sentences = []
     for channel in range(series.shape.channel):
         is_measured = ~series.blank[time, :, channel]
+        is_measured[list(series.provenance.inferred_planes)] = False
         inner = 1 + np.flatnonzero(is_measured[:-2] & is_measured[1:-1] & is_measured[2:])
-        read = partial(shown.read, time, channel)
+        reads = partial(shown.read, time, channel), partial(shown.as_stored, time, channel)
         planes = []
         for z in spread(inner, _MOST_LEFT_OUT):
             progress.heartbeat()
-            planes.append(left_out(network, shown.scales[channel], read, series.shape.z, z))
+            planes.append(left_out(network, shown.scales[channel], *reads, series.shape.z, z))
         trust = trust_from(planes) if planes else None
         found.append(trust._asdict() if trust else None)
         which = f"Channel {channel}: " if series.shape.channel > 1 else ""
@@ -41,12 +42,12 @@ def trust_report(
 def _described(trust: Trust | None) -> str:
     if trust is None:
         return "They could not be checked, since that takes three measured planes in a row."
-    if trust.detail_explained >= _TRUSTED_SHARE:
-        verdict = "The inferred planes are probably close to the truth."
-    elif trust.outlines_explained >= _TRUSTED_SHARE:
+    if trust.outlines_explained < _TRUSTED_SHARE:
+        verdict = "Do not rely on the inferred planes."
+    elif trust.detail_explained < _TRUSTED_SHARE:
         verdict = "Trust only the large shapes in the inferred planes."
     else:
-        verdict = "Do not rely on the inferred planes."
+        verdict = "The inferred planes are probably close to the truth."
     return (
         f"With {trust.planes_left_out} measured plane(s) left out, across gaps twice as wide, it "
         f"predicted {trust.outlines_explained:.0%} of their outlines and "
