@@ -42,6 +42,7 @@ _BYTES_PER_VOXEL = 12  # as read, as normalised, and while that is done
 _LARGEST_JUDGED = (129, 512, 512)  # (z, y, x)
 _REMEMBERED_VOLUMES = 8
 _AGREED_WITHIN = 1.05
+_BUILT_IN = "built in"
 
 
 @dataclass(frozen=True)
@@ -234,6 +235,8 @@ def _judge(
     """The report, and its picture."""
     progress = request.progress.part(1, 1)
     volumes, noisy = _filled(network, truth.held_out, progress)
+    built_in = load_model(shipped(request.options.network)).network
+    volumes[_BUILT_IN], _ = _densified(built_in, network.factor, truth.held_out, progress)
     truths = {"noisy": noisy}
     if truth.clean is not None:
         slices, rows, columns = noisy.shape
@@ -249,11 +252,14 @@ def _judge(
         found["bead_fwhm_voxels"] = widths = _bead_widths(network, truth.beads, progress)
     found |= {"simulated": request.simulated, "warnings": request.warnings}
     ours = scored["noisy"]["network"]
-    others = [score for name, score in scored["noisy"].items() if name != "network"]
+    others = [
+        score for name, score in scored["noisy"].items() if name not in ("network", _BUILT_IN)
+    ]
     best = max(others, key=lambda score: score["psnr_db"])
     remarks = (
         f"On held-out data: {ours['psnr_db']:.2f} dB and SSIM {ours['ssim']:.3f}, against "
-        f"{best['psnr_db']:.2f} dB and {best['ssim']:.3f} for the best interpolation."
+        f"{best['psnr_db']:.2f} dB and {best['ssim']:.3f} for the best interpolation, and "
+        f"{scored['noisy'][_BUILT_IN]['psnr_db']:.2f} dB for the built-in network."
     )
     title = f"{request.caption(request.out.name)}\n{remarks}"
     picture = draw_training(title, scored, widths, volumes | {"truth": noisy}, network.factor)
@@ -273,7 +279,15 @@ def _bead_widths(network: Network, beads: Movie, progress: Progress) -> dict[str
 
 def _filled(network: Network, movie: Movie, progress: Progress) -> tuple[Volumes, NDArray[Any]]:
     """The last volume from every so many of its slices by each method, and as it really is."""
-    factor = network.factor
+    dense, true = _densified(network, network.factor, movie, progress)
+    plain = interpolations(true[:: network.factor], network.factor, progress)
+    return {"network": dense, **plain}, true
+
+
+def _densified(
+    network: Network, factor: int, movie: Movie, progress: Progress
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The last volume as the network fills it in, and as it really is."""
     times = _REMEMBERED_VOLUMES if network.remembers else 1
     most_slices, most_rows, most_columns = _LARGEST_JUDGED
     gaps = (min(len(movie[0]), most_slices) - 1) // factor
@@ -282,4 +296,4 @@ def _filled(network: Network, movie: Movie, progress: Progress) -> tuple[Volumes
     densifier = Densifier(network, factor, intensity_scale(sparse))
     for volume in sparse:
         dense = densifier(volume, progress)
-    return {"network": dense, **interpolations(sparse[-1], factor, progress)}, movie[-1]
+    return dense, movie[-1]
