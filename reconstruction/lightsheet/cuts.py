@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,8 @@ DEPTHS = ("front", "back")
 Z, Y, X = range(3)
 AXES = {"left": X, "right": X, "top": Y, "bottom": Y, "front": Z, "back": Z}
 _FROM_THE_END = ("right", "bottom", "back")
+_FAR_CLEARER = 4
+_LEAST_CLEARNESS = 0.05  # for each voxel of tissue
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Cut:
         """The slice (colour, y, x) that the views' slices at z make. NaN is a gap in the second."""
         if second.dtype.kind == "f" and np.isnan(second.min()):
             second = np.where(np.isnan(second), first, second)
+        first, second = _unless_empty(first, second), _unless_empty(second, first)
         if self.side in _FROM_THE_END:
             first, second = second, first
         axis = AXES[self.side]
@@ -67,11 +70,19 @@ class Cut:
 
 def clearest_side(evidence: Sequence[Evidence], sides: Sequence[str]) -> str:
     """The side on which the first view of all these pairs is most clearly the sharper."""
+    return max(sides, key=partial(_clearness, evidence))
 
-    def clearness(side: str) -> float:
-        return sum(clarity(_as_rays(each.favour, side)) for each in evidence)
 
-    return max(sides, key=clearness)
+def far_clearer_side(evidence: Sequence[Evidence], side: str) -> str | None:
+    """Another of SIDES, if the views leave no doubt that the first is the sharper there."""
+    clearest = clearest_side(evidence, SIDES)
+    tissue = sum(float(each.presence.sum()) for each in evidence)
+    least = max(_FAR_CLEARER * _clearness(evidence, side), _LEAST_CLEARNESS * tissue)
+    return clearest if _clearness(evidence, clearest) > least else None
+
+
+def _clearness(evidence: Sequence[Evidence], side: str) -> float:
+    return sum(clarity(_as_rays(each.favour, side)) for each in evidence)
 
 
 def cut_for(
@@ -89,6 +100,14 @@ def cut_for(
 def opposite(side: str) -> str:
     """The other end of the same axis."""
     return next(other for other, axis in AXES.items() if axis == AXES[side] and other != side)
+
+
+def _unless_empty(images: Images, others: Images) -> Images:
+    """A colour that is all zeros is a frame that was dropped, so the other view's stands in."""
+    is_empty = [not (image[len(image) // 2].any() or image.any()) for image in images]
+    if not any(is_empty):
+        return images
+    return np.where(np.reshape(is_empty, (-1, 1, 1)), others, images)
 
 
 def _as_rays(volume: Images, side: str) -> Images:

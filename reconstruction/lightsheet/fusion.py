@@ -4,13 +4,21 @@ Views are stacks of one shape whose slices are (colour, y, x). All colours share
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from reconstruction.filters import Image
-from reconstruction.lightsheet.cuts import DEPTHS, Cut, clearest_side, cut_for, opposite
-from reconstruction.lightsheet.evidence import Survey, chosen, compared, filled, surveyed
+from reconstruction.lightsheet.cuts import (
+    DEPTHS,
+    Cut,
+    clearest_side,
+    cut_for,
+    far_clearer_side,
+    opposite,
+)
+from reconstruction.lightsheet.evidence import Evidence, Survey, chosen, compared, filled, surveyed
+from reconstruction.lightsheet.misfits import Misfit, misfit_of
 from reconstruction.lightsheet.stacks import Shape, Stack, reduced_shape
 from reconstruction.progress import OnProgress, nth_of, part_of
 
@@ -36,6 +44,9 @@ class Fusion:
     cut: Cut  # between two views, or between the two sides of the light for four
     depth_cuts: tuple[Cut, ...] = ()  # for four views, between the cameras on each of those sides
     back_side: str | None = None  # for four views, from where the first back view is lit
+    # These are sought only if no earlier time point is given.
+    misfits: tuple[Misfit, ...] = ()  # of each pair of views that was joined
+    likelier_side: str | None = None  # if the views contradict the one that was searched
 
     @property
     def side(self) -> str:
@@ -81,7 +92,8 @@ def fuse_two(
     earlier_cut = earlier.cut if earlier else None
     side = earlier.side if earlier else clearest_side([evidence], search.sides)
     cut = cut_for(evidence, side, views[0].shape, sparse=search.sparse, earlier=earlier_cut)
-    return Fusion(views[0].shape, cut)
+    fusion = Fusion(views[0].shape, cut)
+    return fusion if earlier else _checked(fusion, search, [evidence])
 
 
 def fuse_four(
@@ -109,12 +121,28 @@ def fuse_four(
         depth_cuts.append(cut)
         from_behind = filled(surveys[back], surveys[front])
         sides.append(chosen(cut.takes_first(), surveys[front], from_behind))
+    misfits = () if earlier else _misfits(by_side, shape)
     del surveys, by_side  # they are large
 
     on_progress(0.98)
     earlier_cut = earlier.cut if earlier else None
-    cut = cut_for(compared(*sides), side, shape, sparse=search.sparse, earlier=earlier_cut)
-    return Fusion(shape, cut, tuple(depth_cuts), back_side)
+    evidence = compared(*sides)
+    cut = cut_for(evidence, side, shape, sparse=search.sparse, earlier=earlier_cut)
+    fusion = Fusion(shape, cut, tuple(depth_cuts), back_side, misfits)
+    return fusion if earlier else _checked(fusion, search, [evidence])
+
+
+def _checked(fusion: Fusion, search: Search, evidence: list[Evidence]) -> Fusion:
+    """With the doubts that the evidence for its cut raises."""
+    misfits = fusion.misfits + _misfits(evidence, fusion.shape)
+    if len(search.sides) > 1:
+        return replace(fusion, misfits=misfits)
+    likelier_side = far_clearer_side(evidence, fusion.cut.side)
+    return replace(fusion, misfits=misfits, likelier_side=likelier_side)
+
+
+def _misfits(evidence: list[Evidence], shape: Shape) -> tuple[Misfit, ...]:
+    return tuple(misfit_of(each.first_light, each.second_light, shape) for each in evidence)
 
 
 def _lit_alike(side: str, back_side: str | None) -> list[tuple[int, int]]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from acquisition.files.series import Series
-from app.jobs.gaps import fullest_time
+from app.jobs.gaps import liveliest_time
 from app.jobs.lightsheet.back_camera import BackCamera
 from app.jobs.lightsheet.fuse_options import FuseOptions
 from app.jobs.lightsheet.views import Views
@@ -28,7 +28,7 @@ class Fuser:
         self._request = request
         self._back = back
         self.views = views
-        self.first_time = fullest_time(views.template)
+        self.first_time = liveliest_time(views.template)
         if back.needs_registering:
             back.register(self.first_time, progress.part(0, _REGISTERING_SHARE))
             progress = progress.part(_REGISTERING_SHARE, 1)
