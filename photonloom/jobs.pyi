@@ -803,8 +803,8 @@ def destripe(
         light_from: Name the side of the image where the sheet enters. Otherwise it is taken to
             enter at both ends of the stripes. It is one of left, right, top, bottom, left-right,
             top-bottom.
-        angles_deg: List up to five angles, clockwise from the light's axis. Leave them out to have
-            them found. It is in °.
+        angles_deg: List up to five angles within 45°, clockwise from the light's axis, as in -7.5;
+            0; 7.5. Leave them out to have them found. It is in °.
         strength: Raise this to have slices corrected on less evidence of stripes, and with them
             more that only look striped.
         bright: Also remove stripes that are brighter than their surroundings. A fibre along the
@@ -857,6 +857,7 @@ def fuse(
     sparse: Bool = False,
     destripe: Bool = False,
     angles_deg: Float | Sequence[Float] | NDArray[Any] | str = (),
+    offset: Float | None = None,
     position: Int | None = None,
     channel: Int | None = None,
     times: Span | None = None,
@@ -890,8 +891,10 @@ def fuse(
         sparse: Take nothing for a ghost. Choose this if an object that only one view shows is
             missing from the result.
         destripe: Also remove each view's stripes.
-        angles_deg: List up to five angles, clockwise from the light's axis. Leave them out to have
-            them found. It is in °.
+        angles_deg: List up to five angles within 45°, clockwise from the light's axis, as in -7.5;
+            0; 7.5. Leave them out to have them found. It is in °.
+        offset: Give what the camera reads in the dark. Otherwise a measured dark level is used, or
+            else it is estimated from the stripes.
         position: Take only this stage position, counted from 0. Otherwise all are taken.
         channel: Take only this channel, counted from 0. On an ISM scan it is a colour.
         times: Take only the time points A:B, which are A up to and not including B, counted from 0.

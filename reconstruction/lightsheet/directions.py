@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from reconstruction.filters import Image, robust_sigma
-from reconstruction.progress import OnProgress, ignore_progress
+from reconstruction.progress import OnProgress
 
+Curve = NDArray[np.float64]  # a value for each angle
 _EVIDENT_SIGMAS = 6.0  # how far the power at an angle must stand out for stripes to be evident
 _ANGLES_DEG = np.arange(-300, 301) / 10
 _SAME_ANGLE_STEPS = 20  # peaks within 2° of each other are one
@@ -39,20 +40,12 @@ def logarithm(image: NDArray[Any]) -> Image:
     return np.log(light + floor)
 
 
-def stripe_angles(
-    images: Sequence[NDArray[Any]], on_progress: OnProgress = ignore_progress
-) -> list[float]:
-    """The angles of the stripes in slices (y, x) that are lit from the left.
+def stripe_angles(curves: Sequence[Curve]) -> list[float]:
+    """The angles of the stripes in slices, from the `power_by_angle` of each.
 
-    They are in degrees clockwise from the rows, the clearest first. If none stands out, it is 0.
+    They are in degrees clockwise from the rows, the clearest first. None may stand out.
     """
-    curves = []
-    for number, image in enumerate(images):
-        on_progress(number / len(images))
-        curves.append(_power_by_angle(image))
-    curve = np.mean(curves, axis=0)
-    sigmas = curve - ndimage.median_filter(curve, _TREND_STEPS, mode="mirror")
-    sigmas /= robust_sigma(sigmas) + 1e-9
+    sigmas = in_sigmas(np.mean(curves, axis=0))
     peaks, _ = scipy.signal.find_peaks(
         sigmas,
         height=max(_EVIDENT_SIGMAS, sigmas.max() / 4),
@@ -60,7 +53,13 @@ def stripe_angles(
         prominence=_EVIDENT_SIGMAS,
     )
     clearest = sorted(peaks, key=lambda peak: -sigmas[peak])[:_MOST_ANGLES]
-    return [_angle_deg(sigmas, peak) for peak in clearest] or [0.0]
+    return [_angle_deg(sigmas, peak) for peak in clearest]
+
+
+def in_sigmas(curve: Curve) -> Curve:
+    """How far the power at each angle stands out from the specimen's own."""
+    excess = curve - ndimage.median_filter(curve, _TREND_STEPS, mode="mirror")
+    return excess / (robust_sigma(excess) + 1e-9)
 
 
 def middle_of(images: NDArray[Any]) -> NDArray[Any]:
@@ -119,10 +118,10 @@ def _angle_deg(sigmas: NDArray[np.float64], peak: int) -> float:
     return float(_ANGLES_DEG[peak])
 
 
-def _power_by_angle(image: NDArray[Any]) -> NDArray[np.float64]:
+def power_by_angle(image: NDArray[Any]) -> Curve:
     """For each of _ANGLES_DEG, the mean log power on one line through the spectrum's origin.
 
-    Stripes put all their power on the line that is at right angles to them.
+    The slice is lit from the left. Stripes put all their power on the line at right angles to them.
     """
     edges = _edges_across_rows(image)
     height = len(edges)
@@ -145,7 +144,8 @@ def _power_by_angle(image: NDArray[Any]) -> NDArray[np.float64]:
 
 def _edges_across_rows(image: NDArray[Any]) -> Image:
     """The steps in the logarithm from row to row, in the image's middle, tapered for an FFT."""
-    edges = np.diff(logarithm(middle_of(image)), axis=0)
+    middle = middle_of(image)
+    edges = np.diff(logarithm(middle - min(middle.min(), 0)), axis=0)
     limit = 3 * robust_sigma(edges)  # so that the specimen's outline counts for little
     edges = edges.clip(-limit, limit)
     tapers = [scipy.signal.windows.tukey(side, alpha=0.5) for side in edges.shape]

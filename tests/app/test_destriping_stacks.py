@@ -159,7 +159,7 @@ def test_slices_with_shadows_of_their_own_do_not_get_each_others():
     striped = truth * [thin_shadows((80, 120), z, inside=False) for z in range(5)]
     striped[3] = truth[3]
     found = photonloom.destripe(striped, axes="ZYX", light_from="left")
-    assert "evident in 4 of 5" in found["remarks"]
+    assert "removed from 4 of 5" in found["remarks"]
     together = found.image
     assert psnr_db(together[3], truth[3]) > 45
     for z in (0, 1, 2, 4):

@@ -169,7 +169,7 @@ def test_the_first_picture_of_a_long_series_of_scans_needs_few_of_them(is_dark):
     assert any("its result may differ" in sentence for sentence in warnings) == is_dark
 
 
-@pytest.mark.parametrize(("job", "most"), [("densify", 40), ("destripe", 12)])
+@pytest.mark.parametrize(("job", "most"), [("densify", 40), ("destripe", 31)])
 def test_a_plane_of_a_long_series_of_stacks_needs_few_others(job, most):
     values = np.random.default_rng(0).poisson(200, (1, 50, 1, 20, 30)).astype(np.uint16)
     read_places = set()

@@ -6,7 +6,6 @@ from scipy import ndimage
 
 from reconstruction.lightsheet.cuts import SIDES
 from reconstruction.lightsheet.destripe import Destriper
-from reconstruction.lightsheet.directions import stripe_angles
 from reconstruction.lightsheet.fusion import Search, fuse_four, fuse_two
 from reconstruction.lightsheet.leonardo import fit
 from reconstruction.lightsheet.leonardo.destriper import LeonardoDestriper
@@ -41,7 +40,6 @@ CURVE = np.array([sharpness(image) for image in VOLUME])
 # Each with the fewest reports that show it to report from within its loops.
 WORK = {
     "destripe": (lambda report: Destriper("left", (0, 5, -5))(VOLUME[8], report), 4),
-    "angles": (lambda report: stripe_angles(VOLUME[:3], report), 3),
     "fusion": (lambda report: fuse_two([VIEW] * 2, Search(SIDES), None, report), 34),
     "four views": (lambda report: fuse_four([VIEW] * 4, Search(SIDES), None, report), 68),
     "resampling": (lambda r: resampled(STACK, np.eye(4), np.ones(3), STACK.shape, r).read(0), 2),

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.errors import FileError, SettingsError
+from acquisition.errors import FileError
 from acquisition.files.series import Series
 from app.jobs.abandoning import abandonable
-from app.jobs.gaps import fullest_time
-from app.jobs.lightsheet.neighbours import Given, StackDestriper, with_outcome
+from app.jobs.lightsheet.neighbours import Given, StackDestriper
 from app.jobs.lightsheet.options import DestripeOptions
-from app.jobs.lightsheet.stripes import describe_stripes, destriper_for, known_offset, sample_of
+from app.jobs.lightsheet.outcomes import direction_of
+from app.jobs.lightsheet.stripes import check_offset, destriper_for, known_offset
 from app.jobs.report import Report
 from app.jobs.request import STACKS, Request
 from reconstruction.filters import as_type
-from reconstruction.lightsheet.destripe import Destriper, Mask, known_pixels
-from reconstruction.progress import Progress
+from reconstruction.flat_areas import Mask
+from reconstruction.lightsheet.destripe import Destriper, known_pixels
 
 
 def destripe(request: Request[DestripeOptions]) -> Report:
@@ -31,10 +31,9 @@ def destripe(request: Request[DestripeOptions]) -> Report:
             if mask.shape.image != series.shape.image and series.provenance.crop:
                 mask = request.cropped(mask)
             _check_mask(mask, series)
-        sample = sample_of(series)
-        _check_offset(options.offset, series, request.progress)
         looking = request.setting_up(1 / (1 + series.shape.t * series.shape.z))
-        destriper = destriper_for(sample, options, looking)
+        destriper = destriper_for(series, options, looking)
+        check_offset(request, series, options.offset)
         given = Given(partial(_kept, mask), partial(known_offset, series, options.offset))
 
         found = options.model_dump() | {
@@ -44,14 +43,15 @@ def destripe(request: Request[DestripeOptions]) -> Report:
             "angles_deg": destriper.angles_deg,
             "mask": options.mask.name if options.mask else None,
         }
-        report = Report(found, describe_stripes(destriper))
+        report = Report(found, f"Destriped {direction_of(destriper)}.")
         if options.method == "leonardo":
             fitted = partial(_by_leonardo, request, series, destriper, given)
             return request.write(series.with_images(fitted), report)
 
         with StackDestriper(series, destriper, given, in_order=not request.on_demand) as stack:
             clean = stack.series(lambda: request.plane_progress)
-            return with_outcome(request.write(clean, report), [stack])
+            request.write(clean, report)
+            return Report(found | stack.outcomes.found, stack.outcomes.remarks)
 
 
 def _by_leonardo(
@@ -93,15 +93,3 @@ def _kept(mask: Series | None, z: int) -> Mask | None:
     if mask is None:
         return None
     return mask.read(0, z % mask.shape.z)[0] != 0
-
-
-def _check_offset(offset: float | None, series: Series, progress: Progress) -> None:
-    """Noise lifts some pixels above the true offset, so one slice nearly always settles it."""
-    if offset is None:
-        return
-    time = fullest_time(series)
-    for z in range(series.shape.z):
-        progress.heartbeat()
-        if series.finite(time, z).max() >= offset * series.provenance.summed_frames:
-            return
-    raise SettingsError(f"--offset is {offset:g}, but {series.path} is darker than that")

@@ -5,11 +5,11 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from acquisition.validation import Checked, OneOf, Several, flag
-from app.jobs.lightsheet.options import SIDES, Angles
+from acquisition.validation import OneOf, Several, flag
+from app.jobs.lightsheet.options import SIDES, Angles, Offset, WithAngles
 
 
-class FuseOptions(Checked):
+class FuseOptions(WithAngles):
     """The options of `fuse`."""
 
     light_from: Annotated[str | None, OneOf(SIDES)] = Field(
@@ -60,6 +60,7 @@ class FuseOptions(Checked):
     )
     destripe: bool = Field(False, title="Destripe", description="Also remove each view's stripes.")
     angles_deg: Angles = ()
+    offset: Offset = None
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
@@ -67,4 +68,6 @@ class FuseOptions(Checked):
             raise ValueError("--voxel-um takes three sizes: z, y and x")
         if self.angles_deg and not self.destripe:
             raise ValueError(f"{flag('angles_deg')} needs --destripe")
+        if self.offset is not None and not self.destripe:
+            raise ValueError(f"{flag('offset')} needs --destripe")
         return self

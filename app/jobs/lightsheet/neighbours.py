@@ -1,9 +1,8 @@
 """Destriping each slice together with the slices and times around it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -13,9 +12,10 @@ from numpy.typing import NDArray
 from acquisition.errors import FileError
 from acquisition.files.series import Series
 from app.errors import Cancelled
-from app.jobs.report import Report
+from app.jobs.lightsheet.outcomes import Outcomes
 from reconstruction.filters import Image, as_type
-from reconstruction.lightsheet.destripe import Destriper, Mask
+from reconstruction.flat_areas import Mask
+from reconstruction.lightsheet.destripe import Destriper
 from reconstruction.lightsheet.shadows.found import Shadows, agreed
 from reconstruction.progress import Progress
 
@@ -25,7 +25,6 @@ _REACH = 2  # slices on either side, or time points in a movie of one plane
 _MOST_REMEMBERED_BYTES = 200 * 2**20
 _BYTES_OF_SHADOWS_PER_PX = 1  # at most
 _POLL_S = 0.1
-_UNCHANGED, _CHANGED = 1, 2
 
 
 class Given(NamedTuple):
@@ -69,7 +68,7 @@ class StackDestriper:
         self._finding = lru_cache(remembered)(self._start_finding)
         self._worker = ThreadPoolExecutor(1, "shadows")
         self._is_closed = False
-        self.outcomes = np.zeros(series.shape.planes, np.uint8)  # 0 for what was not read
+        self.outcomes = Outcomes(destriper, series.shape.planes)
 
     def __enter__(self) -> Self:
         return self
@@ -97,10 +96,10 @@ class StackDestriper:
                 agreed(shadows, [each[angle] for each in around])
                 for angle, shadows in enumerate(own[channel])
             ]
-            if not self._series.blank[time, z, channel]:
-                is_changed = any(shadows.share for shadows in by_angle)
-                self.outcomes[time, z, channel] = _CHANGED if is_changed else _UNCHANGED
             clean.append(self.destriper.restore(image, by_angle, kept))
+            if not self._series.blank[time, z, channel]:
+                self.outcomes.note((time, z, channel), by_angle)
+                self.outcomes.note_clipping((time, z, channel), clean[-1], self._series.dtype)
         return np.stack(clean)
 
     def series(self, progress: Callable[[], Progress]) -> Series:
@@ -150,15 +149,3 @@ class StackDestriper:
     def _end_if_closed(self, share: float) -> None:
         if self._is_closed:
             raise Cancelled
-
-
-def with_outcome(report: Report, stacks: Sequence[StackDestriper]) -> Report:
-    """The report, with how many of the images that were read showed stripes."""
-    changed = sum(np.count_nonzero(stack.outcomes == _CHANGED) for stack in stacks)
-    read = sum(np.count_nonzero(stack.outcomes) for stack in stacks)
-    if changed == read:
-        return report
-    outcome = f"They were evident in {changed} of {read} images."
-    if not changed:
-        outcome = "None were evident, so none were removed."
-    return replace(report, remarks=f"{report.remarks} {outcome}")

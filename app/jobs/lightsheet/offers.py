@@ -35,9 +35,9 @@ def fuse_offer(series: "Series | None", values: Values) -> Offer:
     elif values["files"] == 2 and values["along"] != "detection":
         idle.update(_OF_BACK_VIEWS)
     if not values["destripe"]:
-        idle.add("angles_deg")
+        idle.update(("angles_deg", "offset"))
     voxel = ""
     if series and series.pixel_size_um:
         voxel = stated([series.provenance.z_step_um, *series.pixel_size_um], "µm")
-    rare = {"registered", "registration", "reduce"}
+    rare = {"registered", "registration", "reduce", "offset"}
     return Offer(idle=idle, rare=rare, supplied=known({"voxel_um": voxel}))

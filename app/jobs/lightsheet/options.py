@@ -1,27 +1,54 @@
 """The options of `destripe`. Titles and descriptions are the window's and the help's."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from acquisition.validation import Checked, OneOf, Several, flag
 
 SIDES = ("left", "right", "top", "bottom")
 OF_LEONARDO = ("wedge_deg", "kernel_px")
+_DECIMAL_OR_PAIR = re.compile(r"\s*([+-]?)([1-9]\d?),([1-9])\s*")
 Angles = Annotated[
     tuple[Annotated[float, Field(ge=-45, le=45)], ...],
     Several,
     Field(
         max_length=5,
         title="Stripe angles",
-        description="List up to five angles, clockwise from the light's axis. Leave them out to "
-        "have them found.",
+        description="List up to five angles within 45°, clockwise from the light's axis, as in "
+        "-7.5; 0; 7.5. Leave them out to have them found.",
+    ),
+]
+Offset = Annotated[
+    float | None,
+    Field(
+        ge=-1e9,
+        le=1e9,
+        title="Camera offset",
+        description="Give what the camera reads in the dark. Otherwise a measured dark level is "
+        "used, or else it is estimated from the stripes.",
     ),
 ]
 
 
-class DestripeOptions(Checked):
+class WithAngles(Checked):
+    """Options among which are `angles_deg`."""
+
+    @field_validator("angles_deg", mode="before", check_fields=False)
+    @classmethod
+    def _unmistakable(cls, typed: object) -> object:
+        """A pair such as -5,5 or 0,5 is usual, but 11,9 may well have a decimal comma."""
+        if isinstance(typed, str) and (found := _DECIMAL_OR_PAIR.fullmatch(typed)):
+            sign, first, second = found.groups()
+            if (sign, first) != ("-", second):
+                one, two = f"{sign}{first}.{second}", f"{sign}{first}; {second}"
+                raise ValueError(f"it could be one angle or two, so write {one} or else {two}")
+        return typed
+
+
+class DestripeOptions(WithAngles):
     """The options of `destripe`."""
 
     light_from: Annotated[str | None, OneOf((*SIDES, "left-right", "top-bottom"))] = Field(
@@ -50,14 +77,7 @@ class DestripeOptions(Checked):
         title="Wavy stripes",
         description="Choose this if the stripes bend or fade along their length.",
     )
-    offset: float | None = Field(
-        None,
-        ge=0,
-        le=1e9,
-        title="Camera offset",
-        description="Give what the camera reads in the dark. Otherwise a measured dark level is "
-        "used, or else it is estimated from the stripes.",
-    )
+    offset: Offset = None
     mask: Path | None = Field(
         None,
         title="Mask",

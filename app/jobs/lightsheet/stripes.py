@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.errors import FileError
+from acquisition.errors import FileError, SettingsError
 from acquisition.files.series import Series
 from app.jobs.abandoning import abandonable
-from app.jobs.gaps import fullest_time
 from app.jobs.lightsheet.options import DestripeOptions
+from app.jobs.lightsheet.sampling import sample_of, spread_places
 from app.jobs.limits import check_fits
+from app.jobs.request import Request
 from reconstruction.lightsheet.destripe import LEAST_SIDE_PX, Destriper
-from reconstruction.lightsheet.directions import lit_from_left, middle_of, stripe_angles
+from reconstruction.lightsheet.shadows.levels import share_below
 from reconstruction.lightsheet.stripes import Stripes
 from reconstruction.progress import OnProgress, Progress, nth_of
 
-_SAMPLED_SLICES = 5
+_EITHER_AXIS = ["left-right", "top-bottom"]
+_SLICES_FOR_OFFSET = 32
+_MOST_BELOW_OFFSET = 0.1
 _BYTES_PER_PX = 80
 
 
@@ -28,34 +31,31 @@ def check_slice_size(series: Series) -> None:
     check_fits(series, _BYTES_PER_PX)
 
 
-def sample_of(series: Series) -> list[NDArray[Any]]:
-    """The middles of a few measured slices from within one time point."""
+def destriper_for(series: Series, options: DestripeOptions, progress: Progress) -> Destriper:
+    """What the options leave open is found in a sample of the slices."""
     check_slice_size(series)
-    time = fullest_time(series)
-    measured = np.flatnonzero(~series.blank[time].all(axis=1))
-    if not len(measured):
-        raise FileError(f"{series.path} holds only blank planes")
-    shares = (np.arange(_SAMPLED_SLICES) + 0.5) / _SAMPLED_SLICES
-    depths = measured[np.unique((shares * len(measured)).astype(int))].tolist()
-    return [middle_of(series.finite(time, z)).sum(axis=0, dtype=np.float32) for z in depths]
-
-
-def destriper_for(
-    sample: Sequence[NDArray[Any]], options: DestripeOptions, progress: Progress
-) -> Destriper:
-    """What the options leave open is found in the sample."""
-    if options.light_from:
-        return _lit_from(options.light_from, sample, options, progress)
+    side = options.light_from
+    stripes = Stripes(
+        bool(side and "-" not in side), options.bright, options.wavy, options.strength
+    )
+    if side and options.angles_deg:
+        return Destriper(side, options.angles_deg, stripes)
+    sides = [side] if side else _EITHER_AXIS
+    sample = sample_of(series, sides, progress.part(0, 0.5))
+    candidates = [
+        Destriper(side, options.angles_deg or sample.angles_deg[side], stripes) for side in sides
+    ]
+    if len(candidates) == 1:
+        return candidates[0]
 
     def likeliest(on_progress: OnProgress) -> Destriper:
-        evidence = {}
-        for number, side in enumerate(("left-right", "top-bottom")):
-            report = nth_of(on_progress, number, 2)
-            destriper = _lit_from(side, sample, options, report)
-            evidence[destriper] = _evidence(destriper, sample, report)
-        return max(evidence, key=evidence.__getitem__)
+        evidence = [
+            _evidence(each, sample.images, nth_of(on_progress, number, len(candidates)))
+            for number, each in enumerate(candidates)
+        ]
+        return candidates[np.argmax(evidence)]
 
-    return abandonable(likeliest, progress)
+    return abandonable(likeliest, progress.part(0.5, 1))
 
 
 def known_offset(series: Series, stated: float | None, z: int, channel: int) -> float | None:
@@ -66,20 +66,21 @@ def known_offset(series: Series, stated: float | None, z: int, channel: int) -> 
     return None if stated is None else stated * facts.summed_frames
 
 
-def describe_stripes(destriper: Destriper) -> str:
-    angles = ", ".join(f"{angle:g}°" for angle in destriper.angles_deg)
-    return f"Light from {destriper.side}, stripes sought at {angles}."
-
-
-def _lit_from(
-    side: str, sample: Sequence[NDArray[Any]], options: DestripeOptions, on_progress: OnProgress
-) -> Destriper:
-    angles_deg = options.angles_deg
-    if not angles_deg:
-        turned = [lit_from_left(image, side) for image in sample]
-        angles_deg = tuple(stripe_angles(turned, on_progress))
-    stripes = Stripes("-" not in side, options.bright, options.wavy, options.strength)
-    return Destriper(side, angles_deg, stripes)
+def check_offset(request: Request[Any], series: Series, stated: float | None) -> None:
+    """A stated offset that is too high would turn shadows' dark parts darker still."""
+    if stated is None:
+        return
+    offset = stated * series.provenance.summed_frames
+    for place in spread_places(series, _SLICES_FOR_OFFSET):
+        request.progress.heartbeat()
+        images = series.finite(*place)
+        if not images.any():
+            continue
+        if max(share_below(image, offset) for image in images) > _MOST_BELOW_OFFSET:
+            request.warn(f"{series.path.name}: Much of it is darker than --offset, {stated:g}.")
+        if images.max() >= offset:  # noise lifts some pixels above the true one
+            return
+    raise SettingsError(f"--offset is {stated:g}, but {series.path} is darker than that")
 
 
 def _evidence(
@@ -88,7 +89,8 @@ def _evidence(
     """For shadows at its clearest angle, in the sample as a whole."""
     clearest = replace(destriper, angles_deg=destriper.angles_deg[:1])
     found = []
-    for image in sample:
-        on_progress(1)
+    for number, image in enumerate(sample):
+        on_progress(number / len(sample))
         found += clearest.find(image)
-    return sum(shadows.evidence for shadows in found)
+    # A slice with no shadows has no say.
+    return float(np.logaddexp(0, [shadows.evidence for shadows in found]).sum())

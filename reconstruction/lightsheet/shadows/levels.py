@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from reconstruction.filters import Image, shrunken
+from reconstruction.filters import Image, robust_sigma, shrunken
 
 _BLOCK_PX = 4  # means over such squares are compared, so that noise counts for little
 _DARK_SHARE = 0.02
@@ -44,3 +44,10 @@ def _floor(dark: float, spread: float) -> float:
     matters little there. But it matters much if it is just below the darkest part.
     """
     return dark - min(abs(dark), _MOST_DARK_SPREADS * spread)
+
+
+def share_below(image: NDArray[Any], offset: float) -> float:
+    """Of the slice, which is darker than that by more than its noise. Zeros are only padding."""
+    means = shrunken(image.astype(np.float32), _BLOCK_PX)
+    noise = robust_sigma(np.diff(image[::_BLOCK_PX].astype(np.float32))) / 2**0.5
+    return float(np.mean((means != 0) & (means < offset - noise - 0.02 * abs(offset))))
