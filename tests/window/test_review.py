@@ -167,12 +167,24 @@ def test_a_result_is_shown_on_demand_and_nothing_is_written(review, until, tmp_p
     clean = dense_stack(3, (3, 120, 160))[0]
     striped = (clean * thin_shadows((120, 160), 0, inside=False)).astype(np.float32)
     review.show_file(movie_file(tmp_path / "sheet.tif", striped, "ZYX"))
-    review.comparison.choose("Destriped beside it")
+    review.comparison.textActivated.emit("Destriped beside it")
     result = review.viewer.panes[1].panel
     until(lambda: result.still)
     before, after = (abs(panel.values - clean[1]).mean() for panel in (review.panel, result))
-    assert after < before / 2 and result.title == "Destriped, plane 1"
+    assert after < before / 2
+    assert result.title == "Stripes sought at 0° to light from the left or right, plane 1"
+    assert result.layers[0].levels == review.panel.layers[0].levels
+    assert review.jobs.job_name == "destripe"
     assert [path.name for path in tmp_path.iterdir()] == ["sheet.tif"]
+
+
+def test_the_jobs_form_says_how_to_give_views_and_which_option_a_preview_refused(review, tmp_path):
+    path = movie_file(tmp_path / "left.tif", np.ones((3, 20, 30), np.uint16), "ZYX")
+    review.show_file(path)
+    review.jobs.choose("fuse")
+    assert "Open its files together" in review.jobs.summary.text()
+    said = review.jobs.in_labels("destripe: angles_deg.1 = 90: too large", "destripe", path)
+    assert said == "Destripe: “Stripe angles” = 90: too large"
 
 
 def test_a_figure_is_the_view_alone_and_outlives_its_files_closing(review, until, tmp_path):

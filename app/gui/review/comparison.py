@@ -18,6 +18,7 @@ from app.gui.viewer.newest import Newest
 from app.gui.viewer.viewer import Viewer
 from app.jobs.part import Part
 from app.jobs.previews import Preview, PreviewProcess
+from app.jobs.previews.offers import DESTRIPED
 from app.viewing.lifetimes import Estimate
 from app.viewing.source import Source
 from app.viewing.view import Mode
@@ -36,6 +37,7 @@ class Comparison(QComboBox):
     """The list of those choices, which also fills the viewer's second pane."""
 
     failed = Signal(str, str)  # the problem, and the job that had it, if any
+    preview_chosen = Signal(str)  # by the user, with the job whose options it follows
     _progressed = Signal(float)
 
     def __init__(
@@ -57,7 +59,7 @@ class Comparison(QComboBox):
         self._waiting = Newest(self)
         self._typing = QTimer(self, interval=_TYPING_MS, singleShot=True)
 
-        self.textActivated.connect(self.choose)
+        self.textActivated.connect(self._take_choice)
         self._typing.timeout.connect(self._change_options)
         self._reader.failed.connect(self._refuse_file)
         self._waiting.failed.connect(self._refuse_preview)
@@ -122,6 +124,11 @@ class Comparison(QComboBox):
     def shut_down(self) -> None:
         self._end()
         self._reader.shut_down()
+
+    def _take_choice(self, choice: str) -> None:
+        self.choose(choice)
+        if preview := self._previews.get(choice):
+            self.preview_chosen.emit(preview.job)
 
     def _end(self) -> None:
         self._typing.stop()
@@ -192,6 +199,10 @@ class Comparison(QComboBox):
             run=object(),
         )
         source = Source(series=series, origin=origin, title=preview.title, is_slow=True)
+        if preview is DESTRIPED:  # with levels of its own, an unchanged slice would look changed
+            layers = tuple(self._viewer.panes[0].looks.layers)
+            title = series.provenance.steps[-1].remarks.rstrip(".")
+            source = replace(source, layers=layers, title=title)
         self._viewer.show_source(1, source)
 
     def _refuse_preview(self, problem: str) -> None:

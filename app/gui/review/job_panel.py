@@ -125,7 +125,9 @@ class JobPanel(QWidget):
         return self.forms[job_name].values()
 
     def in_labels(self, problem: str, job_name: str, file: Path) -> str:
-        """That job's refusal of a file, with the form's labels in place of flags."""
+        """That job's refusal of a file or an option, with the form's labels in place of flags."""
+        if problem.startswith(f"{job_name}: "):
+            return refusal_in_labels(problem, self._jobs[job_name], self._labels_of(job_name))
         return in_labels(problem, [file], self._labels_of(job_name))
 
     def run(self, order: Order) -> None:
@@ -200,7 +202,9 @@ class JobPanel(QWidget):
     def _show_job(self) -> None:
         job = self._jobs.get(self.job_name)
         summary = job.summary if job else "Make an interrupted recording whole."
-        if self.job_name not in self._fitting:
+        if job and len(self.files) < min(job.inputs):
+            summary += " Open its files together, or put | between their names under File."
+        elif self.job_name not in self._fitting:
             summary += " It does not seem to fit this input."
         self.summary.setText(summary)
         for name, each in self._jobs.items():

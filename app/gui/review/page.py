@@ -80,6 +80,7 @@ class ReviewPage(QWidget):
         self._reader.failed.connect(self._refuse_file)
         self.viewer.timeline.position_chosen.connect(self._open_position)
         self.comparison.failed.connect(self._say_refusal)
+        self.comparison.preview_chosen.connect(self._show_options_of)
         self.jobs.changed.connect(self.comparison.follow_options)
         self.jobs.input_changed.connect(self._open_input)
         self.jobs.starting.connect(self._save_before)
@@ -159,9 +160,12 @@ class ReviewPage(QWidget):
         if job and self._file:
             problem = self.jobs.in_labels(problem, job, self._file.path)
             self.viewer.panes[1].clear(problem)
-            if self._is_input():
-                self.jobs.choose(job)
+            self._show_options_of(job)
         self._message.say(problem, warn=True)
+
+    def _show_options_of(self, job: str) -> None:
+        if self._is_input():
+            self.jobs.choose(job)
 
     def _use_settings(self) -> None:
         if self._file:

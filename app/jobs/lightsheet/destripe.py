@@ -43,7 +43,7 @@ def destripe(request: Request[DestripeOptions]) -> Report:
             "angles_deg": destriper.angles_deg,
             "mask": options.mask.name if options.mask else None,
         }
-        report = Report(found, f"Destriped {direction_of(destriper)}.")
+        report = Report(found, f"Stripes sought {direction_of(destriper)}.")
         if options.method == "leonardo":
             fitted = partial(_by_leonardo, request, series, destriper, given)
             return request.write(series.with_images(fitted), report)
