@@ -149,12 +149,16 @@ def train(
     torch.set_num_threads(1)
     rng = np.random.default_rng(int(bool(start)))
     network = NETWORKS[name](FACTOR)
+    earlier_steps = 0
     if start:
-        network.load_state_dict(load_model(start).network.state_dict(), strict=False)
+        earlier = load_model(start)
+        network.load_state_dict(earlier.network.state_dict(), strict=False)
+        earlier_steps = earlier.about.steps
     measured = measured_stacks(folder)
     sources = ("simulated specimens", f"{len(measured)} measured specimens")
 
     def save(steps: int) -> None:
+        steps += earlier_steps
         about = About(network=name, factor=FACTOR, loss="psnr", steps=steps, trained_on=sources)
         save_model(Model(network, about), path)
 
