@@ -4,6 +4,7 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 from reconstruction.filters import Image
@@ -12,6 +13,7 @@ from reconstruction.lightsheet.stacks import Shape
 _DETAIL_VOXELS = 6  # light that is even over so many tells little of where things lie
 _LEAST_CORRELATION = 0.3  # for a mirrored or shifted view to count as a fit
 _CLEARLY_BETTER = 1.15
+_MOST_SHIFT_SHARE = 0.15
 
 
 class Misfit(NamedTuple):
@@ -32,6 +34,8 @@ def misfit_of(first: Image, second: Image, full: Shape) -> Misfit:
     ours, theirs = _detail(first), _detail(second)
     correlations = fft.irfftn(fft.rfftn(theirs) * fft.rfftn(ours).conj(), ours.shape)
     to_beat = max(_CLEARLY_BETTER * correlations.flat[0], _LEAST_CORRELATION)
+    shifts_voxels = [_near_shifts(side) for side in ours.shape]
+    correlations = correlations[np.ix_(*shifts_voxels)]
 
     mirrorings = [axes for count in (1, 2, 3) for axes in itertools.combinations(range(3), count)]
     fits = {axes: float(np.vdot(ours, np.flip(theirs, axes))) for axes in mirrorings}
@@ -39,11 +43,17 @@ def misfit_of(first: Image, second: Image, full: Shape) -> Misfit:
     if fits[axes] > max(to_beat, correlations.max()):
         return Misfit(mirrored="".join("zyx"[axis] for axis in axes[::-1]))
     if correlations.max() > to_beat:
-        sides = np.array(ours.shape)
-        peak = np.unravel_index(correlations.argmax(), ours.shape)
-        shift_voxels = (peak + sides // 2) % sides - sides // 2
-        return Misfit(shift_px=tuple(np.rint(shift_voxels * full / sides).astype(int).tolist()))
+        peak = np.unravel_index(correlations.argmax(), correlations.shape)
+        shift_voxels = [shifts[place] for shifts, place in zip(shifts_voxels, peak, strict=True)]
+        shift_px = np.rint(np.multiply(shift_voxels, full) / ours.shape)
+        return Misfit(shift_px=tuple(shift_px.astype(int).tolist()))
     return Misfit()
+
+
+def _near_shifts(side: int) -> NDArray[np.intp]:
+    """Far ones would lay one of a few objects on another by chance."""
+    reach = min(max(round(_MOST_SHIFT_SHARE * side), 2), (side - 1) // 2)
+    return np.arange(-reach, reach + 1)
 
 
 def _detail(light: Image) -> Image:
