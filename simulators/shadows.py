@@ -144,7 +144,7 @@ def _ripples(rng: Random, specimen: Image) -> Image:
         field = smooth @ shares
         return field / field.std()
 
-    sigma_px = log_uniform(rng, 0.3, 2.5)
+    sigma_px = log_uniform(rng, 0.3, 2.5 if rng.random() < 0.6 else 0.8)
     field = streaks(sigma_px, length) + rng.random() * streaks(3 * sigma_px, 2 * length)
     if rng.random() < 0.4:  # the darkest lines are darker than the brightest are bright
         field = field + rng.uniform(0, 0.5) * field.clip(0) ** 2
@@ -204,12 +204,12 @@ def _of_its_own(rng: Random, specimen: Image) -> Image:
 
 
 _SHARES: dict[Kind, float] = {
-    _lone: 0.18,
-    _thin: 0.19,
-    _wide: 0.16,
+    _lone: 0.15,
+    _thin: 0.17,
+    _wide: 0.14,
     _bands: 0.17,
-    _ripples: 0.13,
-    _lens: 0.14,
+    _ripples: 0.23,
+    _lens: 0.11,
     _of_its_own: 0.03,
 }
 

@@ -23,7 +23,7 @@ from simulators.textures import Random, log_uniform
 
 _MEASURED_SHARE = 0.4
 _CLEAN_SHARE = 0.28
-_ROW_NOISE_SHARE = 0.3
+_ROW_NOISE_SHARE = 0.2
 _MOST_PATTERNS = 2500
 _NOISE_PX = 1024
 
@@ -137,7 +137,7 @@ class Examples:
         """A sensor gives each row and column an offset of its own, well below a pixel's noise."""
         rng = self._rng
         height, width = shape
-        rows = rng.uniform(0.05, 0.4) * rng.standard_normal((height, 1), np.float32)
+        rows = rng.uniform(0.05, 0.35) * rng.standard_normal((height, 1), np.float32)
         columns = rng.uniform(-0.3, 0.3) * rng.standard_normal(width, np.float32)
         return np.float32(grain) * (rows + columns * (rng.random() < 0.4))
 
