@@ -125,7 +125,7 @@ def _lone(rng: Random, specimen: Image) -> Image:
     for _ in range(rng.choice([1, 1, 2, 3, 6])):
         top = rng.integers(3, height - 6)
         first = 0 if rng.random() < 0.75 else rng.integers(columns // 2)
-        depth[top : top + round(log_uniform(rng, 0.6, 25)), first:] = rng.uniform(0.3, 1.2)
+        depth[top : top + round(max(log_uniform(rng, 0.3, 25), 1)), first:] = rng.uniform(0.3, 1.2)
     if rng.random() < 0.65:
         return depth
     return np.asarray(cv2.GaussianBlur(depth, (1, 0), sigmaX=0, sigmaY=rng.uniform(0.5, 2)))
@@ -153,6 +153,13 @@ def _ripples(rng: Random, specimen: Image) -> Image:
     if rng.random() < 0.3:
         field *= np.linspace(0.1, 1.3, columns, dtype=np.float32)
     return (log_uniform(rng, 0.015, 0.18) * field).astype(np.float32)
+
+
+def _row_by_row(rng: Random, specimen: Image) -> Image:
+    """Of a sheet that is uneven before it enters, so that each row has its own light."""
+    height, columns = specimen.shape
+    passed = rng.uniform(1 - log_uniform(rng, 0.08, 0.6), 1, (height, 1))
+    return np.tile(-np.log(passed, dtype=np.float32), columns)
 
 
 def _lens(rng: Random, specimen: Image) -> Image:
@@ -205,10 +212,11 @@ def _of_its_own(rng: Random, specimen: Image) -> Image:
 
 _SHARES: dict[Kind, float] = {
     _lone: 0.15,
-    _thin: 0.17,
-    _wide: 0.14,
-    _bands: 0.17,
-    _ripples: 0.23,
+    _thin: 0.18,
+    _wide: 0.12,
+    _bands: 0.15,
+    _ripples: 0.18,
+    _row_by_row: 0.08,
     _lens: 0.11,
     _of_its_own: 0.03,
 }
