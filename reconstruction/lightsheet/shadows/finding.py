@@ -64,14 +64,14 @@ def _seen_in(slices: Slices, leaning: float) -> Seen:
     seen = _refined(slices, turns, leaning, least_evidence=HOPELESS)
     if shrink == 1:
         return seen
-    is_evident = share_for(seen.evidence.item()) > 0
-    rest = slices._replace(images=seen.restored(slices.images)) if is_evident else slices
+    is_certain = share_for(seen.evidence.item()) == 1
+    rest = slices._replace(images=seen.restored(slices.images)) if is_certain else slices
     wide = _refined(_with_fewer_rows(rest, shrink), _TURNS, leaning, least_evidence=DOUBTFUL)
     share = share_for(wide.evidence.item())
-    if not share:
+    if not share or (not is_certain and wide.evidence < seen.evidence):
         return seen
     [more] = functional.interpolate(wide.depths[None], seen.depths.shape[1:], mode="bilinear")
-    if not is_evident:
+    if not is_certain:
         return seen._replace(depths=more, offsets=wide.offsets, evidence=wide.evidence)
     evidence = torch.maximum(seen.evidence, wide.evidence)
     return seen._replace(depths=seen.depths + share * more, evidence=evidence)
