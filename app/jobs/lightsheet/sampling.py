@@ -30,6 +30,7 @@ class Sample(NamedTuple):
 
     images: list[Image]
     angles_deg: dict[str, tuple[float, ...]]  # of their stripes, if the light is from that side
+    clearness_sigmas: dict[str, float]  # of the clearest of those angles
 
 
 class _Slice(NamedTuple):
@@ -85,4 +86,8 @@ def _angles_deg(slices: list[_Slice], sides: Sequence[str]) -> dict[str, list[fl
 
 def _sample(slices: list[_Slice], angles_deg: dict[str, list[float]]) -> Sample:
     each_once = {side: tuple(dict.fromkeys(angles)) for side, angles in angles_deg.items()}
-    return Sample([each.image for each in slices], each_once)
+    clearness_sigmas = {
+        side: float(in_sigmas(np.mean([each.curves[side] for each in slices], axis=0)).max())
+        for side in angles_deg
+    }
+    return Sample([each.image for each in slices], each_once, clearness_sigmas)

@@ -20,6 +20,8 @@ from reconstruction.lightsheet.stripes import Stripes
 from reconstruction.progress import OnProgress, Progress, nth_of
 
 _EITHER_AXIS = ["left-right", "top-bottom"]
+_CHANCE_SIGMAS = 6.0
+_EVIDENCE_OF_CLEARNESS = 1.5  # for each factor of e
 _SLICES_FOR_OFFSET = 32
 _MOST_BELOW_OFFSET = 0.1
 _BYTES_PER_PX = 80
@@ -53,7 +55,9 @@ def destriper_for(series: Series, options: DestripeOptions, progress: Progress) 
             _evidence(each, sample.images, nth_of(on_progress, number, len(candidates)))
             for number, each in enumerate(candidates)
         ]
-        return candidates[np.argmax(evidence)]
+        # The network doubts faint stripes, which the spectrum may yet show clearly.
+        sigmas = np.maximum([sample.clearness_sigmas[side] for side in sides], _CHANCE_SIGMAS)
+        return candidates[np.argmax(evidence + _EVIDENCE_OF_CLEARNESS * np.log(sigmas))]
 
     return abandonable(likeliest, progress.part(0.5, 1))
 
@@ -93,4 +97,4 @@ def _evidence(
         on_progress(number / len(sample))
         found += clearest.find(image)
     # A slice with no shadows has no say.
-    return float(np.logaddexp(0, [shadows.evidence for shadows in found]).sum())
+    return float(np.logaddexp(0, [shadows.evidence for shadows in found]).sum()) / len(sample)
