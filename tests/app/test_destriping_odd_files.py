@@ -32,7 +32,8 @@ def test_the_result_hardly_depends_on_the_cameras_offset(offset):
     striped = recorded(light * shadows(), offset)
     found = photonloom.destripe(striped, light_from="left")
     assert psnr_db(found.image - offset, light) > psnr_db(striped - offset, light) + 6
-    assert found["offsets_used"] == [pytest.approx(offset, abs=30)]
+    assert abs(found.image[:, 140:].mean(axis=1) - offset).max() < 15
+    assert found["offsets_used"] == [pytest.approx(offset, abs=100)]  # a quarter of the light
     assert f"offset was taken as {found['offsets_used'][0]:g}" in found["remarks"]
 
 

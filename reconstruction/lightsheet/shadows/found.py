@@ -10,7 +10,7 @@ import numpy as np
 from reconstruction.filters import Image, resized
 from reconstruction.lightsheet.stripes import MOST_GAIN
 
-DOUBTFUL, _CERTAIN = 2.1, 2.7  # evidence, between which more and more of the shadows is removed
+DOUBTFUL, _CERTAIN = 1.9, 2.3  # evidence, between which more and more of the shadows is removed
 _SAY_OF_OTHERS = (-1.0, 3.5)  # the least and most evidence that they count for
 HOPELESS = 2 * DOUBTFUL - _SAY_OF_OTHERS[1]  # evidence that no neighbours can make up for
 _AGREEMENT_CELLS = (9, 5)  # (along the light, across it): where two slices' shadows are compared
