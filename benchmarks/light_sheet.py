@@ -2,7 +2,7 @@
 
 python -m benchmarks.light_sheet PEER_PYTHON [PART...]
 
-The parts are gains, no_stripes, real_size, network and beside_peer.
+The parts are gains, no_stripes, reference, real_size, network and beside_peer.
 Leonardo runs in its own environment, with its PyTorch backend, which scores best.
 """
 
@@ -26,6 +26,7 @@ from tests.support import SHARED
 SIDE_PX = 256
 KINDS = ("wide", "thin", "thin, from inside", "wide and thin")
 PEER_CASES = 8
+PARTS = ("gains", "no_stripes", "reference", "real_size", "network", "beside_peer")
 
 
 def read(name: str) -> np.ndarray:
@@ -66,7 +67,7 @@ def damaged(truth: np.ndarray, kind: str, seed: int) -> np.ndarray:
 
 def beside_peer(folder: Path) -> None:
     """The peer takes a minute a slice, so each specimen gets one kind of damage, in turn."""
-    cases = {"reference": (read("light-sheet/destripe_input"), read("light-sheet/destripe_truth"))}
+    cases = {}
     for seed, (name, truth) in enumerate(list(specimens().items())[:PEER_CASES]):
         kind = KINDS[seed % len(KINDS)]
         cases[f"{name}, {kind}"] = damaged(truth, kind, seed), truth
@@ -110,6 +111,13 @@ def no_stripes(folder: Path) -> None:
         print(f"{len(kept_db)} slices {name}: least {min(kept_db):.1f} dB, {changed} under 45")
 
 
+def reference(folder: Path) -> None:
+    striped, truth = (read(f"light-sheet/destripe_{name}") for name in ("input", "truth"))
+    for offset in (0, 100, 10_000):
+        _, clean = ours("destripe", folder, striped + np.float32(offset))
+        print(f"with an unstated offset of {offset}: {psnr_db(clean - offset, truth):.1f} dB")
+
+
 def network(folder: Path) -> None:
     striped, truth = (read(f"light-sheet/destripe_{name}") for name in ("input", "truth"))
     seconds, clean = ours("destripe", folder, striped, method="leonardo")
@@ -130,6 +138,6 @@ def real_size(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[2:] or ("gains", "no_stripes", "real_size", "network", "beside_peer"):
+    for part in sys.argv[2:] or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
             globals()[part](Path(scratch))
