@@ -114,7 +114,7 @@ def test_what_the_other_jobs_take_from_a_file():
     two_lasers = flim_scan(laser_mhz=None, sequence=(1, 0, 2, 0))
     assert offer_of("lifetime", two_lasers).needed == {"laser_mhz"}
     assert "flip" in offer_of("fuse", None, files=2).idle
-    assert offer_of("fuse", None, files=4).idle == {"along", "angles_deg"}
+    assert offer_of("fuse", None, files=4).idle == {"along", "angles_deg", "offset"}
 
 
 def test_the_part_offers_what_the_file_has():
