@@ -63,6 +63,14 @@ def test_a_slice_with_no_stripes_stays_as_it_is(specimen, side):
         assert psnr_db(photonloom.destripe(image, light_from=side).image, image) > 45
 
 
+def test_the_dim_yolk_of_a_long_embryo_is_no_shadow():
+    y, x = np.indices((512, 460))
+    radius = np.hypot((y - 250 - 0.05 * x) / 75, (x - 230) / 205)
+    embryo = tissue(y.shape) * (0.5 + 0.5 * radius**3)
+    image = counts(ndimage.gaussian_filter(np.where(radius < 1, embryo, 40), 1))
+    assert psnr_db(photonloom.destripe(image).image, image) > 45
+
+
 @needs_data
 @pytest.mark.parametrize("name", ["calcium_mouse", "nuclei_confocal", "chromosomes"])
 def test_a_measured_stack_with_no_stripes_stays_as_it_is(name):

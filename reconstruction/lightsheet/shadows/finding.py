@@ -21,6 +21,7 @@ WEIGHTS = Path(__file__).with_name("weights.safetensors")
 _MOST_WIDTH_PX = 512  # a wider slice is squeezed along the light, where shadows change slowly
 _MOST_PLAIN_ROWS = 400
 _FEWER_ROWS = 256
+_LEAST_SHRINK_ALONE = 4
 _TURNS = 4
 _MOST_THOROUGH_ROWS = 1024
 _TURNS_IF_TALLER = 2  # later turns gain little
@@ -62,7 +63,8 @@ def _seen_in(slices: Slices, leaning: float) -> Seen:
     slices = _padded(slices, GRID_PX * shrink)
     turns = _TURNS if height <= _MOST_THOROUGH_ROWS else _TURNS_IF_TALLER
     seen = _refined(slices, turns, leaning, least_evidence=HOPELESS)
-    if shrink == 1:
+    # Unless it is very tall, a slice's wide shadows leave some evidence at full size too.
+    if shrink == 1 or (shrink < _LEAST_SHRINK_ALONE and seen.evidence <= DOUBTFUL):
         return seen
     is_certain = share_for(seen.evidence.item()) == 1
     rest = slices._replace(images=seen.restored(slices.images)) if is_certain else slices
