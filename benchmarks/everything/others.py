@@ -16,15 +16,12 @@ OF_FILES = (
     "batch export scan.h5 left.ome.tif right.ome.tif -o exported",
 )
 OF_RIGS = (
-    "--help",
-    "init sim-transim -o rig.toml",
     "settings rig.toml",
     "check rig.toml",
     "record rig.toml --frames 10 -o ten.h5",
     "tune-galvos rig.toml",
-    "tune-galvos rig.toml",  # again, so that there is an earlier tuning to bring back
     "revert-calibration rig.toml",
-    "autofocus sim-cameras",
+    "autofocus sim-ism",
     "continue sim-cameras stopped.h5 -o rest.h5",
 )
 OPTICS = {"excitation_nm": 640, "emission_nm": 660, "na": 1.4, "pixel_nm": 40}
@@ -33,6 +30,11 @@ OPTICS = {"excitation_nm": 640, "emission_nm": 660, "na": 1.4, "pixel_nm": 40}
 def time_rig_commands() -> None:
     lapse = {"time_points": 3}
     photonloom.record("sim-cameras", "stopped.h5", frames=1, settings=lapse, should_stop=lambda: 1)
+    _time_commands(("--help", "init sim-transim -o rig.toml"))
+    # With mirrors that lag more than the rig says, tuning leaves something to bring back.
+    rig = Path("rig.toml")
+    text = rig.read_text("utf-8").replace("\n[simulation]", "\n[simulation]\nmirror_lag_us = 200")
+    rig.write_text(text, "utf-8")
     _time_commands(OF_RIGS)
 
 
