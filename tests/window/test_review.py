@@ -179,6 +179,7 @@ def test_a_result_is_shown_on_demand_and_nothing_is_written(review, until, tmp_p
 
 
 def test_the_jobs_form_says_how_to_give_views_and_which_option_a_preview_refused(review, tmp_path):
+    assert "together" not in review.jobs.summary.text()  # with no file at all
     path = movie_file(tmp_path / "left.tif", np.ones((3, 20, 30), np.uint16), "ZYX")
     review.show_file(path)
     review.jobs.choose("fuse")

@@ -202,7 +202,7 @@ class JobPanel(QWidget):
     def _show_job(self) -> None:
         job = self._jobs.get(self.job_name)
         summary = job.summary if job else "Make an interrupted recording whole."
-        if job and len(self.files) < min(job.inputs):
+        if job and 0 < len(self.files) < min(job.inputs):
             summary += " Open its files together, or put | between their names under File."
         elif self.job_name not in self._fitting:
             summary += " It does not seem to fit this input."
