@@ -45,7 +45,7 @@ def stripe_angles(curves: Sequence[Curve]) -> list[float]:
 
     They are in degrees clockwise from the rows, the clearest first. None may stand out.
     """
-    sigmas = in_sigmas(np.mean(curves, axis=0))
+    sigmas = in_sigmas(curves)
     peaks, _ = scipy.signal.find_peaks(
         sigmas,
         height=max(_EVIDENT_SIGMAS, sigmas.max() / 4),
@@ -56,8 +56,9 @@ def stripe_angles(curves: Sequence[Curve]) -> list[float]:
     return [_angle_deg(sigmas, peak) for peak in clearest]
 
 
-def in_sigmas(curve: Curve) -> Curve:
-    """How far the power at each angle stands out from the specimen's own."""
+def in_sigmas(curves: Sequence[Curve]) -> Curve:
+    """How far the slices' mean power at each angle stands out from the specimen's own."""
+    curve = np.mean(curves, axis=0)
     excess = curve - ndimage.median_filter(curve, _TREND_STEPS, mode="mirror")
     return excess / (robust_sigma(excess) + 1e-9)
 

@@ -38,8 +38,9 @@ class _Slice(NamedTuple):
     curves: dict[str, Curve]  # by side
 
     @property
-    def clearness_sigmas(self) -> float:
-        return max(float(in_sigmas(curve).max()) for curve in self.curves.values())
+    def is_striped(self) -> bool:
+        clearest = max(in_sigmas([curve]).max() for curve in self.curves.values())
+        return bool(clearest > _EVIDENT_IN_ONE_SIGMAS)
 
 
 def sample_of(series: Series, sides: Sequence[str], progress: Progress) -> Sample:
@@ -50,12 +51,8 @@ def sample_of(series: Series, sides: Sequence[str], progress: Progress) -> Sampl
     if any(found.values()):
         return _sample(first, {side: angles or [0.0] for side, angles in found.items()})
 
-    striped = [each for each in first if each.clearness_sigmas > _EVIDENT_IN_ONE_SIGMAS]
-    for each in slices:
-        if each.clearness_sigmas > _EVIDENT_IN_ONE_SIGMAS:
-            striped.append(each)
-        if len(striped) == _FIRST_SLICES:
-            break
+    only_striped = (each for each in itertools.chain(first, slices) if each.is_striped)
+    striped = list(itertools.islice(only_striped, _FIRST_SLICES))
     if striped:
         found = _angles_deg(striped, sides)
     # Wide shadows show at no angle, so they are still sought along the light's axis.
@@ -87,7 +84,6 @@ def _angles_deg(slices: list[_Slice], sides: Sequence[str]) -> dict[str, list[fl
 def _sample(slices: list[_Slice], angles_deg: dict[str, list[float]]) -> Sample:
     each_once = {side: tuple(dict.fromkeys(angles)) for side, angles in angles_deg.items()}
     clearness_sigmas = {
-        side: float(in_sigmas(np.mean([each.curves[side] for each in slices], axis=0)).max())
-        for side in angles_deg
+        side: float(in_sigmas([each.curves[side] for each in slices]).max()) for side in angles_deg
     }
     return Sample([each.image for each in slices], each_once, clearness_sigmas)
