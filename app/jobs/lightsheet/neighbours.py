@@ -68,7 +68,7 @@ class StackDestriper:
         self._finding = lru_cache(remembered)(self._start_finding)
         self._worker = ThreadPoolExecutor(1, "shadows")
         self._is_closed = False
-        self.outcomes = Outcomes(destriper, series.shape.planes)
+        self.outcomes = Outcomes(destriper, series.shape.planes, series.dtype)
 
     def __enter__(self) -> Self:
         return self
@@ -98,8 +98,7 @@ class StackDestriper:
             ]
             clean.append(self.destriper.restore(image, by_angle, kept))
             if not self._series.blank[time, z, channel]:
-                self.outcomes.note((time, z, channel), by_angle)
-                self.outcomes.note_clipping((time, z, channel), clean[-1], self._series.dtype)
+                self.outcomes.note((time, z, channel), by_angle, clean[-1])
         return np.stack(clean)
 
     def series(self, progress: Callable[[], Progress]) -> Series:

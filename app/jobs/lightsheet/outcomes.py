@@ -16,24 +16,23 @@ _UNREAD, _UNSEEN, _UNCHANGED, _CHANGED = range(4)
 class Outcomes:
     """An image may be noted more than once, and counts once."""
 
-    def __init__(self, destriper: Destriper, planes: tuple[int, ...]) -> None:
-        """`planes` is the shape (time, z, channel)."""
+    def __init__(self, destriper: Destriper, planes: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+        """`planes` is the shape (time, z, channel), and `dtype` that of the result."""
         self._destriper = destriper
+        self._dtype = dtype
         self._fates = np.full(planes, _UNREAD, np.uint8)
         self._offsets = np.full(planes, np.nan, np.float32)
         self._clipped_px = np.zeros(planes, np.uint32)
 
-    def note(self, place: tuple[int, int, int], found: Sequence[Shadows]) -> None:
+    def note(self, place: tuple[int, int, int], found: Sequence[Shadows], clean: Image) -> None:
         removed = [shadows for shadows in found if shadows.share]
-        self._fates[place] = _CHANGED if removed else _UNCHANGED if found else _UNSEEN
-        if removed:
-            self._offsets[place] = removed[0].offset
-
-    def note_clipping(
-        self, place: tuple[int, int, int], clean: Image, dtype: np.dtype[Any]
-    ) -> None:
-        if dtype.kind != "f" and self._fates[place] == _CHANGED:
-            self._clipped_px[place] = np.count_nonzero(clean > np.iinfo(dtype).max + 0.5)
+        if not removed:
+            self._fates[place] = _UNCHANGED if found else _UNSEEN
+            return
+        self._fates[place] = _CHANGED
+        self._offsets[place] = removed[0].offset
+        if self._dtype.kind != "f":
+            self._clipped_px[place] = np.count_nonzero(clean > np.iinfo(self._dtype).max + 0.5)
 
     @property
     def found(self) -> dict[str, object]:
